@@ -1,0 +1,1 @@
+"""The R scripts, installed as `eyetools.R` so that a wheel carries them."""

@@ -1,0 +1,47 @@
+"""The `eyetools` command. Each command parses its arguments, calls the library and prints."""
+
+from typing import Any
+
+import click
+
+from eyetools import InputError, __version__
+
+from .analyze import analyze
+from .convert import convert
+from .eyelm import eyelm
+from .features import features
+from .lmer import lmer
+from .start import demo, doctor
+
+
+class _Failure(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _Failure(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly on `eyetools ... | head`
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise _Failure(f"{where}{error.strerror or error}. Check the path, its permissions and the disk.") from error
+
+
+@click.group(
+    cls=_Commands,
+    commands=[analyze, convert, demo, doctor, eyelm, features, lmer],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="eyetools")
+def main() -> None:
+    """From texts and an eye tracker's export to a mixed-model table.
+
+    \b
+    Example:
+      eyetools features my-study/ -o table.csv
+      eyetools lmer table.csv --formula "log(nfd) ~ surprisal + (1|reader_id) + (1|text_id)"
+    """

@@ -1,0 +1,6 @@
+import click
+
+
+@click.command()
+def analyze() -> None:
+    raise NotImplementedError

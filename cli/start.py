@@ -1,0 +1,11 @@
+import click
+
+
+@click.command()
+def demo() -> None:
+    raise NotImplementedError
+
+
+@click.command()
+def doctor() -> None:
+    raise NotImplementedError
