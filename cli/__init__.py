@@ -7,6 +7,7 @@ import click
 from eyetools import InputError, __version__
 
 from .analyze import analyze
+from .cmcl import cmcl
 from .convert import convert
 from .eyelm import eyelm
 from .features import features
@@ -28,12 +29,14 @@ class _Commands(click.Group):
             raise  # click ends quietly on `eyetools ... | head`
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
-            raise _Failure(f"{where}{error.strerror or error}. Check the path, its permissions and the disk.") from error
+            raise _Failure(
+                f"{where}{error.strerror or error}. Check the path, its permissions and the disk."
+            ) from error
 
 
 @click.group(
     cls=_Commands,
-    commands=[analyze, convert, demo, doctor, eyelm, features, lmer],
+    commands=[analyze, cmcl, convert, demo, doctor, eyelm, features, lmer],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="eyetools")

@@ -1,0 +1,36 @@
+"""Running a network over many inputs in batches that suit the device."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import torch
+
+from ..errors import InputError
+
+Input = TypeVar("Input")
+Output = TypeVar("Output")
+
+# On a CPU, a few hundred tokens fill the matrix units and still fit the processor's cache.
+_TOKENS = {"cpu": 384, "cuda": 4096, "mps": 2048}
+
+
+def batch_tokens(device: torch.device) -> int:
+    """How many tokens to run at once."""
+    return _TOKENS[device.type]
+
+
+def halving(run: Callable[[Sequence[Input]], list[Output]], batch: Sequence[Input]) -> list[Output]:
+    """`run(batch)`, in halves if the device's memory runs out."""
+    try:
+        return run(batch)
+    except RuntimeError as error:  # MPS raises no OutOfMemoryError
+        if "out of memory" not in str(error).lower():
+            raise
+        if len(batch) == 1:
+            raise InputError(
+                "The GPU ran out of memory on one text. Use the device cpu, or a smaller model."
+            ) from error
+    # Only here, past the handler, has the failed attempt let go of its tensors.
+    torch.cuda.empty_cache()
+    middle = len(batch) // 2
+    return halving(run, batch[:middle]) + halving(run, batch[middle:])
