@@ -23,7 +23,8 @@ dependencies:
   - jinja2
   - scipy
   - scikit-learn
-  - py-xgboost-cpu
+  - py-xgboost >=3 cpu*
+  - skops
   - matplotlib-base
   - wordfreq
   - rapidfuzz
