@@ -1,8 +1,11 @@
 """Data frames that survive reticulate, for when R is the host process."""
 
 import sys
+from typing import Any
 
 import pandas as pd
+
+_R_INTEGER_MAX = 2**31 - 1
 
 
 def hosted_by_r() -> bool:
@@ -10,6 +13,48 @@ def hosted_by_r() -> bool:
     return "rpycall" in sys.builtin_module_names
 
 
+def host_function(source: str) -> Any:
+    """A function of the hosting R session. `source` is R code, so it must never hold a user's text."""
+    return sys.modules["__main__"].r[source]
+
+
 def for_caller(table: pd.DataFrame) -> pd.DataFrame:
     """The table as a public function returns it: unchanged for Python, in types that reticulate converts for R."""
-    return table
+    return for_r(table) if hosted_by_r() else table
+
+
+def for_r(table: pd.DataFrame) -> pd.DataFrame:
+    """A copy that reticulate turns into an ordinary data.frame, with the same `attrs`."""
+    converted = table.reset_index(drop=True)
+    for position in range(converted.shape[1]):
+        converted.isetitem(position, _column_for_r(converted.iloc[:, position]))
+    converted.columns = pd.Index(table.columns, dtype=object)
+    converted.attrs = table.attrs
+    return converted
+
+
+def _column_for_r(values: pd.Series) -> pd.Series:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.rename_categories(pd.Index([str(level) for level in values.cat.categories], dtype=object))
+    if pd.api.types.is_bool_dtype(values):
+        return values if values.dtype == bool else values.astype("boolean")
+    if pd.api.types.is_integer_dtype(values) and not (values.abs() > _R_INTEGER_MAX).any():
+        return values.astype("Int32" if values.hasnans else "int32")
+    if pd.api.types.is_integer_dtype(values) and (values.abs() > 2**53).any():  # a double would lose digits
+        return _text_for_r(values.astype("string"))
+    if pd.api.types.is_numeric_dtype(values):
+        # A plain NaN would arrive as NaN rather than NA.
+        return values.astype("Float64" if values.hasnans else "float64")
+    if isinstance(values.dtype, pd.StringDtype) or pd.api.types.infer_dtype(values) == "string":
+        return _text_for_r(values)
+    return values
+
+
+def _text_for_r(values: pd.Series) -> pd.Series:
+    return pd.Series(values.to_numpy(dtype=object, na_value=None), dtype=object)
+
+
+# By default reticulate turns a logical NA into False, and nothing on this side could tell. This runs when R first
+# looks up a public function, which is before it converts that function's arguments.
+if hosted_by_r():
+    host_function("function() { options(reticulate.pandas_use_nullable_dtypes = TRUE); NULL }")()

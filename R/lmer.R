@@ -1,0 +1,161 @@
+# The mixed model from start to finish. R users call this natively; Python reaches it through lmer-serve.R.
+# The lmer*.R files need nothing else in this folder.
+
+et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE, where = NULL,
+                    factor = NULL, levels = NULL, contrast = NULL, reference = NULL, scale = NULL, center = NULL,
+                    against = NULL, folds = NULL, fold_by = "text_id", seed = 1, means = NULL, adjust = "tukey",
+                    optimizer = NULL, retry = TRUE) {
+  settings <- mget(setdiff(names(formals()), "data"), envir = environment())
+  if (!is.data.frame(data)) {
+    refuse("`data` must be a data frame, such as et_features() returns, but it is of class ", class(data)[1], ".")
+  }
+  model <- in_utf8(analyse(settings, as.data.frame(data), "The table"))
+  attr(model, "eyetools")$record <- attr(data, "eyetools")
+  result <- et_summary(model)
+  for (text in c(describe_rows(result), describe_coding(result$coding))) message(text)
+  for (text in result$notes) message("Note: ", text)
+  for (text in result$messages) warning(text, call. = FALSE)
+  model
+}
+
+et_summary <- function(model) {
+  result <- attr(model, "eyetools")$result
+  if (is.null(result)) refuse("`model` must come straight from et_lmer(). After update(), call et_lmer() again.")
+  result
+}
+
+et_compare <- function(formula, against, data, ...) {
+  if (missing(against) || is.null(against)) refuse("`against` must be the formula of the smaller model.")
+  result <- et_summary(et_lmer(formula, data, against = against, ...))
+  row <- c(result$comparison, result["n_obs"])
+  row$singular <- row$singular || result$singular
+  row$converged <- row$converged && result$converged
+  held_out <- result$held_out[c("gain", "std_error", "p_value")]
+  if (!is.null(held_out)) row[paste0("held_out_", names(held_out))] <- held_out
+  list2DF(row)
+}
+
+# Returns the fitted model. Its attribute "eyetools" holds the results, and what a standalone script needs.
+analyse <- function(settings, data, label) {
+  require_packages(c("lme4", "lmerTest", if (length(settings$means)) "emmeans"))
+  plan <- make_plan(settings, names(data), label)
+  data[plan$columns] <- lapply(data[plan$columns], blank_is_missing)
+  remarks <- collect_remarks({
+    work <- prepare(plan, data)
+    check_design(plan, work)
+    fit <- fit_carefully(plan$formula, plan, work)
+    result <- c(work$counts, describe_fit(fit, plan, work))
+    if (!is.null(plan$against)) {
+      smaller <- about("In the smaller model: ", fit_carefully(plan$against, plan, work))
+      result$comparison <- likelihood_ratio(fit, smaller, plan)
+      if (!is.null(plan$folds)) result$held_out <- held_out_gain(fit, smaller, plan, work)
+    }
+    result <- c(result, marginal_means(fit$model, plan, work))
+  })
+  model <- fit$model
+  attr(model, "eyetools") <- list(
+    result = c(result, remarks, list(versions = r_versions(plan))),
+    data = data[plan$columns],
+    steps = work$steps,
+    calls = c(list(model = fit$call), if (!is.null(plan$against)) list(smaller = smaller$call)),
+    contrasts = unname(getOption("contrasts"))
+  )
+  model
+}
+
+refuse <- function(...) stop(errorCondition(paste0(...), class = "eyetools_error"))
+
+# A note tells what was done. A caution casts doubt on the fit, and is shown with every table.
+note <- function(...) remark("notes", paste0(...))
+caution <- function(...) remark("messages", paste0(...))
+
+remark <- function(kind, text) {
+  condition <- structure(list(message = text, kind = kind), class = c("eyetools_remark", "condition"))
+  withRestarts(signalCondition(condition), heard = function() NULL)
+}
+
+collect_remarks <- function(work) {
+  said <- list(messages = character(), notes = character())
+  withCallingHandlers(work, eyetools_remark = function(remark) {
+    said[[remark$kind]] <<- union(said[[remark$kind]], remark$message)
+    invokeRestart("heard")
+  })
+  said
+}
+
+about <- function(prefix, work) {
+  withCallingHandlers(work, eyetools_remark = function(said) {
+    remark(said$kind, paste0(prefix, said$message))
+    invokeRestart("heard")
+  })
+}
+
+# lme4 reports singular fits and dropped columns as messages, and failures to converge as warnings.
+overhear <- function(work) {
+  said <- character()
+  keep <- function(restart) {
+    function(condition) {
+      said <<- union(said, gsub("\\s+", " ", trimws(conditionMessage(condition))))
+      invokeRestart(restart)
+    }
+  }
+  value <- withCallingHandlers(work, warning = keep("muffleWarning"), message = keep("muffleMessage"))
+  list(value = value, said = said)
+}
+
+# Outside a UTF-8 locale, R turns an accented name into <U+00E9>.
+in_utf8 <- function(work) {
+  if (!l10n_info()[["UTF-8"]]) {
+    before <- Sys.getlocale("LC_CTYPE")
+    on.exit(Sys.setlocale("LC_CTYPE", before))
+    for (locale in c("C.UTF-8", "en_US.UTF-8", ".UTF-8")) {
+      if (nzchar(suppressWarnings(Sys.setlocale("LC_CTYPE", locale)))) break
+    }
+  }
+  work
+}
+
+require_packages <- function(packages) {
+  absent <- Filter(function(name) !suppressMessages(requireNamespace(name, quietly = TRUE)), packages)
+  if (length(absent)) refuse("R lacks ", listing(absent), ". In R, type: install.packages(", as_code(absent), ")")
+}
+
+r_versions <- function(plan) {
+  packages <- c("lme4", "lmerTest", if (length(plan$means)) "emmeans")
+  c(list(R = format(getRversion())), sapply(packages, utils::packageDescription, fields = "Version", simplify = FALSE))
+}
+
+as_code <- function(x) deparse1(x, collapse = "")
+
+listing <- function(items, limit = 8) {
+  rest <- length(items) - limit
+  paste0(paste(utils::head(items, limit), collapse = ", "), if (rest > 0) paste(" and", rest, "more"))
+}
+
+count <- function(n, noun = "row") paste0(format(n, big.mark = ",", scientific = FALSE), " ", noun, if (n != 1) "s")
+
+nearest <- function(name, known) {
+  distance <- drop(utils::adist(name, known, ignore.case = TRUE))
+  close <- distance <= max(1, nchar(name) / 3) | nchar(name) > 2 & startsWith(tolower(known), tolower(name))
+  if (!any(close)) return(paste0("There are: ", listing(known, 20), "."))
+  paste0("Did you mean ", paste(utils::head(known[close][order(distance[close])], 3), collapse = " or "), "?")
+}
+
+# A remedy that can be typed in the shell, in R or in Python.
+how <- function(option, value) {
+  paste0("--", chartr("_", "-", option), " ", value, " (in R or Python, ", option, " = ", as_code(value), ")")
+}
+
+describe_rows <- function(result) {
+  lost <- rbind(result$excluded, result$dropped)
+  if (!nrow(lost)) return(NULL)
+  reasons <- paste0(vapply(lost$n, count, ""), " (", lost$reason, ")", collapse = ", ")
+  paste0("Fitted ", count(result$n_obs), ". Left out: ", reasons, ".")
+}
+
+describe_coding <- function(coding) {
+  vapply(coding, function(one) {
+    terms <- paste0(one$terms, " = ", apply(signif(one$matrix, 3), 2, listing))
+    paste0("Coding of ", one$factor, " (", listing(one$levels), "): ", paste(utils::head(terms, 8), collapse = "; "))
+  }, "")
+}
