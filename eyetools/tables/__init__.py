@@ -1,17 +1,43 @@
 """Reading, checking and writing plain tables."""
 
-from .columns import find_column, numbers, require_columns
-from .read import read_table
-from .write import check_output, provenance, replacing, replacing_folder, write_table
+from .atomic import TABLE_SUFFIXES, check_output, replacing, replacing_folder
+from .columns import (
+    MISSING_MARKS,
+    as_text,
+    find_column,
+    find_name,
+    first_row,
+    fold,
+    ids,
+    numbers,
+    require_columns,
+    whole_numbers,
+)
+from .decode import plain_suffix, read_text
+from .read import is_text, read_header, read_table
+from .write import provenance, write_json, write_table
 
 __all__ = [
+    "MISSING_MARKS",
+    "TABLE_SUFFIXES",
+    "as_text",
     "check_output",
     "find_column",
+    "find_name",
+    "first_row",
+    "fold",
+    "ids",
+    "is_text",
     "numbers",
+    "plain_suffix",
     "provenance",
+    "read_header",
     "read_table",
+    "read_text",
     "replacing",
     "replacing_folder",
     "require_columns",
+    "whole_numbers",
+    "write_json",
     "write_table",
 ]

@@ -1,31 +1,84 @@
-"""Reading a table from a file."""
+"""Reading a table from a file, however it was saved."""
 
-import csv
-from collections.abc import Collection
-from contextlib import suppress
+import re
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pandas as pd
 
 from ..errors import InputError
-from .columns import numbers
+from ..notes import collect_notes
+from .binary import read_parquet, read_r_data, read_workbook
+from .columns import as_text, fold
+from .decode import read_bytes, to_utf8
+from .delimited import HEAD_BYTES, find_layout, read_delimited
+from .infer import WORD_COLUMNS, infer_types
 
-TEXT_COLUMNS = ("word", "text", "context", "reader_id", "text_id", "trial_id")
+TEXT_COLUMNS = (*WORD_COLUMNS, "text", "context", "reader_id", "text_id", "trial_id")
+_KINDS = {
+    "workbook": rb"PK\x03\x04",
+    "parquet": rb"PAR1[^\n,;\t ]",
+    "r": rb"(RD[XAB][23]\n|X\n\0)",
+    "old workbook": rb"\xd0\xcf\x11\xe0",
+}
 
 
-def read_table(path: str | Path, text: Collection[str] = (), encoding: str | None = None) -> pd.DataFrame:
-    """Read a table. Words, ids and the columns named in `text` keep their spelling; number columns become numbers."""
+def read_table(
+    path: str | Path,
+    text: Collection[str] = (),
+    encoding: str | None = None,
+    *,
+    sheet: str | None = None,
+    keep: Callable[[str], bool] | None = None,
+) -> pd.DataFrame:
+    """Read delimited text, a workbook, Parquet or R data. The content decides which, not the name.
+
+    Words, ids and the columns named in `text` keep their spelling. So does a column that would lose something as
+    numbers (`007`) or has a stray value: `numbers` names the row. An empty cell is missing, except among words.
+    `keep` picks columns by name, to save memory.
+    """
     path = Path(path)
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Check the name and the working directory.")
-    if path.suffix == ".parquet":
-        return pd.read_parquet(path)
-    with path.open(encoding=encoding or "utf-8-sig") as file:
-        tabs = "\t" in file.readline()
-        file.seek(0)
-        quoting = csv.QUOTE_NONE if tabs else csv.QUOTE_MINIMAL
-        table = pd.read_csv(file, sep="\t" if tabs else ",", quoting=quoting, dtype="str", na_filter=False)
-    for column in table.columns.difference([*TEXT_COLUMNS, *text]):
-        with suppress(InputError):
-            table[column] = numbers(table[column], str(path))
+    data = read_bytes(path)
+    text = [*TEXT_COLUMNS, *text]
+    kind = _kind(data, path)
+    if kind == "text":
+        data = to_utf8(data, str(path), encoding)
+        cells, separator = read_delimited(data, str(path), keep)
+        return infer_types(cells, text, str(path), separator)
+    if kind == "workbook":
+        table = read_workbook(data, path, sheet, text, head=False)
+    else:
+        table = (read_parquet if kind == "parquet" else read_r_data)(data, path).rename(columns=str.strip)
+    table = table[[name for name in table if keep is None or keep(name)]]
+    if kind == "workbook":
+        return infer_types(table, text, str(path), "")
+    protected = {fold(name) for name in text}
+    for name in table:
+        if fold(name) in protected and pd.api.types.is_numeric_dtype(table[name]):
+            table[name] = as_text(table[name])
     return table
+
+
+def read_header(path: Path, encoding: str | None = None, sheet: str | None = None) -> list[str]:
+    """A table's column names, without reading all of it where that is possible."""
+    start = read_bytes(path, first=HEAD_BYTES * 4)
+    with collect_notes(quiet=True):
+        kind = _kind(start, path)
+        if kind == "workbook":
+            return list(read_workbook(read_bytes(path), path, sheet, TEXT_COLUMNS, head=True))
+        if kind != "text":
+            return list(read_table(path))
+        layout = find_layout(to_utf8(start, str(path), encoding, partial=True))
+    return [name.strip() for name in layout.names] if layout else []
+
+
+def is_text(path: Path) -> bool:
+    """Whether a file is plain text, as against a workbook, Parquet or R data."""
+    return _kind(read_bytes(path, first=16), path) == "text"
+
+
+def _kind(data: bytes, path: Path) -> str:
+    kind = next((kind for kind, magic in _KINDS.items() if re.match(magic, data)), "text")
+    if kind == "old workbook":
+        raise InputError(f"{path} is in the old Excel format, or has a password. In Excel, save it as .xlsx or .csv.")
+    return kind
