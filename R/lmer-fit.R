@@ -55,10 +55,13 @@ is_sound <- function(fit) fit$converged && !fit$singular
 fit_carefully <- function(formula, plan, work) {
   fit <- fit_once(model_call(formula, plan, work, plan$optimizer), work, plan$optimizer)
   mixed <- length(bars_in(formula)) > 0
-  if (!mixed) note("The formula has no random term, so it was fitted with ", as_code(fit$call[[1]]), "().")
+  if (!mixed && (identical(formula, plan$formula) || length(bars_in(plan$formula)))) {
+    note("The formula has no random term, so it was fitted with ", as_code(fit$call[[1]]), "().")
+  }
   for (text in fit$said) caution(text)
   attempts <- list(fit)
-  if (mixed && plan$retry && !is_sound(fit)) {
+  # A degenerate model has no optimum to look for.
+  if (mixed && plan$retry && !is_sound(fit) && !length(work$degenerate)) {
     if (is.null(fit$optimizer)) fit$optimizer <- if (plan$linear) "nloptwrap" else "Nelder_Mead"
     attempts <- c(list(fit), lapply(setdiff(optimizers, fit$optimizer), function(optimizer) {
       fit_once(model_call(formula, plan, work, optimizer, tests = FALSE), work, optimizer)
@@ -115,7 +118,7 @@ explain_fit <- function(fit, formula, work) {
   if (fit$singular) caution("The fit is singular: the data do not support every random effect.")
   if (!fit$converged) caution("The fit did not converge, so its numbers may be wrong. Scaling the predictors often helps.")
   if (!mixed && !stats::df.residual(fit$model)) caution("The model has as many terms as rows, so nothing can be tested.")
-  if (mixed && !is_sound(fit)) {
+  if (mixed && !is_sound(fit) && !length(work$degenerate)) {
     simpler <- simpler_formula(formula, fit$model, fit$singular, work)
     if (!is.null(simpler)) caution("A simpler random structure to consider (not fitted): ", simpler)
   }

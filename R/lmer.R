@@ -136,7 +136,9 @@ count <- function(n, noun = "row") paste0(format(n, big.mark = ",", scientific =
 
 nearest <- function(name, known) {
   distance <- drop(utils::adist(name, known, ignore.case = TRUE))
-  close <- distance <= max(1, nchar(name) / 3) | nchar(name) > 2 & startsWith(tolower(known), tolower(name))
+  letters_of <- function(words) lapply(strsplit(tolower(words), ""), sort)
+  close <- distance <= max(1, nchar(name) / 3) | letters_of(known) %in% letters_of(name) |
+    nchar(name) > 2 & startsWith(tolower(known), tolower(name))
   if (!any(close)) return(paste0("There are: ", listing(known, 20), "."))
   paste0("Did you mean ", paste(utils::head(known[close][order(distance[close])], 3), collapse = " or "), "?")
 }

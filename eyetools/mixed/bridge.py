@@ -3,7 +3,7 @@
 import json
 import threading
 from functools import cache
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
@@ -34,7 +34,9 @@ class _HostR:
 
 @cache
 def _connect() -> EmbeddedR | _HostR:
-    return (_HostR if hosted_by_r() else EmbeddedR)(_LOADER, str(resources.files("eyetools.R")))
+    package = Path(__file__).resolve().parents[1]
+    scripts = package / "R" if (package / "R").is_dir() else package.parent / "R"  # installed, or in a checkout
+    return (_HostR if hosted_by_r() else EmbeddedR)(_LOADER, str(scripts))
 
 
 class Session:

@@ -1,5 +1,6 @@
 """R inside this process, through rpy2's low-level interface, which needs no converters and so works in any thread."""
 
+import os
 import signal
 import sys
 import threading
@@ -44,24 +45,37 @@ def _start() -> Any:
         ) from error
     if not embedded.isinitialized():
         embedded.set_initoptions(("eyetools", "--quiet", "--no-save", "--no-restore"))
-        with _console_to_stderr():
+        with _stdout_to_stderr():
             rinterface.initr(interactive=False)
     return rinterface
 
 
 @contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Keep what a user's .Rprofile prints out of the results. R reads it before rpy2's callbacks are in place."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+@contextmanager
 def _console_to_stderr() -> Iterator[None]:
-    """Keep whatever R or a user's .Rprofile prints out of the results."""
+    """Keep whatever R prints out of the results."""
     from rpy2.rinterface_lib import callbacks
 
     def write(text: str) -> None:
         sys.stderr.write(text)
 
-    with (
-        callbacks.obj_in_module(callbacks, "consolewrite_print", write),
-        callbacks.obj_in_module(callbacks, "consolewrite_warnerror", write),
-    ):
+    before = callbacks.consolewrite_print, callbacks.consolewrite_warnerror
+    callbacks.consolewrite_print = callbacks.consolewrite_warnerror = write
+    try:
         yield
+    finally:
+        callbacks.consolewrite_print, callbacks.consolewrite_warnerror = before
 
 
 @contextmanager

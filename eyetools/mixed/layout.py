@@ -72,7 +72,7 @@ def verdict(result: Result) -> str:
 def reasons(counts: list[Result]) -> str:
     """Counts of rows, each with its reason."""
     return "; ".join(
-        f"{row['n']:,} {'where ' * (not row['reason'].startswith('missing '))}{row['reason']}" for row in counts
+        f"{row['n']:,} {'' if row['reason'].startswith('missing ') else 'where '}{row['reason']}" for row in counts
     )
 
 
