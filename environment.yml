@@ -50,3 +50,6 @@ dependencies:
   - r-dplyr
   - r-knitr
   - r-markdown
+  # Not on conda-forge
+  - pip:
+      - multimatch-gaze

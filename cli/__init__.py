@@ -10,7 +10,7 @@ from .analyze import analyze
 from .cmcl import cmcl
 from .convert import convert
 from .eyelm import eyelm
-from .features import features
+from .features import cache, features
 from .lmer import lmer
 from .start import demo, doctor
 
@@ -36,7 +36,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[analyze, cmcl, convert, demo, doctor, eyelm, features, lmer],
+    commands=[analyze, cache, cmcl, convert, demo, doctor, eyelm, features, lmer],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="eyetools")

@@ -1,0 +1,30 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+device = click.option(
+    "--device", default="auto", metavar="DEVICE", help="cpu, cuda, cuda:N or mps.  [default: the best]"
+)
+eyelm_folder = click.option("--eyelm", metavar="DIR", help="An EyeLM model.  [default: the bundled one]")
+seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seed of the random numbers.  [default: 0]")
+unit = click.option(
+    "--unit", type=click.Choice(["bits", "nats"]), default="bits", help="Of log quantities.  [default: bits]"
+)
+language = click.option("--language", metavar="CODE", help="Of the texts, for word frequency.  [default: en]")
+output_folder = click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
+
+
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one decorator, in the order given."""
+
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate

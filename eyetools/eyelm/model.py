@@ -1,0 +1,92 @@
+"""EyeLM as its users meet it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from .. import ranks
+from ..corpus import Corpus
+from ..errors import InputError, require_choice, whole_number
+from ..formats import read_corpus
+from ..rhost import for_caller
+from ..runtime import Runtime
+from ..wordfeatures.options import NATS_IN
+from .probing import fixation_scores, score_columns
+from .recipe import Recipe
+from .scanpaths import scanpaths
+from .simulation import simulated_corpus
+from .storage import BUNDLED, CHECKPOINT_FILE, read_model, write_model
+from .trained import Trained
+
+if TYPE_CHECKING:
+    from .report import Evaluation
+
+
+class EyeLM(Trained):
+    """A model of which word a reader fixates next. Get one from `EyeLM.load` or `EyeLM.train`.
+
+    A corpus or a source is anything that `read_corpus` takes.
+    """
+
+    def __repr__(self) -> str:
+        return f"<EyeLM ({self.name}): {self.config.mode}, trained on {len(self.saved.texts)} texts>"
+
+    @classmethod
+    def load(cls, folder: "str | Path | EyeLM | None" = None) -> "EyeLM":
+        """The model in a folder. Without one, the model that comes with eyetools."""
+        if isinstance(folder, EyeLM):
+            return folder
+        return cls(read_model(BUNDLED), "bundled") if folder is None else cls(read_model(folder), str(folder))
+
+    @classmethod
+    def train(
+        cls, corpus: Any, output: str | Path | None = None, *, device: str = "auto", cache: bool = True, **options: Any
+    ) -> Self:
+        """Train on a corpus. `options` are the fields of `Recipe`, such as `mode`, `lm`, `epochs` and `seed`.
+
+        With `output`, the model is saved there, and a killed run resumes from there when called again.
+        """
+        corpus = read_corpus(corpus)
+        paths = scanpaths(corpus.require_fixations("Training EyeLM"))
+        if output is not None and Path(output).is_file():
+            raise InputError(f"{output} is a file, and a model is a folder. Choose another name.")
+        checkpoint = None if output is None else Path(output) / CHECKPOINT_FILE
+        model = cls.fit(corpus, paths, Recipe(**options), Runtime(device, cache=cache), checkpoint)
+        if checkpoint and ranks.is_first_rank():
+            model.save(checkpoint.parent)
+            checkpoint.unlink(missing_ok=True)
+        return model
+
+    @staticmethod
+    def evaluate(corpus: Any, **options: Any) -> "Evaluation":
+        """Cross-validate on a corpus, beside three baselines. `evaluation.evaluate` lists the options."""
+        from .evaluation import evaluate
+
+        return evaluate(read_corpus(corpus), **options)
+
+    def save(self, folder: str | Path) -> None:
+        """Write the model as a folder of JSON and safetensors."""
+        write_model(self.saved, folder)
+        self.name = str(folder)
+
+    def score(
+        self, corpus: Any, *, unit: str = "bits", use_readers: bool = False, device: str = "auto", cache: bool = True
+    ) -> pd.DataFrame:
+        """The fixations with `eyelm_predictability`, `eyelm_logit` and `eyelm_entropy`; missing when off the text."""
+        corpus, nats = read_corpus(corpus), NATS_IN[require_choice("unit", unit, NATS_IN)]
+        fixations, runtime = corpus.require_fixations("Scoring with EyeLM"), Runtime(device, cache=cache)
+        scores = fixation_scores(self, corpus.texts(), scanpaths(fixations), len(fixations), runtime, use_readers)
+        return for_caller(fixations.assign(**score_columns(scores, nats)))
+
+    def simulate(
+        self, source: Any, readers: int = 10, *, seed: int = 0, greedy: bool = False, device: str = "auto"
+    ) -> Corpus:
+        """A corpus of simulated readers of the source's texts. Their scanpaths are sampled, unless `greedy`."""
+        count, seed = whole_number("readers", readers, 1), whole_number("seed", seed)
+        return simulated_corpus(self, read_corpus(source), count, seed, greedy, Runtime(device))
+
+    def adapt(self, corpus: Any, *, device: str = "auto") -> Self:
+        """A copy of the model that also has a vector for each reader of the corpus. A few trials each will do."""
+        corpus = read_corpus(corpus)
+        return self.adapted(corpus, scanpaths(corpus.require_fixations("Adapting EyeLM")), Runtime(device))

@@ -1,0 +1,46 @@
+"""Putting tables side by side without losing, doubling or moving a row, or overwriting a user's column."""
+
+import pandas as pd
+
+from ..notes import note
+
+
+def look_up(table: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    """For each row of `table`, the row of `values` that its keys name. The keys are the index of `values`."""
+    keys = list(values.index.names)
+    own = values.index.to_frame(index=False).assign(_row=range(len(values)))
+    rows = table[keys].merge(own, how="left", on=keys, validate="many_to_one")["_row"]
+    values = values.reset_index(drop=True)
+    if rows.hasnans:  # plain whole numbers and booleans cannot be missing
+        kinds = {"i": "Int64", "b": "boolean"}
+        values = values.astype({name: kinds[kind.kind] for name, kind in values.dtypes.items() if kind.kind in kinds})
+    return values.reindex(rows.fillna(-1).astype("int64")).set_axis(table.index)
+
+
+def with_own_columns(table: pd.DataFrame, other: pd.DataFrame, keys: list[str], what: str) -> pd.DataFrame:
+    """Add the columns of another of the user's tables. One that says something else under a taken name gets a suffix."""
+    found = look_up(table, other.set_index(keys))
+    for name in found.columns.intersection(table.columns):
+        known = found[name].notna()
+        if table[name][known].astype("str").equals(found[name][known].astype("str")):
+            found = found.drop(columns=name)
+        else:
+            free = _free_name(f"{name}_{what}", table, found)
+            note(f"Two of the tables have a column {name}. The {what}'s is now {free}.")
+            found = found.rename(columns={name: free})
+    return pd.concat([table, found], axis=1)
+
+
+def with_computed(table: pd.DataFrame, computed: pd.DataFrame) -> pd.DataFrame:
+    """Add columns of ours, row for row. A user's column of the same name is kept under another."""
+    for name in table.columns.intersection(computed.columns):
+        free = _free_name(f"{name}_source", table, computed)
+        note(f"The source has its own column {name}. It is kept as {free}.")
+        table = table.rename(columns={name: free})
+    return pd.concat([table, computed.set_axis(table.index)], axis=1)
+
+
+def _free_name(name: str, *tables: pd.DataFrame) -> str:
+    while any(name in table for table in tables):
+        name += "_"
+    return name

@@ -1,0 +1,121 @@
+"""The public function: it sorts its options, builds the table and records how."""
+
+import inspect
+from collections.abc import Iterable
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError, nearest, require_choice, whole_number
+from ..eyelm import EyeLM
+from ..formats import read_corpus
+from ..notes import collect_notes, note
+from ..rhost import for_caller
+from ..runtime import Runtime
+from ..tables import provenance
+from ..wordfeatures import DEFAULT_FEATURES, FEATURES, WordOptions
+from .job import Job
+from .levels import LEVELS
+
+MOST_LAGS = 20
+_WORD_OPTIONS = {field.name for field in fields(WordOptions)}
+
+
+def features(
+    source: Any,
+    per: str | None = None,
+    add: str | Iterable[str] | None = None,
+    *,
+    lags: int = 0,
+    eyelm: str | Path | EyeLM | None = None,
+    cross_fit: int | None = None,
+    use_readers: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    dtype: str = "float32",
+    cache: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """One table of features, ready for `lmer`. `table.attrs["eyetools"]` records the models, options and notes.
+
+    `source` is a path, a list of texts, a data frame or a corpus. `per` is word (the default for texts), fixation
+    (the default for a corpus), reader-word, region, reader-region, trial or reader. `add` is any of length,
+    frequency, surprisal, lm_entropy, cosine and eyelm; all of them by default. Further options are `lm`, `bert`,
+    `layer`, `unit`, `boundary_correction`, `bos`, `language`, `frequencies`, and those of `read_corpus`.
+    docs/features.md defines every column.
+
+    >>> features(["Owls hunt mice."], add="length", lags=1).iloc[:, 1:]
+       word_index   word  length  length_lag1
+    0           1   Owls       4          NaN
+    1           2   hunt       4          4.0
+    2           3  mice.       4          4.0
+    """
+    word_options = {name: value for name in _WORD_OPTIONS if (value := options.pop(name, None)) is not None}
+    _refuse_unknown(options)
+    with collect_notes() as notes:
+        corpus = read_corpus(source, **options)
+        per = require_choice("per", per or ("word" if corpus.fixations is None else "fixation"), LEVELS)
+        job = Job(
+            corpus,
+            _feature_names(add),
+            WordOptions(**{"language": corpus.record.get("language") or "en", **word_options}),
+            Runtime(device, dtype, cache),
+            eyelm,
+            None if cross_fit is None else whole_number("cross_fit", cross_fit, 2),
+            use_readers,
+            whole_number("lags", lags),
+            whole_number("seed", seed),
+        )
+        _check(job, per)
+        if corpus.fixations is not None and corpus.record.get("simulated") and per not in ("word", "region"):
+            note("These fixations are simulated. They are not recordings of readers.")
+        table = LEVELS[per](job).reset_index(drop=True)
+    table.attrs = {"eyetools": _record(job, per, notes)}
+    return for_caller(table)
+
+
+def _feature_names(add: str | Iterable[str] | None) -> list[str]:
+    if add is None:
+        return [*DEFAULT_FEATURES, "eyelm"]
+    names = [name.strip() for item in ([add] if isinstance(add, str) else add) for name in item.split(",")]
+    names = [name for name in names if name not in ("", "none")]
+    for name in names:
+        if name not in (known := [*FEATURES, "eyelm"]):
+            raise InputError(f"There is no feature {name!r} to add. {nearest(name, known)}")
+    return names
+
+
+def _refuse_unknown(options: dict[str, Any]) -> None:
+    known = [*inspect.signature(read_corpus).parameters, *inspect.signature(features).parameters, *_WORD_OPTIONS]
+    for name in options:
+        if name not in known:
+            raise InputError(f"features has no option {name}. {nearest(name, known)}")
+
+
+def _check(job: Job, per: str) -> None:
+    """Refuse before the long work, rather than after it or by ignoring an option."""
+    if job.lags > MOST_LAGS:
+        raise InputError(f"lags can be at most {MOST_LAGS}, not {job.lags}.")
+    scores_fixations = "eyelm" in job.add and per in ("fixation", "reader-word", "trial", "reader")
+    if (job.cross_fit or job.use_readers) and not scores_fixations:
+        raise InputError(
+            "cross_fit and use_readers are about EyeLM's scores of real fixations. "
+            "They need the feature eyelm, and a table per fixation, reader-word, trial or reader."
+        )
+    if "eyelm" in job.add and not (job.cross_fit and job.eyelm is None) and "region" not in per:
+        job.model.identity()
+
+
+def _record(job: Job, per: str, notes: list[str]) -> dict[str, Any]:
+    settings = {name: str(value) if isinstance(value, Path) else value for name, value in asdict(job.options).items()}
+    settings |= {name: getattr(job, name) for name in ("add", "lags", "cross_fit", "use_readers", "seed")}
+    return {
+        "models": job.models,
+        "unit": job.options.unit,
+        "options": {"per": per, **settings, "device": job.runtime.device, "dtype": job.runtime.dtype},
+        "corpus": job.corpus.record,
+        "notes": notes,
+        "versions": provenance("torch", "transformers", "wordfreq", "pandas", "numpy"),
+    }
