@@ -22,7 +22,7 @@ _OPTIONS: dict[tuple[str, ...], dict[str, Any]] = {
     },
     ("--words", "words"): {
         "metavar": "FILE",
-        "help": "The words for a file of fixations: an interest-area report, a table of words or texts, or a text file.",
+        "help": "The words for a file of fixations: an interest-area report, a table, or a text file.",
     },
     ("--reader-table", "reader_table"): {"metavar": "FILE", "help": "A table with a row for each reader."},
     ("--encoding", "encoding"): {

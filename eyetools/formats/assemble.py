@@ -8,11 +8,11 @@ import pandas as pd
 from ..corpus import Corpus, WordLookup
 from ..errors import InputError
 from ..notes import note
-from ..tables import first_row
+from ..tables import first_row, fold
 from .boxes import locate, put_landing
 from .fixations import check_inside, known_texts, number_fixations, shape_readers, shape_values
 from .labels import align, texts_by_labels
-from .source import Loader, Table
+from .source import TEXT_IDS, Loader, Table
 from .words import check_words, shape_words
 
 
@@ -40,7 +40,9 @@ def finish(words: Table, fixations: Table | None, readers: Table | None, **recor
 
 def _name_texts(fixations: Table, words: Table) -> None:
     if fixations.has("text_id"):
-        fixations.put_ids("text_id")
+        [name, *_] = fixations.parts("text_id")
+        own = fold(name) in TEXT_IDS or "text_id" in fixations.chosen
+        fixations.put_ids("text_id", keep_source=own and name not in words.frame)
         return
     if not ("trial_id" in fixations.frame and fixations.has("word") and fixations.has("word_index")):
         if "text_id" in fixations.chosen or words.frame["text_id"].nunique() > 1:
@@ -61,7 +63,7 @@ def _find_words(fixations: Table, words: Table, from_zero: bool, check_labels: b
         positions = words.frame["word_index"].to_numpy()[rows]
         fixations.put("word_index", pd.arrays.IntegerArray(positions, mask=rows < 0))
         from_zero = False
-    align(fixations, words.frame, texts, from_zero, check_labels)
+    align(fixations, words.frame, texts, from_zero and not fixations.counts_positions, check_labels)
     check_inside(fixations, lookup, texts)
     put_landing(fixations, words, lookup.rows(texts, fixations.frame["word_index"].to_numpy("int64", na_value=0)))
 

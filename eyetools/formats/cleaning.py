@@ -104,7 +104,7 @@ def _merge(paths: _Scanpaths, limit: float) -> np.ndarray:
     """Add each short fixation to the one before it if that is on the same word, or else to the one after."""
     words, durations, trials = paths.values("word_index"), paths.durations, paths.trials
     merged, previous = np.zeros(len(words), dtype=bool), -1
-    for place in np.flatnonzero(durations < limit):
+    for place in np.flatnonzero(durations < limit).tolist():
         previous = previous if place and merged[place - 1] else place - 1
         for other in (previous, place + 1):
             same = 0 <= other < len(words) and trials[other] == trials[place] and words[other] == words[place]
@@ -143,10 +143,11 @@ def _celer_preset(paths: _Scanpaths, corpus: Corpus) -> None:
 def _merge_or_delete(paths: _Scanpaths, spellings: np.ndarray) -> np.ndarray:
     """Every short fixation goes. Unless first or last, it is added to a neighbour on a word of the same spelling."""
     trials, short, previous = paths.trials, paths.durations < _PRESET_SHORT_MS, -1
-    for place in np.flatnonzero(short):
+    for place in np.flatnonzero(short).tolist():
         previous = previous if place and short[place - 1] else place - 1
         if previous >= 0 and place + 1 < len(trials) and trials[previous] == trials[place + 1]:
-            for other in [n for n in (previous, place + 1) if spellings[n] == spellings[place]][:1]:
+            other = previous if spellings[previous] == spellings[place] else place + 1
+            if spellings[other] == spellings[place]:
                 paths.durations[other] += paths.durations[place]
     return short
 

@@ -78,13 +78,18 @@ DIALECTS = {
 }
 
 
-def dialect_of(header: list[str]) -> str:
+def dialect_of(header: list[str], file_name: str) -> str:
     """Which corpus a report with these columns belongs to, if any."""
-    marks = {"onestop": ("participant_id", *DIALECTS["onestop"].text_parts), "celer": ("list", "sentenceid")}
-    found = next((name for name, needed in marks.items() if all(find_name(header, n) for n in needed)), "dataviewer")
+
+    def has(*names: str) -> bool:
+        return all(find_name(header, name) for name in names)
+
+    if has("participant_id", *DIALECTS["onestop"].text_parts):
+        return "onestop"
     # A lab's own report may well have a counterbalancing `list`, which must not pass for the reader.
-    own = any(find_name(header, name) for name in _SHARED["reader_id"]) and not find_name(header, "shared_text")
-    return "dataviewer" if found == "celer" and own else found
+    published = has("shared_text") or file_name.startswith(("sent_fix.", "sent_ia."))
+    no_other_reader = not any(has(name) for name in _SHARED["reader_id"])
+    return "celer" if has("list", "sentenceid") and (published or no_other_reader) else "dataviewer"
 
 
 def read_reports(
@@ -107,6 +112,8 @@ def read_reports(
             return Corpus(words.frame, fixations.frame, readers and readers.frame, dict(dialect.record))
         areas = areas or _areas_from_sentences(fixations)
     assert areas is not None
+    if fixations is None:
+        note(f"{areas.label} is an interest-area report, which gives the texts only. Fixations need the other report.")
     return assemble_trials(areas, fixations, readers, loader, **dialect.record)
 
 
@@ -114,7 +121,10 @@ def _open(items: list[Any], role: str, names: Names, dialect: Dialect, loader: L
     if not items:
         return None
     chosen = {part.casefold() for theirs in loader.chosen.values() for name in theirs for part in name.split("+")}
-    keep = dialect.keep and (lambda name: dialect.keep(name) or name.casefold() in chosen)
+
+    def keep(name: str) -> bool:
+        return dialect.keep is None or dialect.keep(name) or name.casefold() in chosen
+
     table = loader.table(items, role, {**_SHARED, **names, **dialect.names}, keep)
     if dialect.text_parts and "text_id" not in table.chosen:
         table.chosen = {**table.chosen, "text_id": ["+".join(dialect.text_parts)]}
@@ -141,7 +151,8 @@ def _check_labels_are_words(labels: pd.Series, label: str) -> None:
 def _name_trials(tables: list[Table]) -> None:
     """Key the reports by reader and trial, through columns that all of them have."""
     for ours in ("reader_id", "trial_id"):
-        tried = [*tables[0].names[ours], *(tables[0].names["text_id"] if ours == "trial_id" else ())]
+        # Without a trial number, a reader's rows on one text are one trial.
+        tried = [*tables[0].names[ours], *((*tables[0].names["text_id"], *_FIXATIONS["text"]) * (ours == "trial_id"))]
         common = [name for name in tried if all(find_column(table.frame, name) for table in tables)]
         for table in tables:
             table.names[ours] = common or table.names[ours]
@@ -150,11 +161,16 @@ def _name_trials(tables: list[Table]) -> None:
     for table in tables:
         table.put_ids("reader_id")
         trial = ids(table.column("trial_id"), table.label)
+        source = table.parts("trial_id")
+        if (
+            source[0] not in table.parts("text_id")
+            and len(source) == 1
+            and trial.str.fullmatch("0|[1-9][0-9]{0,8}").all()
+        ):
+            table.frame[source[0]] = trial.astype("int64")  # so that a formula can use it as the order of trials
         if sessions:
             session = table.frame[find_column(table.frame, _SESSION)]
             trial = joined_ids(pd.DataFrame({_SESSION: session, "trial": trial}), table.label)
-        if len(parts := table.parts("trial_id")) == 1 and trial.str.fullmatch("0|[1-9][0-9]{0,8}").all():
-            table.frame[parts[0]] = trial.astype("int64")  # so that a formula can use it as the order of trials
         table.put("trial_id", trial, keep_source=True)
 
 
@@ -172,9 +188,20 @@ def _shape_fixations(fixations: Table, with_boxes: bool) -> None:
         fixations.put("fixation_index", ranks, keep_source=True)
     if name := find_column(frame, "CURRENT_FIX_INTEREST_AREAS"):
         _read_area_lists(fixations, as_text(frame[name]).fillna(""))
+    _blank_shifted_cells(fixations)
     shape_values(fixations)
     if not with_boxes and not fixations.has("landing"):
         _put_own_landing(fixations)
+
+
+def _blank_shifted_cells(fixations: Table) -> None:
+    """CELER has rows whose later columns are shifted, which shows as a blink mark in the place of an edge."""
+    frame = fixations.frame
+    left = find_column(frame, f"{_AREA}LEFT")
+    if left and (shifted := as_text(frame[left]).isin(["NONE", "BEFORE", "AFTER", "BOTH"])).any():
+        note(f"{fixations.label}: {shifted.sum():,} row(s) have a blink mark as {left}, so their pixels are left out.")
+        for name in filter(None, [left, find_column(frame, f"{_AREA}RIGHT"), *fixations.parts("x")]):
+            frame[name] = numbers(frame[name].mask(shifted), fixations.label)
 
 
 def _read_area_lists(fixations: Table, lists: pd.Series) -> None:
@@ -194,13 +221,7 @@ def _put_own_landing(fixations: Table) -> None:
     if not (fixations.has("x") and fixations.has("word")):
         return
     if (left := find_column(frame, f"{_AREA}LEFT")) and (right := find_column(frame, f"{_AREA}RIGHT")):
-        # CELER has rows whose columns are shifted, with a blink mark in the place of the edge.
-        shifted = as_text(frame[left]).isin(["NONE", "BEFORE", "AFTER", "BOTH"])
-        if shifted.any():
-            note(
-                f"{fixations.label}: {shifted.sum():,} row(s) have a blink mark as {left}, and so no landing position."
-            )
-        edges = [frame[left].mask(shifted), frame[right].mask(shifted)]
+        edges = [frame[left], frame[right]]
     elif shape := find_column(frame, f"{_AREA}DATA"):
         corners = as_text(frame[shape]).str.extract(r"RECTANGLE, ([-\d.]+), [-\d.]+, ([-\d.]+),")
         edges = [corners[0], corners[1]]

@@ -1,5 +1,6 @@
 """Telling which file is which, and in what format, from names and headers."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,12 +36,13 @@ class Parts:
 def classify(item: Any, loader: Loader) -> tuple[str | None, str]:
     """The role and the format of one table."""
     header = loader.header(item)
+    file_name = item.name if isinstance(item, Path) else ""
     upper = [name.upper() for name in header]
     if not find_name(header, "word_index"):  # eyetools' own tables keep some of the source's columns
         if any(name.startswith("CURRENT_FIX_") for name in upper):
-            return "fixations", dialect_of(header)
+            return "fixations", dialect_of(header, file_name)
         if "IA_LABEL" in upper or "IA_ID" in upper:
-            return "areas", dialect_of(header)
+            return "areas", dialect_of(header, file_name)
         if all(find_name(header, name) for name in bsc.FIXATION_COLUMNS):
             return "fixations", "bsc"
         if all(find_name(header, name) for name in bsc.WORD_COLUMNS):
@@ -63,7 +65,7 @@ def parts_of_file(path: Path, loader: Loader) -> Parts:
         return Parts("ucl")
     parts = Parts()
     role, format = classify(path, loader)
-    parts.add(path, role if role in ("fixations", "areas") or format == "meco" else "words", format)
+    parts.add(path, role if role and (role != "readers" or format == "meco") else "words", format)
     if role == "fixations" and format == "celer":
         parts.roles["areas"] = list(path.parent.glob("sent_ia.tsv*"))[:1]
     if role == "fixations" and format == "bsc":
@@ -76,7 +78,7 @@ def parts_of_folder(folder: Path, loader: Loader) -> Parts:
     """Files called words, fixations and readers are that. Others are known by their columns."""
     if (folder / FIXATION_FILE).exists():
         return Parts("ucl")
-    files = _tables_in(folder)
+    files = _tables_in(folder) or _meco_files(folder)
     parts = Parts()
     for file in files:
         if role := _NAMED_ROLES.get(file.name.lower().partition(".")[0]):
@@ -109,6 +111,12 @@ def _tables_in(folder: Path) -> list[Path]:
         and (plain_suffix(file) in _SUFFIXES or file.name == "BSC.EMD.zip")
         and not Path(f"{file}.json").exists()  # an earlier output
     ]
+
+
+def _meco_files(folder: Path) -> list[Path]:
+    """MECO's download spreads its files over folders such as `wave 1/primary data/eye tracking data`."""
+    found = (file for depth in range(1, 4) for file in sorted(folder.glob("*/" * depth + "*.rda")))
+    return [file for file in found if re.match(r"joint.*(fix|data|ind\.diff)|texts\.meco", file.name)]
 
 
 def _add_by_header(parts: Parts, file: Path, named: set[str], loader: Loader) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from ..corpus import WordLookup, trial_keys
 from ..errors import InputError, listing
 from ..notes import note
-from ..tables import as_text, first_row
+from ..tables import as_text, first_row, fold
 from .fixations import name_trial
 from .source import Table
 
@@ -29,9 +29,9 @@ class Labels:
         on_text = fixations.frame["word_index"].notna().to_numpy()
         self.given = as_text(fixations.column("word")).fillna("")
         codes, distinct = pd.factorize(pd.concat([words["word"], self.given], ignore_index=True))
-        codes = pd.factorize(pd.Series([_essence(label) for label in distinct], dtype=object))[0][codes]
+        codes = pd.factorize(pd.Series(["", *map(_essence, distinct)], dtype=object))[0][codes + 1]
         self.of_words, self.of_fixations = codes[: len(words)], codes[len(words) :]
-        self.known = on_text & (self.given != "").to_numpy()
+        self.known = on_text & (self.of_fixations > 0)  # `.` and `-` also stand for no label
 
     def wrong(self, texts: np.ndarray, shift: int = 0, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Which fixations are labelled otherwise than the word at their index."""
@@ -61,12 +61,12 @@ def align(fixations: Table, words: pd.DataFrame, texts: np.ndarray, words_from_z
         if _mend_trials(fixations, labels, texts):
             index = pd.Series(labels.index, dtype="Int64").mask(index.isna())
     fixations.put("word_index", index)
-    if fixations.has("word"):
-        fixations.put("word", fixations.column("word"))
-        if check:
-            fixations.frame = fixations.frame.drop(columns="word")
-        else:
-            fixations.frame = fixations.frame.rename(columns={"word": "source_word"})
+    if labels is not None:
+        fixations.frame = fixations.frame.drop(columns=fixations.parts("word"))
+    # Whatever else goes by that name must not pass for a label when the corpus is saved and read again.
+    if own := [name for name in fixations.frame if fold(name) == "word" and not fixations.exact]:
+        note(f"{fixations.label}: its own column {own[0]} is called source_{own[0]}, since eyetools uses that name.")
+        fixations.frame = fixations.frame.rename(columns={name: f"source_{name}" for name in own})
 
 
 def _common_shift(fixations: Table, labels: Labels | None, texts: np.ndarray, words_from_zero: bool) -> int:
@@ -146,7 +146,9 @@ def texts_by_labels(fixations: Table, words: Table, trials: np.ndarray) -> pd.Se
     labels = Labels(fixations, words.frame)
     found = np.zeros(len(trials), dtype="int64")
     for rows in pd.Series(trials).groupby(trials).indices.values():
-        fitting = next((f for shift in _SHIFTS if len(f := np.flatnonzero(labels.agreement(rows, shift) == 1))), [])
+        for shift in _SHIFTS:
+            if len(fitting := np.flatnonzero(labels.agreement(rows, shift) == 1)):
+                break
         if len(fitting) != 1:
             which = f"texts {listing(labels.lookup.text_ids[fitting])} all have" if len(fitting) else "no text has"
             raise InputError(

@@ -17,7 +17,7 @@ from .source import Loader, Table, joined_ids
 from .trials import drop_needless_trial_id
 
 _NAMES = {
-    "reader_id": ["uniform_id"],
+    "reader_id": ["uniform_id", "subid"],
     "text_id": ["trialid"],
     "trial_id": [],
     "fixation_index": ["fixid"],
@@ -42,7 +42,8 @@ def role_of(header: list[str]) -> str | None:
         return "areas"
     if has("trialid", "text") and (has("question1") or len(header) == 2):
         return "words"
-    return "readers" if has("uniform_id") and not has("trialid") else None
+    scores = any(has(name) for name in ("lextale", "spelling", "vocab", "TOWRE_word", "cft20", "motiv"))
+    return "readers" if has("uniform_id") and scores else None
 
 
 def read_meco(parts: dict[str, list[Any]], words: Table | None, readers: Table | None, loader: Loader) -> Corpus:
@@ -96,9 +97,7 @@ def _words_shown(areas: Table, fixations: Table | None) -> Table:
     order = pd.Index(shown["text_id"].unique()).get_indexer(commonest["text_id"])
     words = commonest.iloc[np.lexsort((commonest["word_index"].to_numpy("int64"), order))].drop(columns="count")
     if areas is fixations:
-        note(
-            f"{areas.label}: the texts are the fixated words. Add MECO's word-by-word data to be sure that all are there."
-        )
+        note(f"{areas.label}: the texts are the fixated words. Add MECO's word data to be sure that all are there.")
     return Table(words.reset_index(drop=True), f"the words found in {areas.label}", {}, {})
 
 

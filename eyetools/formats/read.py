@@ -71,6 +71,7 @@ def read_corpus(
         source = as_path(source)
     with collect_notes() as notes:
         parts, about = _identify(source, format, loader)
+        loader.exact = isinstance(source, Corpus) and words is None and reader_table is None
         if words is not None:
             _add_words(parts, words, loader)
         if reader_table is not None:
@@ -129,7 +130,7 @@ def _refuse_unknown_table(path: Path, loader: Loader) -> None:
     if alike and any(all(cell.strip().isdigit() for cell in column) for column in zip(*rows[1:], strict=True)):
         raise InputError(
             f"{path} looks like a table, but has no column word or text; its first row is: {listing(rows[0], 8)}. "
-            "Name the column with --column word=NAME or --column text=NAME, or use --format text if each line is a text."
+            "Name it with --column word=NAME or --column text=NAME, or use --format text if each line is a text."
         )
 
 
@@ -162,7 +163,7 @@ def _frame_or_path(item: Any, name: str) -> Any:
 def _texts(source: Any) -> tuple[str, ...]:
     if not isinstance(source, list | tuple | pd.Series | np.ndarray | pd.api.extensions.ExtensionArray):
         raise InputError(
-            f"The source must be a file or folder, a list of texts, a data frame or a corpus, not {type(source).__name__}."
+            f"The source must be a path, a list of texts, a data frame or a corpus, not {type(source).__name__}."
         )
     for number, text in enumerate(source, 1):
         if not isinstance(text, str):

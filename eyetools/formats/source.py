@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ OUR_COLUMNS = (
     *("word_index", "word", "text", "context", "region", "sentence_index", "left", "right", "top", "bottom"),
     *("fixation_index", "duration", "landing", "x", "y", "blink"),
 )
+_KEYS = (*ID_COLUMNS, "fixation_index", "word_index", "word")
 TEXT_IDS = ("text_id", "item_id", "item", "sentence_id", "sentenceid", "sent_id")
 USUAL_NAMES: Names = {"text_id": TEXT_IDS, "word_index": ("word_index", "word_id"), "text": ("text", "sentence")}
 
@@ -33,6 +36,7 @@ class Table:
     label: str
     names: dict[str, Sequence[str]]
     chosen: Names  # the user's --column, which comes first
+    exact: bool = False  # eyetools' own tables have exactly our names, and a user's `Word` is then not one of them
     counts_positions: bool = False  # whether word_index is known to count from 1, whatever the areas' ids are
 
     def parts(self, ours: str) -> list[str]:
@@ -40,6 +44,8 @@ class Table:
         for theirs in self.chosen.get(ours, ()):
             if found := find_parts(self.frame.columns, theirs):
                 return found
+        if self.exact:
+            return [ours] if ours in self.frame else []
         found_names = (find_name(self.frame.columns, name) for name in self.names.get(ours, (ours,)))
         return next(([name] for name in found_names if name is not None), [])
 
@@ -81,9 +87,7 @@ class Table:
             frame = frame.rename(columns={replaced: ours})
         else:
             frame = frame.copy(deep=False)
-            frame.insert(
-                sum(key in frame for key in _KEYS[: _KEYS.index(ours)]) if ours in _KEYS else frame.shape[1], ours, 0
-            )
+            frame.insert(_place(frame, ours), ours, 0)
         frame[ours] = values.array if isinstance(values, pd.Series) else values
         self.frame = frame
         self.names[ours] = (ours,)
@@ -100,7 +104,11 @@ class Table:
         self.frame = self.frame.iloc[rows].reset_index(drop=True)
 
 
-_KEYS = ("reader_id", "text_id", "trial_id", "fixation_index", "word_index", "word")
+def _place(frame: pd.DataFrame, ours: str) -> int:
+    """Where a new column goes: a key after the keys that precede it, anything else at the end."""
+    if ours not in _KEYS:
+        return frame.shape[1]
+    return max((frame.columns.get_loc(key) + 1 for key in _KEYS[: _KEYS.index(ours)] if key in frame), default=0)
 
 
 def find_parts(columns: Iterable[object], theirs: str) -> list[str]:
@@ -149,22 +157,27 @@ class Loader:
     chosen: dict[str, list[str]] = field(default_factory=dict)
     encoding: str | None = None
     check_labels: bool = True
+    exact: bool = False
     files: list[Path] = field(default_factory=list)
     _seen: list[list[str]] = field(default_factory=list)
+    _headers: dict[Path, list[str]] = field(default_factory=dict)
     _r_tables: dict[Path, pd.DataFrame] = field(default_factory=dict)
 
     def header(self, item: Any) -> list[str]:
         if isinstance(item, pd.DataFrame):
             return [str(name) for name in item.columns]
-        if plain_suffix(item) in (".rda", ".rdata", ".rds"):
-            if item not in self._r_tables:  # R's files have no header that can be read alone
+        if item not in self._headers:
+            if plain_suffix(item) in (".rda", ".rdata", ".rds"):  # R's files have no header that can be read alone
                 self._r_tables[item] = read_table(item)
-            return list(self._r_tables[item])
-        return read_header(item, self.encoding)
+                self._headers[item] = list(self._r_tables[item])
+            else:
+                self._headers[item] = read_header(item, self.encoding)
+        return self._headers[item]
 
     def peek(self, item: Any, names: Names = USUAL_NAMES) -> Table:
         """A table without its rows, to ask which columns it has."""
-        return Table(pd.DataFrame(columns=self.header(item)), str(item), dict(names), self.chosen)
+        header = self.header(item)
+        return Table(pd.DataFrame(np.empty((0, len(header))), columns=header), "", dict(names), self.chosen)
 
     def table(
         self,
@@ -176,17 +189,13 @@ class Loader:
     ) -> Table:
         """Open a file, a data frame, or a list of files with the same columns."""
         items = item if isinstance(item, list) else [item]
-        spelled = (*ID_COLUMNS, "word", "text", "context")
-        text = [
-            part
-            for ours in spelled
-            for n in (*self.chosen.get(ours, ()), *names.get(ours, ()))
-            for part in n.split("+")
-        ]
+        head = self.peek(items[0], names)
+        text = [name for ours in (*ID_COLUMNS, "word", "text", "context") for name in head.parts(ours)]
         frames = [self._frame(one, role, text, keep, options) for one in items]
         label = f"the {role} table" if isinstance(items[0], pd.DataFrame) else listing(items, limit=2)
         self._seen.append(list(frames[0]))
         table = Table(frames[0] if len(frames) == 1 else _stack(frames), label, dict(names), self.chosen)
+        table.exact = self.exact
         if table.frame.empty:
             raise InputError(f"{label} has no rows{', so there is no text' * (role == 'words')}. Check the export.")
         return table
@@ -219,7 +228,7 @@ class Loader:
             return False
         head = self.peek(path)
         known = any(head.has(ours) for ours in ("word", "text", "duration", "word_index", "reader_id", "text_id"))
-        reports = any(name.upper().startswith(("CURRENT_FIX_", "IA_")) for name in head.frame)
+        reports = any(name.upper().startswith(("CURRENT_FIX_", "IA_")) or name == "dur" for name in head.frame)
         # A sentence can have `word` or `text` between two commas, but its other parts are then no column names.
         phrases = any(name.count(" ") > 2 or name.endswith((".", "?", "!")) for name in head.frame)
         return head.frame.shape[1] < 2 or not (reports or (known and (self.chosen or not phrases)))
@@ -235,15 +244,22 @@ def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
 def as_path(item: str | os.PathLike[str]) -> Path:
     """An existing file or folder."""
     name = os.fspath(item)
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on a text that starts with ~)
-    if name.strip() and os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a text too long for a name)
-        return path
+    path = Path(name)
+    with suppress(OSError, RuntimeError, ValueError):  # a text given by mistake can be too long, or start with ~
+        path = path.expanduser()
+        if name.strip() and (path.is_file() or path.is_dir()):
+            return path
+        if name.strip() and path.exists():
+            name = ""
+    if not name.strip():
+        raise InputError(f"The source {os.fspath(item)!r} is no file or folder. Save it as a file, and give its name.")
     if " " in name.strip() and not path.suffix.removeprefix(".").isalnum() and os.sep not in name:
         raise InputError(
             f"There is no file or folder {name[:60]!r}. If that is a text, put it in a file, or give it in a list: "
             '["Owls hunt."] in Python, list("Owls hunt.") in R.'
         )
-    neighbours = [other.name for other in path.parent.iterdir()] if os.path.isdir(path.parent) else []  # noqa: PTH112
-    hint = nearest(path.name, neighbours)
-    remedy = hint if hint.startswith("Did") else f"Check the name; the working directory is {Path.cwd()}."
+    remedy = f"Check the name; the working directory is {Path.cwd()}."
+    with suppress(OSError, ValueError):
+        if close := get_close_matches(path.name, [other.name for other in path.parent.iterdir()], n=1, cutoff=0.8):
+            remedy = f"Did you mean {path.with_name(close[0])}?"
     raise InputError(f"There is no file or folder {name[:200]}. {remedy}")

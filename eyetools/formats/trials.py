@@ -70,6 +70,8 @@ def assemble_trials(
         texts = pd.factorize(areas.frame["text_id"])[0]
         own = [name for name in per_trial if constant_within(areas.frame[name], texts)]
         words.frame[own] = areas.frame.loc[shown.index, own].reset_index(drop=True)
+    if not areas.has("context") and (name := find_column(words.frame, "context")):
+        words.frame = words.frame.rename(columns={name: f"source_{name}"})
     return finish(words, fixations, readers, **record)
 
 
@@ -184,22 +186,26 @@ def _keeps_source(table: Table, text_ids: pd.Series) -> bool:
 
 def _sort_columns(areas: Table, trials: np.ndarray) -> tuple[list[str], list[str]]:
     """The areas' own columns that describe a word, and those that describe a trial."""
-    for ours in ("region", "sentence_index", "context"):
-        if areas.has(ours) and (ours != "context" or ours in areas.chosen):
-            areas.put(ours, areas.column(ours), keep_source=not areas.is_ours(ours))
-            areas.names[ours] = (ours,)
-        else:
-            areas.names[ours] = ()
+    if not areas.chosen.get("context"):  # in an experiment, `context` is likelier a condition than a text
+        areas.names["context"] = ()
+    ours = [name for name in ("region", "sentence_index", "context") if areas.has(name)]
+    for name in ours:
+        areas.put(name, areas.column(name), keep_source=not areas.is_ours(name))
     frame = areas.frame
     words = frame.groupby(["text_id", "word_index"], sort=False).ngroup().to_numpy()
     per_word, per_trial, neither = [], [], []
     for name in frame.columns.difference([*TRIAL, "text_id", "word_index", "word"], sort=False):
-        if name.upper().startswith(_MEASURED) and name.isupper() and name not in _BOX:
+        if name.startswith(_MEASURED) and name.isupper() and name not in _BOX:
             continue
-        if not areas.names.get(name) and name not in _BOX and constant_within(frame[name], trials):
+        if name not in (*ours, *_BOX) and constant_within(frame[name], trials):
             per_trial.append(name)
-        elif constant_within(frame[name], words) and name != "context" * (not areas.names["context"]):
+        elif constant_within(frame[name], words):
             per_word.append(name)
+        elif name in ours:
+            raise InputError(
+                f"{areas.label}: {name} differs between trials that show the same text. "
+                "If these are two conditions, make them two texts with --column text_id=item+condition."
+            )
         elif name not in _BOX:
             neither.append(name)
     if neither:

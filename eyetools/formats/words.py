@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import WordLookup
-from ..errors import InputError
+from ..errors import InputError, listing, nearest
 from ..notes import note
 from ..tables import as_text, find_column, first_row, ids, limits, whole_numbers
 from ..text import Text
@@ -27,7 +27,11 @@ def shape_words(table: Table, fixations: Table | None = None) -> bool:
     """Give a table of words or texts our columns. Returns whether the source counted its words from 0."""
     by_word = table.has("word") and not ("text" in table.chosen and "word" not in table.chosen)
     if not by_word and not table.has("text"):
-        table.require("text" if "text" in table.chosen else "word")
+        table.require(*(ours for ours in ("word", "text") if ours in table.chosen))
+        raise InputError(
+            f"{table.label} has no column word or text. {nearest('word', table.frame.columns)} Name yours with "
+            "--column word=NAME or --column text=NAME, or use --format text if each line is a text."
+        )
     _separate_conditions(table, fixations, by_word)
     if not by_word:
         _split_texts(table)
@@ -58,7 +62,7 @@ def _separate_conditions(table: Table, fixations: Table | None, by_word: bool) -
         if (table.frame[condition].groupby(keys["text"], observed=True).nunique() > 1).any():
             raise InputError(
                 f"{table.label}: {condition} varies within a text, and there is no word_index to tell whether these "
-                f"are two texts. Add word_index, or use --column text_id={'+'.join(table.parts('text_id'))}+{condition}."
+                f"are two texts. Add word_index, or use --column text_id={table.parts('text_id')[0]}+{condition}."
             )
         return
     if not keys.duplicated().any() or keys.assign(condition=table.frame[condition]).duplicated().any():
@@ -75,10 +79,8 @@ def _split_texts(table: Table) -> None:
     lengths = np.array([len(words) for words in split])
     if not lengths.any():
         raise InputError(f"{table.label} has no text: its column {source} is empty.")
-    if not lengths.all():
-        note(
-            f"{table.label}: skipped {(lengths == 0).sum():,} row(s) without text, first row {first_row(lengths == 0) + 1}."
-        )
+    if (empty := lengths == 0).any():
+        note(f"{table.label}: skipped {empty.sum():,} row(s) without text, the first being row {first_row(empty) + 1}.")
         table.keep_rows(np.flatnonzero(lengths))
     _name_whole_texts(table)
     _adopt_optional(table)
@@ -191,4 +193,10 @@ def check_words(words: pd.DataFrame, label: str) -> None:
             raise InputError(
                 f"{label}: text {contexts['text_id'][second].iloc[0]} has more than one context. That column holds "
                 "the text before a text's first word; rename it if it means something else."
+            )
+        distinct = contexts["context"].unique()
+        if len(distinct) and all(context.isascii() and context.replace("_", "").isalnum() for context in distinct):
+            note(
+                f"{label}: context ({listing(distinct, limit=3)}) is given to the language models as the text before "
+                "the first word. If it names a condition, rename the column."
             )

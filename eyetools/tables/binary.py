@@ -109,4 +109,7 @@ def read_r_data(data: bytes, path: Path) -> pd.DataFrame:
             f"{path} must hold one data frame, but holds {len(frames)} among: {listing(objects)}. "
             "In R, save the one you want with saveRDS()."
         )
-    return next(iter(frames.values())).reset_index(drop=True).rename(columns=str)
+    table = next(iter(frames.values())).reset_index(drop=True).rename(columns=str)
+    for name in table.select_dtypes("float64"):  # R's NA is a signalling NaN, which makes numpy warn
+        table[name] = table[name].mask(table[name].isna())
+    return table

@@ -1,6 +1,5 @@
 """Finding a table's columns, and reading them as numbers, whole numbers or ids."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -22,12 +21,14 @@ def fold(name: object) -> str:
     >>> fold(" Reader ID")
     'reader_id'
     """
-    return re.sub(r"\s+", "_", str(name).strip().casefold())
+    return "_".join(str(name).casefold().split())
 
 
 def find_name(names: Iterable[object], name: str) -> str | None:
     """The one of `names` that is `name` in any case; an exact match wins."""
-    matches = [str(other) for other in names if fold(other) == fold(name)]
+    folded = fold(name)
+    listed = names.tolist() if isinstance(names, pd.Index) else names  # an Index is slow to iterate over
+    matches = [str(other) for other in listed if fold(other) == folded]
     return name if name in matches else next(iter(matches), None)
 
 

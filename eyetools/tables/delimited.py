@@ -44,11 +44,15 @@ class Layout:
         return usual_width(self.rows[self.header + 1 :])
 
     @property
+    def padded(self) -> bool:
+        return self.separator != " " and f"{self.separator} " in self.header_line
+
+    @property
     def quotes_all_text(self) -> bool:
         return self.header_line.startswith('"') and self.header_line.endswith('"')
 
 
-def find_layout(data: bytes) -> Layout | None:
+def find_layout(data: bytes, tabs: bool = False) -> Layout | None:
     """The reading of a file's start under which most rows match the header. None for an empty file."""
     lines = data[:HEAD_BYTES].decode(errors="replace").split("\n")
     lines = lines[: min(HEAD_ROWS, len(lines) - (len(data) >= HEAD_BYTES and len(lines) > 1))]
@@ -56,7 +60,7 @@ def find_layout(data: bytes) -> Layout | None:
     if first is None:
         return None
     if first.strip('" ').casefold() in _LONE_COLUMNS:
-        return _layout(lines, _NO_SEPARATOR)
+        return _layout(lines, "\t" if tabs else _NO_SEPARATOR)
     # Only R's write.table separates by spaces, and it quotes the header.
     layouts = [_layout(lines, s) for s in _SEPARATORS if s != " " or re.fullmatch(r'"[^"]*"( "[^"]*")+', first)]
     best = max(layouts, key=_fit)
@@ -89,9 +93,9 @@ def _fit(layout: Layout) -> float:
     return round(matching / len(rows) + 0.05, 1)
 
 
-def read_delimited(data: bytes, label: str, keep: Callable[[str], bool] | None = None) -> tuple[pd.DataFrame, str]:
-    """The cells as stripped text, and the separator. `keep` picks columns by name."""
-    layout = find_layout(data)
+def read_delimited(data: bytes, label: str, keep: Callable[[str], bool] | None, tabs: bool) -> tuple[pd.DataFrame, str]:
+    """The cells as stripped text, and the separator. `keep` picks columns; `tabs` decides for a lone column."""
+    layout = find_layout(data, tabs)
     if layout is None:
         raise InputError(f"{label} is empty. Check that the export or the download finished.")
     names = _column_names(layout)
@@ -171,32 +175,39 @@ class _Body:
         return cells
 
     def _quoted(self) -> pd.DataFrame:
-        separator = self.layout.separator
-        padded = separator != " " and f"{separator} " in self.layout.header_line
-        backslashes = self.layout.quotes_all_text and re.search(rb'[,;\t ]"\\"|\\""[,;\t \n]', self.data) is not None
-        cells = self._parse(self._unpadded() if padded else self._buffer(), quoted=True, backslashes=backslashes)
+        cells = self._parse(self._standard(), quoted=True)
         if any(self._swallows_rows(cells[column], position) for column, position in enumerate(self.wanted)):
             raise _Ragged
         return cells
 
     def _swallows_rows(self, values: pd.Series, position: int) -> bool:
-        """Whether a stray quote mark has pulled the following rows into one cell."""
+        """Whether a stray quote mark has pulled the following rows into one cell. Commas in prose precede a space."""
+        boundary = re.compile(re.escape(self.layout.separator) + ("" if self.layout.padded else "(?! )"))
         for cell in values[values.str.contains("\n", regex=False)].unique():
-            counts = [line.count(self.layout.separator) for line in cell.split("\n")]
+            counts = [len(boundary.findall(line)) for line in cell.split("\n")]
             whole_rows = counts[0] == self.width - 1 - position and all(n >= self.width - 1 for n in counts[1:-1])
-            if self.width > 1 and whole_rows and (counts[-1] == position or cell.endswith("\n")):
+            if self.width > 1 and whole_rows and counts[-1] == position:
                 return True
-        return False
+        # An unclosed quote mark runs to the end of the file.
+        last = values.iloc[-1] if len(values) else ""
+        return last.endswith("\n") and not self.data[-100:].rstrip().endswith(b'"') and position == self.width - 1
 
     def _buffer(self) -> pa.Buffer:
         return pa.py_buffer(self.data).slice(self.start)
 
-    def _unpadded(self) -> pa.Buffer:
-        text = self.data[self.start :].decode()
-        pattern = rf'({_DOUBLED})|(?<={re.escape(self.layout.separator)}) +(?=")'
-        return pa.py_buffer(re.sub(pattern, lambda match: match[1] or "", text).encode())
+    def _standard(self) -> pa.Buffer:
+        """The rows as standard CSV: without spaces before quoted cells, and without the \\" of R's write.table."""
+        escapes = self.layout.quotes_all_text and b'\\"' in self.data
+        if not (escapes or self.layout.padded):
+            return self._buffer()
+        text, separator = self.data[self.start :].decode(), re.escape(self.layout.separator)
+        if self.layout.padded:
+            text = re.sub(rf'({_DOUBLED})|(?<={separator}) +(?=")', lambda match: match[1] or "", text)
+        if escapes and not re.fullmatch(rf'(?:(?:{_DOUBLED}|[^"{separator}\n]*)[{separator}\n])*+', text + "\n"):
+            text = text.replace('\\"', '""')
+        return pa.py_buffer(text.encode())
 
-    def _parse(self, buffer: pa.Buffer, quoted: bool, backslashes: bool = False) -> pd.DataFrame:
+    def _parse(self, buffer: pa.Buffer, quoted: bool) -> pd.DataFrame:
         def on_ragged(row: arrow_csv.InvalidRow) -> str:
             return "error" if row.text.replace(self.layout.separator, "").strip() else "skip"
 
@@ -211,7 +222,6 @@ class _Body:
                 arrow_csv.ParseOptions(
                     delimiter=self.layout.separator,
                     quote_char='"' if quoted else False,
-                    escape_char="\\" if backslashes else False,
                     newlines_in_values=quoted,
                     invalid_row_handler=on_ragged,
                 ),

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import pandas as pd
 
@@ -41,7 +42,7 @@ def find_header(rows: Rows) -> int:
 
 def _better_header(rows: Rows, below: list[int], used: int) -> int | None:
     """A complete row of distinct names with numbers under it, before any row of numbers."""
-    for n, following in zip(below[:10], below[1:], strict=False):
+    for n, following in pairwise(below[:10]):
         if _has_number(rows[n]):
             return None
         if len({cell.strip() for cell in rows[n]} - {""}) >= used and _has_number(rows[following]):

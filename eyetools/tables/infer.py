@@ -1,5 +1,6 @@
 """Deciding which columns of text cells are numbers. A column that would lose anything as numbers stays text."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -8,7 +9,16 @@ import pandas as pd
 
 from ..errors import InputError, listing
 from ..notes import note
-from .columns import COMMA_NUMBER, COMMA_THOUSANDS, MISSING_MARKS, POINT_NUMBER, first_row, fold, parse_numbers
+from .columns import (
+    COMMA_NUMBER,
+    COMMA_THOUSANDS,
+    MISSING_MARKS,
+    POINT_NUMBER,
+    find_name,
+    first_row,
+    fold,
+    parse_numbers,
+)
 from .delimited import BARE_NA
 
 WORD_COLUMNS = ("word", "ia_label", "current_fix_interest_area_label")
@@ -37,12 +47,13 @@ class _Column:
 
 def infer_types(cells: pd.DataFrame, text: Collection[str], label: str, separator: str) -> pd.DataFrame:
     """Turn text cells into numbers and truth values, except in the columns named in `text`."""
-    protected = {fold(name) for name in text}
-    columns = {name: _Column(cells[name]) for name in cells if fold(name) not in protected}
+    protected = {find_name(cells.columns, name) for name in text}
+    columns = {name: _Column(cells[name]) for name in cells if name not in protected}
     numeric = [column for column in columns.values() if column.numeric]
     points = any(not column.points.str.fullmatch(_POINT_THOUSANDS).all() for column in numeric)
     commas = any(not column.commas.str.fullmatch(COMMA_THOUSANDS).all() for column in numeric)
-    decimal_comma = not points and (commas or (separator == ";" and any(len(c.commas) for c in numeric)))
+    semicolons = separator == ";" and any(len(column.commas) for column in numeric)
+    decimal_comma = (commas and semicolons) or (not points and (commas or semicolons))
     typed = {}
     for name in cells:
         if name in columns:
@@ -57,10 +68,24 @@ def infer_types(cells: pd.DataFrame, text: Collection[str], label: str, separato
             f"{label}: commas in {listing(n for n, c in columns.items() if len(c.commas))} were read as decimal marks."
         )
     if marked := [name for name in columns if typed[name].dtype == "str" and (typed[name] == "NA").any()]:
-        note(
-            f"{label}: NA in the text column(s) {listing(marked)} is kept as text. If it means missing, empty the cells."
-        )
-    return pd.DataFrame(typed, index=cells.index, copy=False)
+        note(f"{label}: NA is kept as text in {listing(marked)}. If it means missing there, empty those cells.")
+    table = pd.DataFrame(typed, index=cells.index, copy=False)
+    _refuse_summary_row(table, label)
+    return table
+
+
+def _refuse_summary_row(table: pd.DataFrame, label: str) -> None:
+    """A spreadsheet's last row may be the sum or mean of the others, and must not pass for an observation."""
+    if len(table) < 3:
+        return
+    for name in table.columns[:2]:
+        last = str(table[name].iloc[-1])
+        if fold(name) in WORD_COLUMNS or not re.fullmatch(r"(?i)(grand )?(totals?|sum|mean|average):?", last):
+            continue
+        figures = table.select_dtypes("number")
+        above, final = figures.iloc[:-1], figures.iloc[-1]
+        if (np.isclose(final, above.sum()) | np.isclose(final, above.mean(), rtol=1e-3))[above.nunique() > 1].any():
+            raise InputError(f"{label}, row {len(table)}: {last!r} sums up the rows above it. Delete that row.")
 
 
 def _typed(column: _Column, decimal_comma: bool) -> pd.Series:
@@ -100,7 +125,9 @@ def _refuse_thousands(column: _Column, decimal_comma: bool, label: str) -> None:
     if not column.numeric or column.points.empty or not column.points.str.fullmatch(_POINT_THOUSANDS).all():
         return
     others = parse_numbers(column.present.drop(column.points.index))
-    if decimal_comma or (len(others) >= len(column.points) and np.median(np.abs(others)) >= 100):
+    largest = parse_numbers(column.points).max()
+    apart = len(others) >= len(column.points) and np.median(others) >= 100 and largest < min(others.min(), 20)
+    if decimal_comma or apart:
         row = first_row(column.codes == column.points.index[0])
         raise InputError(
             f"{label}, row {row + 1}: {column.values.name} holds {column.points.iloc[0]}, where the point may mark "

@@ -9,8 +9,8 @@ import pandas as pd
 from ..errors import InputError
 from ..notes import collect_notes
 from .binary import read_parquet, read_r_data, read_workbook
-from .columns import as_text, fold
-from .decode import read_bytes, to_utf8
+from .columns import as_text, find_name
+from .decode import plain_suffix, read_bytes, to_utf8
 from .delimited import HEAD_BYTES, find_layout, read_delimited
 from .infer import WORD_COLUMNS, infer_types
 
@@ -43,7 +43,7 @@ def read_table(
     kind = _kind(data, path)
     if kind == "text":
         data = to_utf8(data, str(path), encoding)
-        cells, separator = read_delimited(data, str(path), keep)
+        cells, separator = read_delimited(data, str(path), keep, tabs=plain_suffix(path) == ".tsv")
         return infer_types(cells, text, str(path), separator)
     if kind == "workbook":
         table = read_workbook(data, path, sheet, text, head=False)
@@ -52,9 +52,8 @@ def read_table(
     table = table[[name for name in table if keep is None or keep(name)]]
     if kind == "workbook":
         return infer_types(table, text, str(path), "")
-    protected = {fold(name) for name in text}
-    for name in table:
-        if fold(name) in protected and pd.api.types.is_numeric_dtype(table[name]):
+    for name in {find_name(table.columns, name) for name in text} - {None}:
+        if pd.api.types.is_numeric_dtype(table[name]):
             table[name] = as_text(table[name])
     return table
 

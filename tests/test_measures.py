@@ -1,0 +1,164 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eyetools import InputError, read_corpus
+from eyetools.measures import MEASURES, region_measures, word_measures
+
+NAN = np.nan
+
+
+def corpus_of(paths, length=5, regions=None, seed=None, **own):
+    """One text, and a trial for each path of (word, duration). Word 0 is off the text."""
+    words = pd.DataFrame({"text_id": "t", "word_index": range(1, length + 1), "word": "word"})
+    rows = [(f"r{n}", "t", i, w or None, d) for n, path in enumerate(paths) for i, (w, d) in enumerate(path, 1)]
+    fixations = pd.DataFrame(rows, columns=["reader_id", "text_id", "fixation_index", "word_index", "duration"])
+    tables = {"words": words if regions is None else words.assign(region=regions), "fixations": fixations.assign(**own)}
+    if seed is not None:
+        tables = {name: table.sample(frac=1, random_state=seed) for name, table in tables.items()}
+    return read_corpus(tables)
+
+
+def as_rows(table):
+    return table[list(MEASURES)].to_numpy(dtype=float, na_value=NAN)
+
+
+def by_definition(path, word):
+    """One word's measures, read off the definitions in docs/reading-measures.md."""
+    places = [place for place, _ in path]
+    on_word = [duration for place, duration in path if place == word]
+    if not on_word:
+        return [NAN] * 6 + [0, True, NAN, NAN]
+    on_text = [place for place in places if place]
+    came_back = any(a > word and b == word for a, b in zip(on_text, on_text[1:], strict=False))  # noqa: RUF007
+    first = places.index(word)
+    if any(place > word for place in places[:first]):
+        return [NAN] * 5 + [sum(on_word), len(on_word), True, came_back, NAN]
+    left = next((i for i in range(first, len(path)) if places[i] != word), len(path))
+    passed = next((i for i in range(first, len(path)) if places[i] > word), len(path))
+    return [
+        path[first][1],
+        path[first][1] if left == first + 1 else NAN,
+        sum(duration for _, duration in path[first:left]),
+        sum(duration for place, duration in path[first:passed] if place == word),
+        sum(duration for _, duration in path[first:passed]),
+        sum(on_word),
+        len(on_word),
+        False,
+        came_back,
+        any(0 < place < word for place in places[first:passed]),
+    ]
+
+
+def test_a_word_first_reached_by_a_regression_is_skipped():
+    table = word_measures(corpus_of([[(1, 200), (3, 200), (2, 200)]], length=3)).set_index("word_index")
+    assert table.loc[2, "skipped"] and np.isnan(table.loc[2, "gaze"])
+    assert (table.loc[2, "total_time"], table.loc[3, "go_past"]) == (200, 400)
+
+
+def test_a_scanpath_worked_on_paper():
+    path = [(1, 100), (2, 110), (2, 120), (0, 50), (2, 130), (1, 140), (2, 150), (4, 160), (3, 170)]
+    expected = [
+        [100, 100, 100, 100, 100, 240, 2, False, True, False],
+        [110, NAN, 230, 510, 700, 510, 4, False, False, True],
+        [NAN, NAN, NAN, NAN, NAN, 170, 1, True, True, NAN],
+        [160, 160, 160, 160, 330, 160, 1, False, False, True],
+        [NAN, NAN, NAN, NAN, NAN, NAN, 0, True, NAN, NAN],
+    ]
+    np.testing.assert_array_equal(as_rows(word_measures(corpus_of([path]))), expected)
+
+
+PATHS = st.lists(
+    st.lists(st.tuples(st.integers(0, 5), st.integers(20, 900)), min_size=1, max_size=12), min_size=1, max_size=4
+)
+
+
+@given(PATHS, st.integers(0, 9))
+def test_measures_follow_their_definitions_in_any_row_order(paths, seed):
+    table = word_measures(corpus_of(paths, seed=seed)).sort_values("reader_id", kind="stable")
+    np.testing.assert_array_equal(as_rows(table), [by_definition(path, w) for path in paths for w in range(1, 6)])
+    read = table[~table["skipped"]]
+    assert (np.diff(read[["first_fixation", "gaze", "right_bounded", "go_past"]], axis=1) >= 0).all()
+    assert table["total_time"].sum() == sum(duration for path in paths for word, duration in path if word)
+
+
+@given(PATHS, st.integers(0, 9))
+def test_a_region_is_measured_like_one_long_word(paths, seed):
+    unit = {0: 0, 1: 1, 2: 1, 3: 2, 4: 3, 5: 3}
+    table = region_measures(corpus_of(paths, regions=["z", "z", None, "a", "a"], seed=seed))
+    table = table.sort_values("reader_id", kind="stable")
+    expected = [by_definition([(unit[w], d) for w, d in path], region) for path in paths for region in (1, 3)]
+    np.testing.assert_array_equal(as_rows(table), expected)
+    assert table["region"].tolist() == ["z", "a"] * len(paths)
+
+
+@pytest.mark.parametrize(
+    ("regions", "message"), [(None, "no region column"), (list("aabaa"), "starts again at word 4")]
+)
+def test_regions_must_be_named_and_adjacent(regions, message):
+    with pytest.raises(InputError, match=message):
+        region_measures(corpus_of([[(1, 200)]], regions=regions))
+
+
+def test_a_missing_duration_makes_sums_missing_and_never_smaller():
+    table = word_measures(corpus_of([[(1, 210), (1, NAN), (2, 180)]], length=2))
+    np.testing.assert_array_equal(table[["first_fixation", "gaze", "n_fixations"]], [[210, NAN, 2], [180, 180, 1]])
+
+
+def test_trial_columns_reach_skipped_words_and_a_second_reading_is_its_own_trial():
+    level = pd.Categorical(["b", "b", "a"], categories=["b", "a"])
+    own = {"trial_id": ["1", "1", "2"], "level": level, "pupil": [1, 2, 3]}
+    table = word_measures(corpus_of([[(1, 200), (1, 100), (2, 150)]], length=2, **own))
+    assert list(table)[:6] == ["reader_id", "text_id", "trial_id", "word_index", "level", "first_fixation"]
+    assert (table["level"].tolist(), table["level"].dtype) == (["b", "b", "a", "a"], level.dtype)
+    np.testing.assert_array_equal(table["gaze"], [300, NAN, NAN, 150])
+
+
+def test_all_of_ucls_published_measures_are_reproduced(corpora):
+    published = pd.read_csv(corpora / "ucl" / "eyetracking.RT.txt", sep="\t", dtype={"subj_nr": str, "sent_nr": str})
+    table = word_measures(read_corpus(corpora / "ucl"))
+    both = published.merge(table, left_on=["subj_nr", "sent_nr", "word_pos"], right_on=list(table)[:3], validate="1:1")
+    assert len(both) == len(table) == len(published) == 81_109
+    np.testing.assert_array_equal(
+        both[["first_fixation", "gaze", "right_bounded", "go_past"]],
+        both[["RTfirstfix", "RTfirstpass", "RTrightbound", "RTgopast"]].replace(0, NAN),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "first_id", "rows", "off_text_ms", "unpassed"),
+    [("onestop", 0, 2614, 129, 3), ("onestop_full_columns", 1, 424, 183, 0)],
+)
+def test_data_viewers_own_measures_are_reproduced(corpora, name, first_id, rows, off_text_ms, unpassed):
+    report = corpora / "dataviewer" / f"{name}_ia.csv"
+    table = word_measures(read_corpus(report.with_name(f"{name}_fixations.csv"), words=report))
+    theirs = pd.read_csv(report, na_values=".", usecols=lambda n: n.startswith(("IA_", "TRIAL_INDEX", "participant")))
+    keys = [theirs["participant_id"], theirs["TRIAL_INDEX"], theirs["IA_ID"] + 1 - first_id]
+    theirs = theirs.set_index(keys).loc[pd.MultiIndex.from_frame(table[["reader_id", "TRIAL_INDEX", "word_index"]])]
+    theirs = theirs.reset_index(drop=True)
+    ours = table[list(MEASURES)].astype(float)
+    assert len(ours) == rows
+
+    np.testing.assert_array_equal(ours["total_time"].fillna(0), theirs["IA_DWELL_TIME"])
+    for measure, column in {
+        "n_fixations": "FIXATION_COUNT",
+        "skipped": "SKIP",
+        "regression_in": "REGRESSION_IN",
+    }.items():
+        np.testing.assert_array_equal(ours[measure], theirs[f"IA_{column}"])
+
+    theirs = theirs.mask(theirs["IA_SKIP"] == 1)  # Data Viewer fills these in for skipped words too
+    np.testing.assert_array_equal(ours["first_fixation"], theirs["IA_FIRST_FIXATION_DURATION"])
+    np.testing.assert_array_equal(ours["gaze"], theirs["IA_FIRST_RUN_DWELL_TIME"])
+    if "IA_SELECTIVE_REGRESSION_PATH_DURATION" in theirs:
+        np.testing.assert_array_equal(ours["right_bounded"], theirs["IA_SELECTIVE_REGRESSION_PATH_DURATION"])
+    # Each sample has one fixation off the text, which Data Viewer leaves out of the regression path.
+    excess = (ours["go_past"] - theirs["IA_REGRESSION_PATH_DURATION"]).dropna()
+    assert excess[excess != 0].tolist() == [off_text_ms]
+    # It also misses a few regressions from a trial's rightmost fixated word, although its own path shows them.
+    differs = ours["regression_out"].notna() & (ours["regression_out"] != theirs["IA_REGRESSION_OUT"])
+    rightmost = table[~table["skipped"]].groupby(["reader_id", "TRIAL_INDEX"]).tail(1).index
+    assert differs.sum() == differs[rightmost].sum() == unpassed
+    assert (theirs["IA_REGRESSION_PATH_DURATION"] > theirs["IA_DWELL_TIME"])[differs].all()
