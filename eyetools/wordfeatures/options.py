@@ -22,6 +22,7 @@ class WordOptions:
     bos: bool = True
     language: str = "en"
     frequencies: str | Path | None = None
+    vectors: str | Path | None = None
 
     def __post_init__(self) -> None:
         require_choice("unit", self.unit, NATS_IN)

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import whole_number
+from ..errors import InputError, whole_number
 from ..lm import ModelId, WordScores, default_layer, locate, prefix_cosines, word_scores
+from ..lm.additive import causal_cosines
+from ..lm.cosine import layer_count
+from ..lm.masked import masked_surprisals
 from ..runtime import Runtime
 from ..text import Text
 from . import lexical
 from .options import NATS_IN, WordOptions
+from .vectors import vector_cosines
 
 Columns = dict[str, np.ndarray]
 
@@ -30,6 +34,7 @@ class _Job:
     texts: list[Text]
     options: WordOptions
     runtime: Runtime
+    wanted: list[str]
     models: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def words(self) -> list[str]:
@@ -43,6 +48,29 @@ class _Job:
 
     def scores(self, boundary_correction: bool) -> list[WordScores]:
         return word_scores(self.model("lm"), self.texts, self.runtime, self.options.bos, boundary_correction)
+
+    def layers(self, role: str) -> list[int]:
+        """The layers asked for. By default, the paper's depth in an encoder and the last layer of a causal model."""
+        model = self.model(role)
+        layer: Any = self.options.layer
+        count = layer_count(model)
+        if layer is None:
+            layer = default_layer(model) if role == "bert" else count
+        elif layer != "all" and (layer := whole_number('layer, unless it is "all",', layer)) > count:
+            raise InputError(f"{model.name} has no layer {layer}. Choose one from 0 to {count}, or all.")
+        self.models[role]["layer"] = layer
+        return list(range(count + 1)) if layer == "all" else [int(layer)]
+
+    def by_layer(self, name: str, values: np.ndarray) -> Columns:
+        if self.options.layer == "all":
+            return {f"{name}_layer{layer}": column for layer, column in enumerate(values.T)}
+        return {name: values[:, 0]}
+
+    def prefix_cosines(self, context: str) -> np.ndarray:
+        # With the same arguments, one pass serves both contexts.
+        additive = "cosine_additive" in self.wanted
+        found = prefix_cosines(self.model("bert"), self.texts, self.layers("bert"), self.runtime, additive)
+        return np.concatenate([cosines[context] for cosines in found])
 
     def in_unit(self, nats: Iterable[np.ndarray]) -> np.ndarray:
         return np.concatenate(list(nats)) / NATS_IN[self.options.unit]
@@ -65,11 +93,26 @@ def _lm_entropy(job: _Job) -> Columns:
 
 
 def _cosine(job: _Job) -> Columns:
-    model = job.model("bert")
-    layer = default_layer(model) if job.options.layer is None else whole_number("layer", job.options.layer)
-    job.models["bert"]["layer"] = layer
-    found = prefix_cosines(model, job.texts, [layer], job.runtime)
-    return {"cosine": np.concatenate([cosines["cls"][:, 0] for cosines in found])}
+    return job.by_layer("cosine", job.prefix_cosines("cls"))
+
+
+def _cosine_additive(job: _Job) -> Columns:
+    return job.by_layer("cosine_additive", job.prefix_cosines("additive"))
+
+
+def _lm_cosine(job: _Job) -> Columns:
+    return job.by_layer("lm_cosine", causal_cosines(job.model("lm"), job.texts, job.layers("lm"), job.runtime))
+
+
+def _vector_cosine(job: _Job) -> Columns:
+    if job.options.vectors is None:
+        raise InputError("vector_cosine needs vectors: give a text file of word2vec, GloVe or fastText vectors.")
+    cosines, job.models["vectors"] = vector_cosines(job.options.vectors, job.texts)
+    return {"vector_cosine": cosines}
+
+
+def _masked_surprisal(job: _Job) -> Columns:
+    return {"masked_surprisal": job.in_unit([masked_surprisals(job.model("bert"), job.texts, job.runtime)])}
 
 
 FEATURES: dict[str, Callable[[_Job], Columns]] = {
@@ -78,22 +121,30 @@ FEATURES: dict[str, Callable[[_Job], Columns]] = {
     "surprisal": _surprisal,
     "lm_entropy": _lm_entropy,
     "cosine": _cosine,
+    "cosine_additive": _cosine_additive,
+    "lm_cosine": _lm_cosine,
+    "vector_cosine": _vector_cosine,
+    "masked_surprisal": _masked_surprisal,
 }
 DEFAULT_FEATURES = ("length", "frequency", "surprisal", "lm_entropy", "cosine")
-_MODEL_ROLES = {"surprisal": "lm", "lm_entropy": "lm", "cosine": "bert"}
+_LAYERED = {"cosine": "bert", "cosine_additive": "bert", "lm_cosine": "lm"}
+MODEL_ROLES = {"surprisal": "lm", "lm_entropy": "lm", "masked_surprisal": "bert", **_LAYERED}
 
 
 def word_features(
     texts: Mapping[str, Text], add: Iterable[str], options: WordOptions, runtime: Runtime
 ) -> WordFeatures:
     """Compute the features named in `add`, in the order of `FEATURES`."""
-    job = _Job(list(texts.values()), options, runtime)
     asked = set(add)
     wanted = [name for name in FEATURES if name in asked]
-    # A misspelt model should not come to light only after minutes of work with another.
-    for role in dict.fromkeys(_MODEL_ROLES[name] for name in wanted if name in _MODEL_ROLES):
+    job = _Job(list(texts.values()), options, runtime, wanted)
+    # A misspelt model, a wrong layer or a bad file should not come to light only after minutes of other work.
+    for role in dict.fromkeys(MODEL_ROLES[name] for name in wanted if name in MODEL_ROLES):
         job.model(role)
-    columns = {column: values for name in wanted for column, values in FEATURES[name](job).items()}
+    for role in {_LAYERED[name] for name in wanted if name in _LAYERED}:
+        job.layers(role)
+    found = {name: FEATURES[name](job) for name in sorted(wanted, key=lambda name: name in MODEL_ROLES)}
+    columns = {column: values for name in wanted for column, values in found[name].items()}
     return WordFeatures(pd.DataFrame(columns, index=word_keys(texts)), job.models)
 
 
