@@ -1,11 +1,40 @@
+"""`eyetools demo` and `eyetools doctor`."""
+
 import click
 
-
-@click.command()
-def demo() -> None:
-    raise NotImplementedError
+import eyetools
 
 
-@click.command()
+@click.command(short_help="Run the main job on a small simulated corpus.")
+@click.option("-o", "--output", metavar="DIR", help="Keep the corpus and its table in this folder.")
+def demo(output: str | None) -> None:
+    """Run the main job, features and then lmer, on thirty sentences and simulated readers.
+
+    The first run downloads GPT-2 and BERT, about 1 GB.
+
+    \b
+    Example:
+      eyetools demo -o eyetools-demo
+    """
+    from eyetools.example import FORMULA, PREVIEW, demo_table
+
+    click.echo("The fixations in this demo are simulated, so its effects are not findings about readers.\n")
+    click.echo("$ eyetools features corpus/ -o table.csv")
+    table = demo_table(output)
+    click.echo(table[PREVIEW].head().round(2).to_string(index=False))
+    click.echo(f"({len(table):,} rows and {table.shape[1]} columns in all)\n")
+    click.echo(f'$ eyetools lmer table.csv --formula "{FORMULA}"')
+    click.echo(eyetools.lmer(FORMULA, table))
+
+
+@click.command(short_help="Show what is installed, and how to get what is not.")
 def doctor() -> None:
-    raise NotImplementedError
+    """Report Python, R, lme4, the device and the downloaded models, with a remedy for each lack.
+
+    \b
+    Example:
+      eyetools doctor
+    """
+    from eyetools.health import report
+
+    click.echo(report())

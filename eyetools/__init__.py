@@ -10,11 +10,13 @@ from .errors import InputError
 from .version import __version__
 
 if TYPE_CHECKING:
+    from . import cmcl
     from .corpus import Corpus
     from .eyelm import EyeLM
     from .formats import read_corpus
     from .mixed import compare, lmer
     from .pipeline import features
+    from .plots import plot
     from .studies import next_fixation, proficiency
 
 _HOMES = {
@@ -24,6 +26,7 @@ _HOMES = {
     "features": "pipeline",
     "lmer": "mixed",
     "next_fixation": "studies",
+    "plot": "plots",
     "proficiency": "studies",
     "read_corpus": "formats",
 }
@@ -33,16 +36,20 @@ __all__ = [
     "EyeLM",
     "InputError",
     "__version__",
+    "cmcl",
     "compare",
     "features",
     "lmer",
     "next_fixation",
+    "plot",
     "proficiency",
     "read_corpus",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "cmcl":
+        return import_module(".cmcl", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'eyetools' has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -66,3 +66,63 @@ def tiny_bert(make_tiny):
     """A random BERT of three layers and a context of 64 tokens."""
     settings = {"num_hidden_layers": 3, "intermediate_size": 32, "max_position_embeddings": 64}
     return make_tiny("BertForMaskedLM", "google-bert/bert-base-cased", **settings)
+
+
+@pytest.fixture(scope="session")
+def chinese_lm(make_tiny):
+    """A random GPT-2 with a BERT tokenizer that knows Chinese, as the Chinese GPT-2 has."""
+    return make_tiny("GPT2LMHeadModel", "google-bert/bert-base-multilingual-cased", n_positions=256)
+
+
+@pytest.fixture
+def study():
+    """Two readers and two texts, small enough to work out on paper. Reader 01 once looks off the text."""
+    import pandas as pd
+
+    words = pd.DataFrame(
+        {
+            "text_id": ["a"] * 4 + ["b"] * 2,
+            "word_index": [1, 2, 3, 4, 1, 2],
+            "word": ["Grey", "owls", "hunt", "mice.", "Rain", "fell."],
+            "region": ["subject", "subject", "verb", "object", "subject", "verb"],
+        }
+    )
+    fixations = pd.DataFrame(
+        [
+            ("01", "a", 1, 1, 200, 1.5),
+            ("01", "a", 2, 3, 180, 2.0),
+            ("01", "a", 3, None, 90, None),
+            ("01", "a", 4, 2, 220, 3.0),
+            ("01", "a", 5, 4, 250, 2.5),
+            ("01", "b", 1, 2, 300, 0.5),
+            ("1", "a", 1, 2, 210, 1.0),
+            ("1", "a", 2, 2, 190, 4.0),
+        ],
+        columns=["reader_id", "text_id", "fixation_index", "word_index", "duration", "landing"],
+    )
+    return {
+        "words": words,
+        "fixations": fixations,
+        "readers": pd.DataFrame({"reader_id": ["01", "1"], "age": [20, 31]}),
+    }
+
+
+@pytest.fixture
+def torchrun():
+    """Run `eyetools ARGS` as two processes on loopback."""
+    import socket
+    import subprocess
+    import sys
+
+    def run(*args):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", port, "-m", "eyetools"]
+        command = [sys.executable, "-m", "torch.distributed.run", *map(str, [*launch, *args, "--device", "cpu"])]
+        loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+        result = subprocess.run(command, env=os.environ | loopback, capture_output=True, text=True, timeout=600)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    return run

@@ -18,8 +18,9 @@ from .stimuli import Stimulus
 
 _NEAR = range(-4, 7)  # in words from the eyes
 _SEEN = slice(3, 8)  # those of them, -1 to +3, that the LSTM sees
-_PAIR_FACTS = 12
-_STEP_FACTS = 36
+_PLACE_SCALES = (8, 20, 50)  # in letters from the start of the text
+_PAIR_FACTS = 14
+_STEP_FACTS = 42
 _REACH = 7  # distances in words beyond this share one learnt term
 _FAR_TERMS = 2 * (2 * _REACH + 1) + 6
 # Scores fall with distance by these powers whatever is learnt, or a long text's many far words would outweigh the near.
@@ -40,6 +41,7 @@ class CompactState(State):
 class _View(NamedTuple):
     """The text as seen from each of T fixations."""
 
+    words: Tensor  # B x N x facts
     step: Tensor  # B x T x facts
     near: Tensor  # B x T x near words, their positions
     pairs: Tensor  # B x T x near words x facts
@@ -89,7 +91,7 @@ class _Pointer(nn.Module):
         self.reader = nn.Linear(READER_SIZE, 2 * size, bias=False)
         self.lstm = nn.LSTM(size, size, batch_first=True)
         self.merge = nn.Linear(2 * size, size)
-        self.far = nn.Linear(size, _FAR_TERMS + len(config.inputs) + 1)
+        self.far = nn.Linear(size, _FAR_TERMS + len(config.inputs) + len(_PLACE_SCALES) + 1)
         self.pair = nn.Linear(pair_facts, config.pair_size, bias=False)
         self.slot = nn.Parameter(0.3 * torch.randn(len(_NEAR), config.pair_size))
         self.ask = nn.Linear(size, 2 * config.pair_size)
@@ -102,8 +104,8 @@ class _Pointer(nn.Module):
         remembered, (hidden, cell) = self.lstm(seen, tuple(part[None].contiguous() for part in memory.unbind(1)))
         query = self.dropout((self.merge(torch.cat([seen, remembered], dim=-1)) + after).relu())
 
-        terms, taste, end = self.far(query).split([_FAR_TERMS, state.inputs.shape[-1], 1], dim=-1)
-        scores = 0.2 * taste @ state.inputs.transpose(1, 2)
+        terms, taste, end = self.far(query).split([_FAR_TERMS, view.words.shape[-1], 1], dim=-1)
+        scores = taste @ view.words.transpose(1, 2)
         for index in view.terms:
             scores = scores + terms.gather(-1, index)
         shift, weights = self.ask(query)[:, :, None].chunk(2, dim=-1)
@@ -127,6 +129,7 @@ def _look(state: CompactState, fixations: Fixations) -> tuple[_View, CompactStat
     events = torch.stack([started, jump < 0, started & (jump == 0), jump > 1], dim=-1)
     tallies = state.tallies[:, None] + events.cumsum(dim=1)
     last_word = state.sizes[:, None] - 1
+    letters = (state.lefts + state.widths).gather(1, last_word)
 
     duration = (fixations.durations.clamp(20, 2000).log() - 5.3) * 2
     measures = [
@@ -135,7 +138,13 @@ def _look(state: CompactState, fixations: Fixations) -> tuple[_View, CompactStat
         (leap / 24).tanh(),
         1 / (1 + tallies[..., 0] / 4),
         1 / (1 + (tallies[..., 0] - furthest).clamp(min=0) / 8),
-        ((state.lefts + state.widths).gather(1, last_word) - place).div(12).tanh(),
+        (tallies[..., 0] / (furthest + 4)).clamp(max=3),
+        (place / 12).tanh(),
+        (place / 40).tanh() * 2,
+        (letters / 50).tanh().expand_as(place) * 2,
+        ((letters - place) / 12).tanh(),
+        ((letters - place) / 36).tanh() * 2,
+        ((state.lefts.gather(1, furthest.clamp(min=0)) - place) / 16).tanh() * 2,
         duration.nan_to_num(),
         duration.isnan(),
         (landing.nan_to_num(0.5) - 0.5) * 3,
@@ -161,7 +170,9 @@ def _look(state: CompactState, fixations: Fixations) -> tuple[_View, CompactStat
     distance = torch.minimum(offsets.abs(), ahead.abs() + 3)
     prior = pad(-_DISTANCE_DECAY * (distance / 2).log1p(), (0, 1))
     prior[..., -1] = -_END_DECAY * (last_word - furthest).log1p()
-    view = _View(torch.cat([part.float() for part in step], dim=-1), near, pairs, terms, prior)
+    places = (state.lefts + state.widths / 2)[..., None] / state.widths.new_tensor(_PLACE_SCALES)
+    words = torch.cat([0.2 * state.inputs, places.tanh()], dim=-1)
+    view = _View(words, torch.cat([part.float() for part in step], dim=-1), near, pairs, terms, prior)
     ends = {"visits": visits, "last": here, "last_place": place, "furthest": furthest, "tallies": tallies}
     return view, replace(state, **{name: values[:, -1] for name, values in ends.items()})
 
@@ -186,6 +197,8 @@ def _near_words(
         seen > 2,
         near > furthest[..., None],
         near == previous[..., None],
+        (left / 12).tanh(),
+        (left / 40).tanh() * 2,
         near == 0,
         near == last_word,
     ]

@@ -24,7 +24,7 @@ class Config:
     readers: tuple[str, ...] = ()  # those with a learnt vector
     has_duration: bool = True
     has_landing: bool = True
-    dropout: float = 0.1
+    dropout: float = 0.05
     # The compact network
     members: int = 2
     state_size: int = 96
@@ -64,7 +64,7 @@ BATCH_FIXATIONS = 512
 # Appendix A.2 of the paper; the rest are the defaults of the Trainer that it used.
 _PAPER = Schedule(learning_rate=5e-4, epochs=10, batch_size=16, warmup_steps=100, weight_decay=0)
 _SCHEDULES = {
-    "compact": Schedule(learning_rate=6e-3, epochs=8, batch_size=None, warmup_steps=30, weight_decay=0.1),
+    "compact": Schedule(learning_rate=4e-3, epochs=16, batch_size=None, warmup_steps=30, weight_decay=1.0),
     "full": _PAPER,
     "frozen": _PAPER,
     "lora": replace(_PAPER, learning_rate=1e-4, epochs=3, batch_size=1),

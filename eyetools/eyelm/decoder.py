@@ -106,7 +106,8 @@ class DecoderNetwork(Network):
         if too_long:
             raise InputError(
                 f"{len(too_long)} trials exceed the {self.context} tokens that {self.config.lm} can read "
-                f"({listing(too_long, 2)}). Use the mode compact, which has no such limit, or a model with a longer context."
+                f"({listing(too_long, 2)}). "
+                "Use the mode compact, which has no such limit, or a model with a longer context."
             )
 
     def has_room(self, state: DecoderState) -> Tensor:

@@ -46,9 +46,7 @@ def fixation_scores(
     read = {text_id: texts[text_id] for text_id in by_text}
     note_fit(model, read)
     if model.config.history == "full":
-        note(
-            "This EyeLM also reads the durations and landing positions of earlier fixations, so its scores reflect them."
-        )
+        note("This EyeLM also reads earlier durations and landing positions, so its scores reflect them.")
     readers = dict.fromkeys(path.reader_id for path in paths)
     if use_readers and (unknown := [reader for reader in readers if reader not in model.config.readers]):
         note(f"EyeLM has no vector for {len(unknown)} readers ({listing(unknown)}), and scores them as anyone.")

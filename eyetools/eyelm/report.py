@@ -79,7 +79,8 @@ class Evaluation:
         options, first = self.record["options"], self.training["model"].iloc[0]
         which = f"Fold {options['fold']} of {options['folds']}" if options["fold"] else f"{options['folds']} folds"
         lines = [
-            f"{which}, tested on {_NEW[options['split']]}. Standard errors, in brackets, are over {self.record['errors_over']}.",
+            f"{which}, tested on {_NEW[options['split']]}. "
+            f"Standard errors, in brackets, are over {self.record['errors_over']}.",
             "",
             f"{'':<23}{'':<17}{'value':>18}{f'{first} minus it':>20}{'p':>9}",
         ]
@@ -95,10 +96,8 @@ class Evaluation:
                 lines.append(line)
         lines.append("")
         for model, runs in self.training.groupby("model", sort=False):
-            spent = runs[["steps", "seconds", "cpu_seconds"]].mean()
-            lines.append(
-                f"Training {model}, a fold: {spent.iloc[0]:.0f} steps, {spent.iloc[1]:.0f} s ({spent.iloc[2]:.0f} s of CPU)."
-            )
+            steps, seconds, cpu = runs[["steps", "seconds", "cpu_seconds"]].mean()
+            lines.append(f"Training {model}, a fold: {steps:.0f} steps, {seconds:.0f} s ({cpu:.0f} s of CPU).")
         return "\n".join(lines)
 
 

@@ -25,11 +25,9 @@ from .scoring import mean_nll
 from .splits import hold_out_validation
 from .stimuli import Stimulus, fingerprint
 
-# Duration and landing count for less than the target, which is what the scores are about.
-_DETAIL_WEIGHT = 0.3
 # So often a known reader is presented as unknown, which teaches the network to do without the vector.
 _READER_DROPOUT = 0.5
-_PATIENCE = 3  # epochs without a better validation score
+_PATIENCE = 6  # epochs without a better validation score; generous, since the best come once the rate has fallen
 _CHECKPOINT_SECONDS = 120
 _FEWEST_BATCHES = 16  # an epoch of the compact network, however small the corpus
 
@@ -101,6 +99,8 @@ class _Stepper:
         # Accelerate fixes its precision once a process, but one process may train networks of both kinds.
         self.mixed = network.device.type == "cuda" and network.config.mode != "compact"
         self.half = torch.bfloat16 if not self.mixed or torch.cuda.is_bf16_supported(False) else torch.float16
+        # In the paper's network, duration and landing are an appendix to its loss.
+        self.detail_weight = 1.0 if network.config.mode == "compact" else 0.3
         self.scaler = torch.amp.GradScaler(enabled=self.half == torch.float16)
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimizer = torch.optim.AdamW(self.weights, weight_decay=schedule.weight_decay, fused=True)
@@ -119,7 +119,7 @@ class _Stepper:
             targets, details = self.shared(
                 [self.stimuli[path.text_id] for path in batch[mine]], batch[mine], readers[mine]
             )
-        loss = (targets + _DETAIL_WEIGHT * details) * weight / sum(len(path) + 1 for path in batch)
+        loss = (targets + self.detail_weight * details) * weight / sum(len(path) + 1 for path in batch)
         self.accelerator.backward(self.scaler.scale(loss))
         self.scaler.unscale_(self.optimizer)
         torch.nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True if self.network.device.type != "mps" else None)

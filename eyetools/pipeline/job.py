@@ -79,7 +79,7 @@ class Job:
             note(f"The bundled EyeLM was trained on English, not {self.options.language}. `eyelm train` makes another.")
 
     def _recipe(self) -> Recipe:
-        """Cross-fitting trains models like the one that was named, or else compact ones on the chosen language model."""
+        """Cross-fitting trains models like the one named, or else compact ones on the chosen language model."""
         shared: dict[str, Any] = {"reader_vectors": self.use_readers, "seed": self.seed}
         if self.eyelm is None:
             own_list = self.options.frequencies is not None

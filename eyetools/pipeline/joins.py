@@ -18,7 +18,7 @@ def look_up(table: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_own_columns(table: pd.DataFrame, other: pd.DataFrame, keys: list[str], what: str) -> pd.DataFrame:
-    """Add the columns of another of the user's tables. One that says something else under a taken name gets a suffix."""
+    """Add the columns of another of the user's tables. One that differs under a taken name gets a suffix."""
     found = look_up(table, other.set_index(keys))
     for name in found.columns.intersection(table.columns):
         known = found[name].notna()

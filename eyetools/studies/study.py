@@ -1,0 +1,86 @@
+"""What a study leaves: tables, figures, a summary and a record."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..errors import InputError
+from ..figures import save_figure
+from ..mixed import Fit
+from ..mixed.bridge import Session
+from ..notes import note
+from ..rhost import for_caller
+from ..tables import check_output, replacing_folder, write_json, write_table
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """Print it for the summary. `tables` and `figures` go by the names of their files."""
+
+    frames: dict[str, pd.DataFrame]
+    figures: dict[str, Figure]
+    summary: str
+    record: dict[str, Any]
+    inputs: tuple[Path, ...] = ()
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables, by name."""
+        return {name: for_caller(table) for name, table in self.frames.items()}
+
+    def save(self, folder: str | Path) -> None:
+        """Write the tables as CSV and the figures as PNG, with summary.txt and study.json."""
+        check_folder(folder, self.frames, self.inputs)
+        with replacing_folder(folder) as scratch:
+            for name, table in self.frames.items():
+                write_table(table, scratch / f"{name}.csv", table.attrs.get("eyetools"))
+            for name, figure in self.figures.items():
+                save_figure(figure, scratch / f"{name}.png")
+            (scratch / "summary.txt").write_text(f"{self}\n", encoding="utf-8")
+            write_json(self.record, scratch / "study.json")
+
+    def __repr__(self) -> str:
+        simulated = "The fixations are simulated.\n" if self.record["corpus"].get("simulated") else ""
+        return simulated + self.summary
+
+
+def check_folder(folder: str | Path | None, tables: Iterable[str], inputs: Iterable[Path]) -> None:
+    """Refuse a folder that is a file, or where a table would replace an input. Call it before the long work."""
+    if folder is not None and Path(folder).is_file():
+        raise InputError(f"{folder} is a file, and the results need a folder. Choose another name.")
+    if folder is not None and Path(folder).is_dir():
+        for name in tables:
+            check_output(Path(folder) / f"{name}.csv", inputs)
+
+
+def require_r() -> None:
+    """Start R now, so that its absence does not come to light only after minutes of training."""
+    Session()
+
+
+def random_intercepts(rows: pd.DataFrame) -> list[str]:
+    """Intercepts for readers and texts, as far as these rows can tell them from the mean and from the residual."""
+    terms = []
+    for column in ("reader_id", "text_id"):
+        if 1 < rows[column].nunique() < len(rows):
+            terms.append(f"(1|{column})")
+        else:
+            note(f"There is no random intercept for {column}, since it has one value, or another in every row.")
+    return terms
+
+
+def coefficients(fit: Fit, **labels: str) -> pd.DataFrame:
+    """A fit's fixed effects, with the labels before them and the fit's health after."""
+    health = {name: getattr(fit, name) for name in ("n_obs", "n_dropped", "singular", "converged", "formula")}
+    rows = [labels | row | health | {"messages": " ".join(fit.messages)} for row in fit.to_dict()["fixed"]]
+    return pd.DataFrame(rows)
+
+
+def warnings_of(table: pd.DataFrame) -> list[str]:
+    """A line for each fit in a table of `coefficients` that lme4 had something to say about."""
+    troubled = table[table["messages"] != ""].drop_duplicates(["formula", "messages"])
+    return [f"Warning, {row.formula}: {row.messages}" for row in troubled.itertuples()]
