@@ -5,7 +5,9 @@ check_design <- function(plan, work) {
   outcome <- value_of(plan$roles$outcome, work)
   outcome <- if (is.matrix(outcome)) drop(outcome[used, , drop = FALSE]) else outcome[used]
   check_outcome(outcome, as_code(plan$roles$outcome), plan)
-  for (name in setdiff(bare_names(plan$roles$predictors), count_columns)) check_codes(table_of(work)[[name]][used], name)
+  for (name in setdiff(bare_names(plan$roles$predictors), count_columns)) {
+    check_codes(table_of(work)[[name]][used], name)
+  }
   for (bar in plan$roles$bars) check_double_bar(bar, work)
   work$degenerate <- unlist(lapply(plan$roles$bars, function(bar) {
     lapply(groupings_in(bar[[3]]), check_grouping, outcome = outcome, plan = plan, work = work)
@@ -40,7 +42,7 @@ check_outcome <- function(values, name, plan) {
 
 check_binary <- function(values, name) {
   if (is.factor(values) && nlevels(values) == 2) {
-    return(note("The model predicts that ", name, " is '", levels(values)[2], "' rather than '", levels(values)[1], "'."))
+    return(note("The model predicts that ", name, " is '", levels(values)[2], "', not '", levels(values)[1], "'."))
   }
   counts <- is.matrix(values) && ncol(values) == 2 && all(values >= 0 & values %% 1 == 0)
   if (!counts && (is_text(values) || !all(values %in% 0:1))) {
@@ -85,8 +87,8 @@ check_grouping <- function(grouping, outcome, plan, work) {
   if (all(first == 1)) refuse("The rows fitted have only one ", name, ". Take its random term out of the formula.")
   if (!is.matrix(outcome) && anyDuplicated(first) && all(outcome == outcome[first])) {
     paste0(
-      "The outcome ", as_code(plan$roles$outcome), " is constant within each ", name, ", so the random term absorbs it ",
-      "and the model is degenerate: do not report it. Make it a predictor, or average to one row for each ", name,
+      "The outcome ", as_code(plan$roles$outcome), " is constant within each ", name, ", so the random term absorbs ",
+      "it and the model is degenerate: do not report it. Make it a predictor, or average to one row for each ", name,
       " and fit without that term."
     )
   }

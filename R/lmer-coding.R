@@ -58,10 +58,8 @@ check_arithmetic <- function(code, data, factors) {
   for (name in intersect(bare_names(arguments(code)), names(Filter(is_text, data)))) {
     converts <- function_name(code) %in% c("as.numeric", "as.integer")
     if (is.ordered(data[[name]]) || converts && (is.factor(data[[name]]) || !name %in% factors)) next
-    refuse(
-      "`", as_code(code), "` needs numbers, but ", name, " holds labels. ",
-      if (converts) "Put the numbers in a column of their own." else paste0("If they spell numbers, write as.numeric(", name, ").")
-    )
+    remedy <- if (converts) "put them in a column of their own." else paste0("write as.numeric(", name, ").")
+    refuse("`", as_code(code), "` needs numbers, but ", name, " holds labels. If they spell numbers, ", remedy)
   }
 }
 
@@ -98,10 +96,14 @@ set_levels <- function(work, name, levels) {
 chosen_levels <- function(levels, present, name, plan) {
   given <- plan$levels[[name]]
   reference <- plan$reference[[name]]
-  for (level in setdiff(c(given, reference), levels)) refuse(name, " has no level '", level, "'. ", nearest(level, levels))
+  for (level in setdiff(c(given, reference), levels)) {
+    refuse(name, " has no level '", level, "'. ", nearest(level, levels))
+  }
   if (!is.null(given)) {
     if (anyDuplicated(given) || !all(intersect(levels, present) %in% given)) {
-      refuse("The levels of ", name, " must list each of these once: ", listing(levels, 20), ". Exclude rows with `where`.")
+      refuse(
+        "The levels of ", name, " must list each of these once: ", listing(levels, 20), ". Exclude rows with `where`."
+      )
     }
     levels <- given
   }
@@ -125,18 +127,27 @@ code_factors <- function(plan, work) {
   for (name in work$factors) {
     values <- table_of(work)[[name]]
     levels <- levels(droplevels(values[used]))
-    if (length(levels) < 2) refuse(name, " has one level (", levels, ") in the rows fitted. Take it out of the formula.")
-    if (lost <- length(levels) < nlevels(values)) {
+    if (length(levels) < 2) {
+      refuse(name, " has one level (", levels, ") in the rows fitted. Take it out of the formula.")
+    }
+    lost <- length(levels) < nlevels(values)
+    if (lost) {
       absent <- setdiff(levels(values), levels)
-      if (any(plan$reference[[name]] %in% absent)) refuse("No row fitted has the reference level of ", name, ". Choose another.")
+      if (any(plan$reference[[name]] %in% absent)) {
+        refuse("No row fitted has the reference level of ", name, ". Choose another.")
+      }
       note("No row fitted has ", name, " equal to ", listing(absent), ", so the factor has only its other levels.")
       set_levels(work, name, levels)
     }
     coding <- contrast_code(name, levels, plan, work$own_contrasts[[name]], lost)
-    if (!is.null(coding)) run_step(work, bquote(contrasts(.(column_code(name)), .(ncol(eval(coding, work$scope)))) <- .(coding)))
+    # Unless told how many contrasts there are, R fills a narrow matrix with contrasts of its own.
+    width <- if (is.matrix(coding)) ncol(coding)
+    if (!is.null(coding)) run_step(work, call("<-", as.call(c(quote(contrasts), column_code(name), width)), coding))
   }
   for (name in setdiff(names(plan$contrast), bare_names(plan$roles$predictors))) {
-    refuse("A contrast applies only where ", name, " stands by itself as a predictor. Write it without a function around it.")
+    refuse(
+      "A contrast applies only where ", name, " stands by itself as a predictor. Write it without a function around it."
+    )
   }
 }
 
@@ -148,7 +159,11 @@ contrast_code <- function(name, levels, plan, own, lost) {
   }
   if (!is.null(scheme)) return(contrast_schemes[[scheme]](levels))
   if (is.null(own)) return(NULL)
-  if (lost) refuse("The contrasts set on ", name, " are for levels that the rows fitted lack. Use droplevels(), and set them again.")
+  if (lost) {
+    refuse(
+      "The contrasts set on ", name, " are for levels that the rows fitted lack. Use droplevels(), and set them again."
+    )
+  }
   own[levels, , drop = FALSE]
 }
 
@@ -167,7 +182,9 @@ scale_columns <- function(plan, work) {
 
 check_scalable <- function(name, values, roles) {
   if (!is.numeric(values) || name %in% names_in(roles$groups)) refuse(name, " holds labels, so it cannot be scaled.")
-  if (!isTRUE(stats::sd(values) > 0)) refuse(name, " does not vary, so it cannot be scaled. Take it out of the formula.")
+  if (!isTRUE(stats::sd(values) > 0)) {
+    refuse(name, " does not vary, so it cannot be scaled. Take it out of the formula.")
+  }
   for (code in unlist(lapply(roles$variables, calls_in))) {
     if (name %in% bare_names(arguments(code)) && !function_name(code) %in% c("^", "poly", "I")) {
       refuse("Scaling ", name, " would change what ", as_code(code), " means. Write scale() in the formula instead.")

@@ -13,13 +13,15 @@ likelihood_ratio <- function(fit, smaller, plan) {
       "Compare their AIC, or use `folds`."
     )
   } else if (delta < -same_optimum) {
-    caution("The larger model fits worse than the one nested in it, so it is not at its optimum. Try another optimizer.")
+    caution(
+      "The larger model fits worse than the one nested in it, so it is not at its optimum. Try another optimizer."
+    )
   } else if (!setequal(bars_in(plan$formula), bars_in(plan$against))) {
     note("The models differ in random effects. A variance cannot be below 0, so the test's p value is conservative.")
   }
   chisq <- if (nested) max(0, 2 * delta) else NA_real_
   list(
-    chisq = chisq, df = as.integer(df), p_value = if (nested) stats::pchisq(chisq, df, lower.tail = FALSE) else NA_real_,
+    chisq = chisq, df = as.integer(df), p_value = stats::pchisq(chisq, df, lower.tail = FALSE),
     delta_log_lik = delta, against = as_code(plan$against), nested = nested,
     log_lik_against = smaller$log_lik, aic_against = stats::AIC(smaller$model),
     singular = smaller$singular, converged = smaller$converged
@@ -50,7 +52,9 @@ held_out_gain <- function(fit, smaller, plan, work) {
     refuse("Folds work for linear, binomial and log-Poisson models, not for this family and link. Leave `folds` out.")
   }
   units <- used_rows(work)[[plan$fold_by]]
-  if (anyNA(units)) refuse(plan$fold_by, " is missing in ", count(sum(is.na(units))), ", which then have no fold. Fill it in.")
+  if (anyNA(units)) {
+    refuse(plan$fold_by, " is missing in ", count(sum(is.na(units))), ", which then have no fold. Fill it in.")
+  }
   unit <- match(as.character(units), sorted_levels(as.character(units)))
   if (max(unit) < plan$folds) {
     refuse("There are only ", max(unit), " values of ", plan$fold_by, " for ", plan$folds, " folds. Use fewer folds.")
@@ -119,7 +123,9 @@ predict_rows <- function(model, whole, rows) {
 log_density <- function(model, rows, predicted, plan) {
   y <- stats::model.response(stats::model.frame(model))
   y <- as.matrix(if (is.factor(y)) as.integer(y) - 1 else y + 0)[rows, , drop = FALSE]
-  if (plan$linear) return(stats::dnorm(y[, 1], predicted$mean, sqrt(predicted$residual + predicted$variance), log = TRUE))
+  if (plan$linear) {
+    return(stats::dnorm(y[, 1], predicted$mean, sqrt(predicted$residual + predicted$variance), log = TRUE))
+  }
   # There is no residual to add the variance to, so the unseen effects are integrated out.
   nodes <- lme4::GHrule(100)
   expected <- stats::family(model)$linkinv(predicted$mean + outer(sqrt(predicted$variance), nodes[, "z"]))
@@ -146,7 +152,7 @@ sign_flip_test <- function(sums, draws = 9999) {
 with_seed <- function(seed, work) {
   session <- globalenv()
   before <- session$.Random.seed
-  on.exit(if (is.null(before)) rm(".Random.seed", envir = session) else session$.Random.seed <- before) # nolint: object_name_linter.
+  on.exit(if (is.null(before)) rm(".Random.seed", envir = session) else list2env(list(.Random.seed = before), session))
   set.seed(seed, kind = "Mersenne-Twister", normal.kind = "Inversion", sample.kind = "Rejection")
   work
 }

@@ -31,7 +31,9 @@ control_call <- function(linear, optimizer) {
 
 fit_once <- function(call, work, optimizer = NULL) {
   heard <- overhear(tryCatch(eval(call, work$scope), error = identity))
-  fit <- list(call = call, optimizer = optimizer, said = heard$said, singular = FALSE, converged = FALSE, log_lik = NA_real_)
+  fit <- list(
+    call = call, optimizer = optimizer, said = heard$said, singular = FALSE, converged = FALSE, log_lik = NA_real_
+  )
   if (inherits(heard$value, "error")) return(c(fit, list(error = trimws(conditionMessage(heard$value)))))
   model <- heard$value
   fit$model <- model
@@ -70,7 +72,9 @@ fit_carefully <- function(formula, plan, work) {
   }
   if (is.null(fit$model)) {
     remedy <- if (length(work$degenerate)) work$degenerate[1] else "Simplify the formula, or scale the predictors."
-    refuse("R could not fit ", as_code(formula), ": ", fit$error, if (length(attempts) > 1) " (with every optimizer)", ". ", remedy)
+    others <- Filter(function(attempt) !is.null(attempt$model), attempts)
+    if (length(others) && !is.null(plan$optimizer)) remedy <- paste0(others[[1]]$optimizer, " can fit it.")
+    refuse("R could not fit ", as_code(formula), ": ", fit$error, ". ", remedy)
   }
   if (stats::nobs(fit$model) != work$counts$n_obs) {
     refuse("R fitted ", count(stats::nobs(fit$model)), " of ", work$counts$n_obs, ". Leave out rows with no trials.")
@@ -93,11 +97,16 @@ choose_attempt <- function(attempts, formula, plan, work) {
     if (!1 %in% at_best) {
       caution(best$optimizer, " found a better fit than the one shown. Use ", how("optimizer", best$optimizer), ".")
     } else if (!first$converged && best$converged) {
-      caution(best$optimizer, " converges, to the same likelihood. To report it, use ", how("optimizer", best$optimizer), ".")
+      caution(
+        best$optimizer, " converges, to the same likelihood. To report it, use ", how("optimizer", best$optimizer), "."
+      )
     }
     return(first)
   }
-  caution("The results are those of ", best$optimizer, ", which found a better fit of the same model than ", first$optimizer, ".")
+  caution(
+    "The results are those of ", best$optimizer, ", which found a better fit of the same model than ", first$optimizer,
+    "."
+  )
   fit <- fit_once(model_call(formula, plan, work, best$optimizer), work, best$optimizer)
   for (text in fit$said) caution("With ", best$optimizer, ": ", text)
   fit
@@ -113,11 +122,17 @@ explain_fit <- function(fit, formula, work) {
   mixed <- inherits(fit$model, "merMod")
   estimates <- if (mixed) lme4::fixef(fit$model, add.dropped = TRUE) else stats::coef(fit$model)
   if (anyNA(estimates)) {
-    caution("Left out of the model, because the other terms determine them: ", listing(names(which(is.na(estimates)))), ".")
+    caution(
+      "Left out of the model, because the other terms determine them: ", listing(names(which(is.na(estimates)))), "."
+    )
   }
   if (fit$singular) caution("The fit is singular: the data do not support every random effect.")
-  if (!fit$converged) caution("The fit did not converge, so its numbers may be wrong. Scaling the predictors often helps.")
-  if (!mixed && !stats::df.residual(fit$model)) caution("The model has as many terms as rows, so nothing can be tested.")
+  if (!fit$converged) {
+    caution("The fit did not converge, so its numbers may be wrong. Scaling the predictors often helps.")
+  }
+  if (!mixed && !stats::df.residual(fit$model)) {
+    caution("The model has as many terms as rows, so nothing can be tested.")
+  }
   if (mixed && !is_sound(fit) && !length(work$degenerate)) {
     simpler <- simpler_formula(formula, fit$model, fit$singular, work)
     if (!is.null(simpler)) caution("A simpler random structure to consider (not fitted): ", simpler)

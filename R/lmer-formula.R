@@ -79,7 +79,9 @@ read_formula <- function(text, what = "The formula") {
   admit(code[[3]], what, also = c("||", covariance_structures))
   if ("." %in% names_in(list(code))) refuse(what, " has a `.`. Name each column instead.")
   for (wrapped in calls_to(covariance_structures, list(code))) {
-    if (!is_random(wrapped)) refuse(what, ": ", function_name(wrapped), "() must hold a random term, as in diag(x | g).")
+    if (!is_random(wrapped)) {
+      refuse(what, ": ", function_name(wrapped), "() must hold a random term, as in diag(x | g).")
+    }
     if (utils::packageVersion("lme4") < "2.0") refuse("`", as_code(wrapped), "` needs lme4 2.0 or later. Update lme4.")
   }
   if (any(vapply(summands(code[[3]]), function_name, "") %in% c("|", "||"))) {

@@ -27,7 +27,7 @@ plan_model <- function(settings) {
   if (inherits(settings$family, "family")) settings[c("family", "link")] <- settings$family[c("family", "link")]
   family <- one_of(settings$family, names(family_links), "The family")
   links <- family_links[[family]]
-  link <- if (is.null(settings$link)) links[1] else one_of(settings$link, links, paste("The link of a", family, "model"))
+  link <- one_of(c(settings$link, links)[1], links, paste("The link of a", family, "model"))
   formula <- read_formula(settings$formula)
   against <- if (!is.null(settings$against)) read_formula(settings$against, "The smaller formula")
   if (!is.null(against) && !identical(formula[[2]], against[[2]])) {

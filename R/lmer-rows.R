@@ -43,7 +43,9 @@ keep_rows <- function(work, condition) run_step(work, bquote(model_data <- subse
 
 value_of <- function(code, work) {
   tryCatch(suppressWarnings(eval(code, table_of(work), work$scope)), error = function(error) {
-    refuse("`", as_code(code), "` cannot be worked out: ", conditionMessage(error), ". Check its columns and arguments.")
+    refuse(
+      "`", as_code(code), "` cannot be worked out: ", conditionMessage(error), ". Check its columns and arguments."
+    )
   })
 }
 
@@ -58,8 +60,8 @@ exclude <- function(condition, work) {
   check_labels(condition, table_of(work))
   if (!any(keep, na.rm = TRUE)) refuse("No row meets the condition `", text, "`. Loosen it.")
   keep_rows(work, condition)
-  counts <- tally(paste(text, c("is false", "is unknown: a value is missing")), c(sum(keep %in% FALSE), sum(is.na(keep))))
-  counts[c(TRUE, anyNA(keep)), ]
+  reasons <- paste(text, c("is false", "is unknown, for a missing value"))
+  tally(reasons, c(sum(keep %in% FALSE), sum(is.na(keep))))[c(TRUE, anyNA(keep)), ]
 }
 
 # cond != "filer" excludes nothing, and looks as if it had worked.
@@ -119,7 +121,9 @@ not_finite <- function(values) if (is.numeric(values)) by_row(is.nan(values) | i
 gaps_in <- function(variable, work) {
   data <- table_of(work)
   values <- tryCatch(value_of(variable, work), eyetools_error = function(error) {
-    for (inner in utils::head(calls_in(variable), -1)) check_finite(inner, stats::complete.cases(inputs_of(inner, data)), work)
+    for (inner in utils::head(calls_in(variable), -1)) {
+      check_finite(inner, stats::complete.cases(inputs_of(inner, data)), work)
+    }
     stop(error)
   })
   if (NROW(values) != nrow(data) || !is.atomic(values)) {

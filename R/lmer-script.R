@@ -23,7 +23,8 @@ write_script <- function(model, path, data_name, verdict) {
   }))
   lines <- c(
     strwrap(gsub("[[:cntrl:]]", " ", comments), 110, prefix = "# "), "",
-    "library(splines)", "library(lme4)", as_code(call("options", contrasts = kept$contrasts)), "", locate_script, "", code
+    "library(splines)", "library(lme4)", as_code(call("options", contrasts = kept$contrasts)), "", locate_script, "",
+    code
   )
   writeLines(enc2utf8(lines), path, useBytes = TRUE)
 }
@@ -46,7 +47,8 @@ read_step <- function(data, data_name) {
 restore_factors <- function(data) {
   lapply(names(Filter(is.factor, data)), function(name) {
     values <- data[[name]]
-    bquote(.(column_code(name)) <- factor(.(column_code(name)), levels = .(levels(values)), ordered = .(is.ordered(values))))
+    column <- column_code(name)
+    bquote(.(column) <- factor(.(column), levels = .(levels(values)), ordered = .(is.ordered(values))))
   })
 }
 
@@ -54,8 +56,8 @@ restore_factors <- function(data) {
 write_script_data <- function(data, path) {
   quoted <- function(text) paste0('"', gsub('"', '""', enc2utf8(text), fixed = TRUE), '"')
   cells <- lapply(data, function(x) {
-    text <- if (is.numeric(x)) sprintf("%.17g", as.numeric(x)) else if (is.logical(x)) as.character(x) else quoted(as.character(x))
-    replace(text, is.na(x), "")
+    text <- if (is.numeric(x)) sprintf("%.17g", as.numeric(x)) else as.character(x)
+    replace(if (is_text(x)) quoted(text) else text, is.na(x), "")
   })
   lines <- c(paste(quoted(names(data)), collapse = ","), do.call(paste, c(unname(cells), sep = ",")))
   writeLines(lines, path, useBytes = TRUE)

@@ -71,7 +71,8 @@ block_variance <- function(block, x = block$x) rowSums((x %*% block$covariance) 
 # Nakagawa and Schielzeth (2013), with Johnson's (2014) random slopes; on the latent scale for binomial and Poisson.
 r_squared <- function(model, blocks, plan) {
   if (!length(blocks)) {
-    return(list(marginal = if (plan$linear) suppressWarnings(summary(model))$r.squared else NA_real_, conditional = NA_real_))
+    ordinary <- if (plan$linear) suppressWarnings(summary(model))$r.squared else NA_real_
+    return(list(marginal = ordinary, conditional = NA_real_))
   }
   residual <- switch(paste(plan$family, plan$link),
     "gaussian identity" = stats::sigma(model)^2,
@@ -114,10 +115,12 @@ attempts_table <- function(attempts) {
 
 # "a * b | c": the means of each a and b, compared within each c.
 read_means <- function(text) {
-  code <- parse_code(text, "The request for means", "cond, or cond * group, or cond | group")
+  example <- "cond, or cond * group, or cond | group"
+  code <- parse_code(text, "The request for means", example)
   sides <- if (function_name(code) == "|") arguments(code) else list(code)
-  if (length(calls_to(c("*", ":", "+"), sides)) != length(unlist(lapply(sides, calls_in))) || !length(names_in(sides[1]))) {
-    refuse("The request for means `", text, "` may only name factors, like this: cond, or cond * group, or cond | group")
+  functions <- vapply(unlist(lapply(sides, calls_in)), function_name, "")
+  if (!all(functions %in% c("*", ":", "+")) || !length(names_in(sides[1]))) {
+    refuse("The request for means `", text, "` may only name factors, like this: ", example)
   }
   list(text = as_code(code), of = names_in(sides[1]), by = names_in(sides[-1]))
 }
@@ -128,7 +131,9 @@ marginal_means <- function(model, plan, work) {
   factors <- names_in(Filter(function(code) !is.numeric(value_of(code, work)), fixed))
   tables <- lapply(plan$means, function(request) {
     for (name in setdiff(c(request$of, request$by), factors)) {
-      if (name %in% names_in(fixed)) refuse("Means need a factor, but ", name, " is a number. Use ", how("factor", name), ".")
+      if (name %in% names_in(fixed)) {
+        refuse("Means need a factor, but ", name, " is a number. Use ", how("factor", name), ".")
+      }
       refuse("Means were asked for ", name, ", which is not a fixed effect. ", nearest(name, names_in(fixed)))
     }
     heard <- overhear(tryCatch(means_of(model, request, plan$adjust, used_rows(work)), error = function(error) {
@@ -146,7 +151,8 @@ means_of <- function(model, request, adjust, data) {
   df <- if (inherits(model, "lmerMod")) list(lmer.df = "satterthwaite", lmerTest.limit = Inf)
   grid <- do.call(emmeans::emmeans, c(list(model, specs = request$of, by = by, data = data), df))
   label <- function(table, names) {
-    if (length(names)) do.call(paste, c(lapply(names, function(name) paste(name, "=", table[[name]])), sep = ", ")) else NA_character_
+    if (!length(names)) return(NA_character_)
+    do.call(paste, c(lapply(names, function(name) paste(name, "=", table[[name]])), sep = ", "))
   }
   numbers <- function(table) {
     estimate <- attr(table, "estName")
@@ -160,7 +166,9 @@ means_of <- function(model, request, adjust, data) {
   response <- if (is.null(grid@misc$tran)) NA_real_ else stats::predict(grid, type = "response")
   pairs <- summary(emmeans::contrast(grid, "pairwise"), infer = TRUE, adjust = adjust, type = "link")
   list(
-    means = data.frame(of = request$text, level = label(means, request$of), by = label(means, by), numbers(means), response),
+    means = data.frame(
+      of = request$text, level = label(means, request$of), by = label(means, by), numbers(means), response
+    ),
     pairs = data.frame(
       of = request$text, contrast = as.character(pairs$contrast), by = label(pairs, by), numbers(pairs),
       statistic = pairs[[grep("^[tz][.]ratio$", names(pairs))]], p_value = pairs$p.value, adjust = attr(pairs, "adjust")

@@ -1,15 +1,20 @@
 # The mixed model from start to finish. R users call this natively; Python reaches it through lmer-serve.R.
-# The lmer*.R files need nothing else in this folder.
+# Given a data frame, the lmer*.R files need neither Python nor anything else in this folder.
 
 et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE, where = NULL,
                     factor = NULL, levels = NULL, contrast = NULL, reference = NULL, scale = NULL, center = NULL,
                     against = NULL, folds = NULL, fold_by = "text_id", seed = 1, means = NULL, adjust = "tukey",
                     optimizer = NULL, retry = TRUE) {
   settings <- mget(setdiff(names(formals()), "data"), envir = environment())
-  if (!is.data.frame(data)) {
-    refuse("`data` must be a data frame, such as et_features() returns, but it is of class ", class(data)[1], ".")
+  label <- "The table"
+  if (is.character(data) && length(data) == 1) {
+    label <- data
+    data <- read_model_table(data, label_columns(make_plan(settings, NULL, label)))
   }
-  model <- in_utf8(analyse(settings, as.data.frame(data), "The table"))
+  if (!is.data.frame(data)) {
+    refuse("`data` must be a data frame or the name of a file, but it is of class ", class(data)[1], ".")
+  }
+  model <- in_utf8(analyse(settings, as.data.frame(data), label))
   attr(model, "eyetools")$record <- attr(data, "eyetools")
   result <- et_summary(model)
   for (text in c(describe_rows(result), describe_coding(result$coding))) message(text)

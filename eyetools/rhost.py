@@ -1,9 +1,14 @@
 """Data frames that survive reticulate, for when R is the host process."""
 
+import json
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
+
+from .errors import InputError
+from .notes import collect_notes
 
 _R_INTEGER_MAX = 2**31 - 1
 
@@ -16,6 +21,20 @@ def hosted_by_r() -> bool:
 def host_function(source: str) -> Any:
     """A function of the hosting R session. `source` is R code, so it must never hold a user's text."""
     return sys.modules["__main__"].r[source]
+
+
+def call_for_r(function: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> dict[str, Any]:
+    """Call a function for the R package, which turns the `notes` into messages and an `error` into a condition."""
+    with collect_notes(quiet=True) as notes:
+        try:
+            return {"value": function(*arguments, **options), "notes": notes}
+        except (InputError, OSError) as error:
+            return {"error": str(error), "notes": notes}
+
+
+def record_as_json(record: object) -> str:
+    """A record on its way to R, where reticulate would turn a list of one into a scalar."""
+    return json.dumps(record, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
 
 
 def for_caller(table: pd.DataFrame) -> pd.DataFrame:

@@ -124,14 +124,21 @@ def test_the_methods_paragraph_draws_on_the_tables_record(table, tmp_path):
         "models": {"lm": {"name": "some/model", "revision": "abc123"}, "bert": {"name": "unused/model"}},
         "unit": "nats",
         "options": {"boundary_correction": True},
-        "corpus": {"simulated": True, "cleaning": {"too_short": 12}},
+        "corpus": {"simulated": True, "cleaning": [{"step": "drop_short", "ms": 80, "fixations_removed": 12}]},
     }
     table.to_csv(tmp_path / "table.csv", index=False)
     (tmp_path / "table.csv.json").write_text(json.dumps(record))
     table.attrs["eyetools"] = record
     for data in (table, tmp_path / "table.csv"):
         fit = lmer("gaze ~ surprisal + (1 | reader_id)", data, where="cond != '=1+1'")
-        for fact in ("some/model (revision abc123)", "in nats", "simulated", "too short: 12", "excluded 30", "lme4"):
+        for fact in (
+            "some/model (revision abc123)",
+            "in nats",
+            "simulated",
+            "80 ms, 12 fixations removed",
+            "excluded 30",
+            "lme4",
+        ):
             assert fact in fit.methods()
         assert "unused/model" not in fit.methods()
         assert "simulated" in str(fit)

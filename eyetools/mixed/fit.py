@@ -56,6 +56,11 @@ class Fit:
         return cls(Session(state), record)
 
     @property
+    def r_state(self) -> Any:
+        """The R environment whose `model` is the lme4 model."""
+        return self._session.state
+
+    @property
     def fixed(self) -> pd.DataFrame:
         """The fixed effects, with 95% intervals. `df` is missing where the test is a z test."""
         return for_caller(frames.frame(self._result, "fixed"))

@@ -67,17 +67,30 @@ def _named(model: dict[str, Any]) -> str:
 
 def _corpus(result: Result) -> list[str]:
     sentences = ["The fixations are simulated, not recorded from readers."] if result["simulated"] else []
-    if cleaning := _flattened(part(part(result["features"], "corpus"), "cleaning")):
-        sentences.append(f"Fixations were cleaned before the analysis ({'; '.join(cleaning)}).")
+    steps = part(result["features"], "corpus").get("cleaning")
+    if isinstance(steps, list) and (done := [_cleaning_step(step) for step in steps if isinstance(step, dict)]):
+        sentences.append(f"Fixations were cleaned in these steps: {'; '.join(done)}.")
     return sentences
 
 
-def _flattened(section: dict[str, Any]) -> list[str]:
-    return [
-        f"{key.replace('_', ' ')}: {', '.join(_flattened(value)) if isinstance(value, dict) else value}"
-        for key, value in section.items()
-        if value is not None
+def _cleaning_step(step: dict[str, Any]) -> str:
+    details = [f"limit {step['ms']} ms"] if "ms" in step else []
+    details += [
+        f"{count} {key.replace('_', ' ')}" for key, count in step.items() if key.endswith(("removed", "changed"))
     ]
+    return f"{str(step.get('step')).replace('_', ' ')} ({', '.join(details)})"
+
+
+def _correction(result: Result) -> str:
+    corrected = part(result["features"], "options").get("boundary_correction")
+    if corrected is None or not _uses(result, "surprisal"):
+        return ""
+    if not corrected:
+        return ", without a word-boundary correction"
+    partly = any("word-boundary correction is off" in text for text in feature_notes(result))
+    return ", with the word-boundary correction of Pimentel and Meister (2024)" + (
+        " only where the script and the tokenizer mark word boundaries" if partly else ""
+    )
 
 
 def _features(result: Result) -> list[str]:
@@ -86,21 +99,14 @@ def _features(result: Result) -> list[str]:
     unit = f", in {record['unit']}," if record.get("unit") else ""
     sentences = []
     if model := _model_used(result, "lm"):
-        measures = [
-            name for name, column in (("surprisal", "surprisal"), ("entropy", "lm_entropy")) if _uses(result, column)
-        ]
-        corrected = model.get("boundary_correction", options.get("boundary_correction"))
-        correction = {
-            True: ", with the word-boundary correction of Pimentel and Meister (2024)",
-            False: ", without a word-boundary correction",
-        }.get(corrected if "surprisal" in measures and isinstance(corrected, bool) else None, "")  # type: ignore[arg-type]
-        sentences.append(f"Word {' and '.join(measures)}{unit} came from {_named(model)}{correction}.")
+        measures = [name for name in ("surprisal", "entropy") if _uses(result, f"(lm_)?{name}")]
+        sentences.append(f"Word {' and '.join(measures)}{unit} came from {_named(model)}{_correction(result)}.")
     if model := _model_used(result, "bert"):
-        layer = model.get("layer", options.get("layer"))
-        at = f"layer {layer} of " if layer is not None else ""
+        at = f"layer {model['layer']} of " if "layer" in model else ""
         sentences.append(f"The cosine between a word and its preceding context came from {at}{_named(model)}.")
     if model := _model_used(result, "eyelm"):
-        sentences.append(f"Fixation scores{unit} came from the EyeLM model {_named(model)}, after Li, Reich and Hsu.")
+        folds = f", cross-fitted in {options['cross_fit']} folds" if options.get("cross_fit") else ""
+        sentences.append(f"EyeLM scores (Li, Reich and Hsu){unit} came from the model {_named(model)}{folds}.")
     if _uses(result, "frequency") and "wordfreq" in versions and not options.get("frequencies"):
         sentences.append(f"Frequency is on the Zipf scale of wordfreq {versions['wordfreq']}.")
     libraries = [f"{name} {versions[name]}" for name in ("eyetools", "transformers", "torch") if name in versions]

@@ -74,6 +74,14 @@ class Source:
         return record if isinstance(record, dict) else None
 
 
+def read_for_r(path: str, labels: list[str]) -> pd.DataFrame:
+    """A whole table with its record, for `et_lmer()`."""
+    source = Source.of(path, None)
+    table = source.read(source.names(), labels)
+    table.attrs["eyetools"] = source.record()
+    return table
+
+
 def encode(table: pd.DataFrame) -> tuple[list[dict[str, Any]], bytes]:
     """A description of each column, and all their values: doubles, or codes from 1 with 0 for missing."""
     columns, parts = [], []

@@ -1,0 +1,52 @@
+# The rest of Python's public names. Arguments pass through unchanged, so Python alone checks them.
+
+et_save <- function(x, ...) {
+  if (inherits(x, "et_object") && inherits(to_python(x), "matplotlib.figure.Figure")) {
+    call_python(python("figures")$save_figure, x, ...)
+  } else if (inherits(x, "et_corpus")) {
+    call_python(to_python(et_read_corpus(x))$save, ...)
+  } else if (inherits(x, c("merMod", "lm", "et_object")) && reticulate::py_has_attr(object <- to_python(x), "save")) {
+    call_python(object$save, ...)
+  } else if (is.data.frame(x)) {
+    call_python(python("tables")$write_table, x, ..., record = attr(x, "eyetools"))
+  } else {
+    refuse("et_save() takes a table, a corpus, a figure, an EyeLM or a model from et_lmer().")
+  }
+  invisible(x)
+}
+
+et_methods <- function(model) call_python(model_to_python(model)$methods)
+
+et_plot <- function(x, ...) {
+  if (inherits(x, c("merMod", "lm"))) call_python(model_to_python(x)$plot, ...) else call_python("plot", x, ...)
+}
+
+read_model_table <- function(path, labels) call_python(python("mixed.transfer")$read_for_r, path, as.list(labels))
+
+et_eyelm <- function(model = NULL) call_python("EyeLM.load", model)
+
+et_eyelm_train <- function(corpus, ...) call_python("EyeLM.train", corpus, ...)
+
+et_eyelm_evaluate <- function(corpus, ...) call_python("EyeLM.evaluate", corpus, ...)
+
+et_eyelm_score <- function(corpus, ..., model = NULL) et_eyelm(model)$score(corpus, ...)
+
+et_eyelm_simulate <- function(source, ..., model = NULL) et_eyelm(model)$simulate(source, ...)
+
+et_eyelm_adapt <- function(corpus, ..., model = NULL) et_eyelm(model)$adapt(corpus, ...)
+
+et_next_fixation <- function(corpus, ...) call_python("next_fixation", corpus, ...)
+
+et_proficiency <- function(corpus, ...) call_python("proficiency", corpus, ...)
+
+et_cmcl_predict <- function(source, ...) call_python(python("cmcl")$predict, source, ...)
+
+et_cmcl <- et_cmcl_predict
+
+et_cmcl_train <- function(table, ...) call_python(python("cmcl")$train, table, ...)
+
+et_cmcl_score <- function(predicted, gold, ...) call_python(python("cmcl")$score, predicted, gold, ...)
+
+et_cmcl_select <- function(...) call_python(python("cmcl")$select, ...)
+
+et_cmcl_compare <- function(...) call_python(python("cmcl")$compare, ...)

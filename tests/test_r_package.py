@@ -1,0 +1,72 @@
+"""The repository as an R package, in real R. `R CMD check` runs tests/testthat, the examples and the vignette."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from eyetools import __version__
+from eyetools.mixed.status import r_home
+
+ROOT = Path(__file__).resolve().parents[1]
+pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+
+
+def r(*arguments, cwd, **environment):
+    return subprocess.run(
+        ["R", *arguments],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    """The folder that `R CMD check` leaves, which holds its log and the installed package."""
+    folder = tmp_path_factory.mktemp("r")
+    suggested = re.search(r"^Suggests: (.*)", (ROOT / "DESCRIPTION").read_text(), re.MULTILINE)[1]
+    names = re.sub(r" \(.*?\)", "", suggested).split(", ")
+    if r("-s", "-e", "for (name in commandArgs(TRUE)) loadNamespace(name)", "--args", *names, cwd=folder).returncode:
+        pytest.skip(f"R lacks one of {suggested}")
+    # R CMD build would first copy the whole environment.
+    shutil.copytree(
+        ROOT, folder / "eyetools", ignore=shutil.ignore_patterns(".eyetools-env", ".git", ".*_cache", "*.csv")
+    )
+    built = r("CMD", "build", "eyetools", cwd=folder)
+    assert built.returncode == 0, built.stdout + built.stderr
+    (folder / "profile").write_text("options(repos = NULL)\n")  # the check must not wait for a network
+    options = ("--no-manual", "--no-build-vignettes", "--no-vignettes")  # the build has just run the vignette
+    r("CMD", "check", *options, f"eyetools_{__version__}.tar.gz", cwd=folder, R_PROFILE_USER=str(folder / "profile"))
+    return folder / "eyetools.Rcheck"
+
+
+def test_the_testthat_tests_pass(checked):
+    report = next((checked / "tests").glob("testthat.Rout*")).read_text(encoding="utf-8")
+    assert re.search(r"FAIL 0 \| WARN 0 \| SKIP 0 \| PASS [1-9]", report), report
+
+
+def test_r_cmd_check_is_clean(checked):
+    log = (checked / "00check.log").read_text(encoding="utf-8")
+    assert log.rstrip().endswith("Status: OK"), log
+
+
+def test_the_vignette_reaches_a_table(checked):
+    page = (checked / "eyetools" / "doc" / "eyetools.html").read_text(encoding="utf-8")
+    assert re.search(r"<td[^>]*>length</td>", page)
+
+
+def test_without_python_models_are_fitted_and_features_name_the_remedy(checked):
+    code = """
+    library(eyetools)
+    cat(nobs(et_lmer(Reaction ~ Days + (1 | Subject), lme4::sleepstudy)), reticulate::py_available(), "\\n")
+    tryCatch(et_features("texts.txt"), eyetools_error = function(error) cat(conditionMessage(error)))
+    """
+    (checked / "script.R").write_text(code)
+    done = r("-s", "-f", "script.R", cwd=checked, R_LIBS=str(checked), RETICULATE_PYTHON=str(checked / "no-python"))
+    assert re.match(r"180 FALSE \n.*Run et_setup\(\) once", done.stdout), done.stdout + done.stderr

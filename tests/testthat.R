@@ -1,0 +1,4 @@
+library(testthat)
+library(eyetools)
+
+test_check("eyetools")

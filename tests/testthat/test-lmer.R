@@ -1,0 +1,74 @@
+sleep <- lme4::sleepstudy
+
+test_that("et_lmer returns the published sleepstudy model, and lme4's own functions work on it", {
+  expect_silent(model <- et_lmer(Reaction ~ Days + (Days | Subject), sleep))
+  expect_s4_class(model, "lmerModLmerTest")
+  expect_equal(unname(lme4::fixef(model)), c(251.405105, 10.467286), tolerance = 1e-8)
+  expect_equal(lme4::REMLcrit(model), 1743.628272, tolerance = 1e-9)
+  expect_equal(unname(predict(model, data.frame(Days = 1), re.form = NA)), 251.405105 + 10.467286, tolerance = 1e-8)
+  expect_equal(anova(model)$NumDF, 1)
+  smaller <- update(model, . ~ . - Days)
+  expect_equal(suppressMessages(anova(model, smaller))$Chisq[2], 23.537, tolerance = 1e-4)
+  expect_error(et_summary(smaller), "straight from et_lmer", class = "eyetools_error")
+})
+
+test_that("a family can be given as in glmer", {
+  sick <- cbind(incidence, size - incidence) ~ period + (1 | herd)
+  expect_message(model <- et_lmer(sick, lme4::cbpp, family = binomial), "Coding of period")
+  expect_equal(as.numeric(logLik(model)), -92.026566, tolerance = 1e-7)
+  expect_equal(nrow(summary(emmeans::emmeans(model, "period"))), 4)
+})
+
+test_that("contrasts that the user set are kept, or refused when their levels are gone", {
+  cake <- lme4::cake
+  contrasts(cake$recipe) <- cbind(ab = c(-0.5, 0.5, 0), c = c(-1, -1, 2) / 3)
+  formula <- angle ~ recipe + temperature + (1 | replicate)
+  expect_equal(lme4::fixef(suppressMessages(et_lmer(formula, cake))), lme4::fixef(lme4::lmer(formula, cake)))
+  expect_error(et_lmer(formula, cake, where = ~ recipe != "C"), "droplevels")
+})
+
+test_that("a formula sees neither the workspace nor other functions", {
+  outside <- sleep$Days
+  expect_error(et_lmer(Reaction ~ outside, sleep), "no column outside", class = "eyetools_error")
+  trace <- withr::local_tempfile()
+  expect_error(et_lmer(bquote(Reaction ~ file.create(.(trace))), sleep), "not allowed")
+  expect_false(file.exists(trace))
+})
+
+test_that("a singular fit is a warning, and dropped rows are a message", {
+  shared <- data.frame(reader = rep(1:6, each = 4), gaze = c(200, 230, 190, 260))
+  expect_match(capture_warnings(et_lmer(gaze ~ (1 | reader), shared)), "The fit is singular", all = FALSE)
+  sleep$Days[1:3] <- NA
+  expect_message(et_lmer(Reaction ~ Days + (1 | Subject), sleep), "177 rows.*3 rows \\(missing Days")
+})
+
+test_that("et_compare equals anova, and leaves the random numbers alone", {
+  larger <- Reaction ~ Days + (1 | Subject)
+  smaller <- Reaction ~ (1 | Subject)
+  set.seed(5)
+  before <- .Random.seed
+  test <- et_compare(larger, smaller, dplyr::as_tibble(sleep), folds = 3, fold_by = "Subject")
+  expect_identical(.Random.seed, before)
+  by_hand <- suppressMessages(anova(lme4::lmer(larger, sleep), lme4::lmer(smaller, sleep)))
+  expect_equal(test$chisq, by_hand$Chisq[2], tolerance = 1e-6)
+  expect_gt(test$held_out_gain, 0)
+})
+
+test_that("a model is saved, plotted and refitted from a file through Python, without rpy2", {
+  skip_without_python()
+  folder <- withr::local_tempdir()
+  et_save(sleep, file.path(folder, "sleep.csv"))
+  model <- et_lmer(Reaction ~ Days + (Days | Subject), file.path(folder, "sleep.csv"))
+  et_save(model, file.path(folder, "model.csv"), file.path(folder, "model.R"))
+  expect_equal(read.csv(file.path(folder, "model.csv"))$estimate[1:2], c(251.405105, 10.467286), tolerance = 1e-8)
+  script <- new.env()
+  withr::with_options(list(contrasts = getOption("contrasts")), {
+    capture.output(suppressMessages(source(file.path(folder, "model.R"), script)))
+  })
+  expect_equal(lme4::fixef(script$model), lme4::fixef(model))
+  withr::with_pdf(NULL, expect_silent(print(et_plot(model, "residuals"))))
+  expect_match(et_methods(model), "All 180 observations")
+  from_python <- call_python("lmer", Reaction ~ Days + (Days | Subject), sleep)
+  expect_equal(lme4::fixef(from_python), lme4::fixef(model))
+  expect_false(reticulate::py_eval("'rpy2' in __import__('sys').modules"))
+})
