@@ -10,7 +10,7 @@ et_save <- function(x, ...) {
   } else if (is.data.frame(x)) {
     call_python(python("tables")$write_table, x, ..., record = attr(x, "eyetools"))
   } else {
-    refuse("et_save() takes a table, a corpus, a figure, an EyeLM or a model from et_lmer().")
+    refuse("et_save() takes a table, a corpus, a figure, a study or a model.")
   }
   invisible(x)
 }
@@ -37,16 +37,18 @@ et_eyelm_adapt <- function(corpus, ..., model = NULL) et_eyelm(model)$adapt(corp
 
 et_next_fixation <- function(corpus, ...) call_python("next_fixation", corpus, ...)
 
-et_proficiency <- function(corpus, ...) call_python("proficiency", corpus, ...)
+et_proficiency <- function(corpus, score, ...) call_python("proficiency", corpus, score, ...)
 
-et_cmcl_predict <- function(source, ...) call_python(python("cmcl")$predict, source, ...)
+et_cmcl <- function(model = NULL) call_python("cmcl.load", model)
 
-et_cmcl <- et_cmcl_predict
+et_cmcl_predict <- function(source, ...) call_python("cmcl.predict", source, ...)
 
-et_cmcl_train <- function(table, ...) call_python(python("cmcl")$train, table, ...)
+et_cmcl_train <- function(table, ...) call_python("cmcl.train", table, ...)
 
-et_cmcl_score <- function(predicted, gold, ...) call_python(python("cmcl")$score, predicted, gold, ...)
+et_cmcl_evaluate <- function(table, ...) call_python("cmcl.evaluate", table, ...)
 
-et_cmcl_select <- function(...) call_python(python("cmcl")$select, ...)
+et_cmcl_score <- function(predicted, gold, ...) call_python("cmcl.score", predicted, gold, ...)
 
-et_cmcl_compare <- function(...) call_python(python("cmcl")$compare, ...)
+et_cmcl_select <- function(tables, ...) call_python("cmcl.select", tables, ...)
+
+et_cmcl_compare <- function(table, ...) call_python("cmcl.compare", table, ...)

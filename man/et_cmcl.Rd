@@ -3,28 +3,33 @@
 \alias{et_cmcl_predict}
 \alias{et_cmcl_train}
 \alias{et_cmcl_score}
+\alias{et_cmcl_evaluate}
 \alias{et_cmcl_select}
 \alias{et_cmcl_compare}
 \title{Predict the Five Reading Measures of CMCL 2021}
 \description{
-Predict \code{nFix}, \code{FFD}, \code{GPT}, \code{TRT} and \code{fixProp} for each word, train such a model, score
-predictions, select features, or compare learners. \code{et_cmcl} is short for \code{et_cmcl_predict}.
+Load a model, predict \code{nFix}, \code{FFD}, \code{GPT}, \code{TRT} and \code{fixProp} for each word (on the task's
+scale of 0 to 100, not in ms), train a model, score predictions, cross-validate, select features, or compare regressors.
 }
 \usage{
-et_cmcl(source, ...)
+et_cmcl(model = NULL)
 et_cmcl_predict(source, ...)
 et_cmcl_train(table, ...)
 et_cmcl_score(predicted, gold, ...)
-et_cmcl_select(...)
-et_cmcl_compare(...)
+et_cmcl_evaluate(table, ...)
+et_cmcl_select(tables, ...)
+et_cmcl_compare(table, ...)
 }
 \arguments{
+\item{model}{The folder of a trained model. By default, the one that comes with eyetools.}
 \item{source}{Texts, or a table of words.}
 \item{table, predicted, gold}{Data frames or files with \code{sentence_id}, \code{word_id}, \code{word} and the five
 measures.}
-\item{...}{The arguments and options of \command{eyetools cmcl}.}
+\item{tables}{One such table, or a list of them.}
+\item{...}{The options of \command{eyetools cmcl}, such as \code{model} and \code{intervals} for predicting, and
+\code{output} and \code{recipe} for training.}
 }
-\value{What the Python function of that name returns, with its tables as data frames.}
+\value{\code{et_cmcl} and \code{et_cmcl_train} give a model, and the others their tables as data frames.}
 \examples{
 \dontrun{
 et_cmcl_predict(c("Owls hunt mice.", "Rain fell."))

@@ -8,13 +8,17 @@
 }
 \usage{
 et_next_fixation(corpus, ...)
-et_proficiency(corpus, ...)
+et_proficiency(corpus, score, ...)
 }
 \arguments{
 \item{corpus}{Anything with fixations that \code{\link{et_read_corpus}} takes.}
-\item{...}{The options of \command{eyetools analyze}, such as \code{score = "lextale"} for \code{et_proficiency}.}
+\item{score}{The names of one or more columns of the readers table.}
+\item{...}{The options of \command{eyetools analyze}: \code{output} (a folder for the tables and figures) and
+\code{eyelm}; \code{predictor = "logit"} and \code{controls = TRUE} for the first study; \code{native = "l1=en"} for the
+second.}
 }
-\value{A result that prints as a summary. \code{names()} lists its parts, and \code{$} gives each.}
+\value{A study, which prints as a summary. \code{$tables} is a list of data frames and \code{$figures} a list of figures;
+\code{\link{et_save}} writes them to a folder.}
 \examples{
 \dontrun{
 et_next_fixation("my-study")

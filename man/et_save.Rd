@@ -8,9 +8,11 @@ et_save(x, ...)
 et_plot(x, ...)
 }
 \arguments{
-\item{x}{A model from \code{\link{et_lmer}}, a table, a corpus, an EyeLM, a figure or the result of an analysis.}
-\item{...}{For \code{et_save}, the name of the file or folder. For \code{et_plot}, options: for a model,
-\code{"coefficients"} (the default) or \code{"residuals"}.}
+\item{x}{For \code{et_save}: a model, a table, a corpus, a figure or a study. For \code{et_plot}: a model from
+\code{\link{et_lmer}}, or anything that \code{\link{et_read_corpus}} takes.}
+\item{...}{For \code{et_save}, the name of the file or folder. For \code{et_plot}, the kind of plot:
+\code{"coefficients"} or \code{"residuals"} of a model; EyeLM's \code{"scanpath"}, \code{"field"} or
+\code{"eccentricity"} of a corpus, with the options \code{text}, \code{reader} and \code{eyelm}.}
 }
 \details{
 A model can be saved under several names at once, and each extension picks a form: \file{.csv}, \file{.tsv},

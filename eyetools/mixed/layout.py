@@ -82,7 +82,8 @@ def facts(result: Result) -> list[tuple[str, str]]:
     fit = f"log-likelihood {decimals(result['log_lik'])}, AIC {decimals(result['aic'])}, BIC {decimals(result['bic'])}"
     r_squared = {kind: decimals(value, 3) for kind, value in result["r_squared"].items() if value is not None}
     scaled = [
-        f"{row['column']} (mean {number(row['mean'])}, {'SD ' + number(row['std_dev']) if row['std_dev'] else 'centred only'})"
+        f"{row['column']} (mean {number(row['mean'])}, "
+        + (f"SD {number(row['std_dev'])})" if row["std_dev"] else "centred only)")
         for row in result["scaling"]
     ]
     lines = {

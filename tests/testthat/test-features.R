@@ -78,12 +78,17 @@ test_that("EyeLM simulates readers and scores them", {
   scores <- suppressMessages(et_eyelm_score(corpus, model = et_eyelm()))
   expect_identical(scores$word_index, corpus$fixations$word_index)
   expect_true(all(scores$eyelm_predictability < 0))
+  picture <- withr::local_tempfile(fileext = ".png")
+  et_save(suppressMessages(et_plot(corpus, "field")), picture)
+  expect_gt(nrow(png::readPNG(picture)), 100)
 })
 
 test_that("every public name of Python has an et_ function", {
   skip_without_python()
   public <- setdiff(reticulate::import("eyetools")$`__all__`, c("InputError", "__version__"))
   expect_identical(setdiff(paste0("et_", tolower(public)), getNamespaceExports("eyetools")), character())
+  in_cmcl <- setdiff(reticulate::import("eyetools.cmcl")$`__all__`, c("MEASURES", "Model", "load"))
+  expect_identical(setdiff(paste0("et_cmcl_", in_cmcl), getNamespaceExports("eyetools")), character())
 })
 
 test_that("et_setup installs from where the R package came from, and never by name", {
