@@ -1,5 +1,6 @@
 """A corpus: words, fixations and readers, checked against each other."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,18 +45,19 @@ class Corpus:
         return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
 
     def texts(self) -> dict[str, Text]:
-        """Each text by its id, in order of first appearance."""
+        """Each text by its id, in order of first appearance. Accents are composed, as language models expect them."""
         lookup = WordLookup(self.words)
         ordered = self.words.iloc[lookup.order]
-        words = ordered["word"].tolist()
+        words = [unicodedata.normalize("NFC", word) for word in ordered["word"].tolist()]
         contexts = as_text(ordered["context"]).fillna("").tolist() if "context" in ordered else []
         sentences = pd.factorize(ordered["sentence_index"])[0] if "sentence_index" in ordered else None
         texts = {}
         for text_id, start, length in zip(lookup.text_ids, lookup.starts, lookup.lengths, strict=True):
             span = slice(start, start + length)
+            context = next((cell for cell in contexts[span] if cell.strip()), "")
             texts[str(text_id)] = Text(
                 tuple(words[span]),
-                " ".join(next((cell for cell in contexts[span] if cell.strip()), "").split()),
+                unicodedata.normalize("NFC", " ".join(context.split())),
                 None if sentences is None else tuple(pd.factorize(sentences[span])[0].tolist()),
             )
         return texts

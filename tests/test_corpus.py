@@ -54,6 +54,11 @@ def test_words_that_look_like_missing_values_or_numbers_are_words(read):
     assert read("words.csv", "text_id,word\n" + "".join(f"1,{w}\n" for w in words)).words["word"].tolist() == words
 
 
+def test_separate_accents_are_composed_for_the_models_and_kept_in_the_table():
+    corpus = read_corpus(["cafe\u0301"])
+    assert (corpus.words["word"].tolist(), corpus.texts()["1"].words) == (["cafe\u0301"], ("caf\u00e9",))
+
+
 def test_a_table_of_texts_gives_each_word_the_columns_of_its_text(read):
     corpus = read("items.csv", 'Item,Text,context,cloze\n007,Owls hunt.,It was dark.,0.5\n8,"Rain, too.",,0.25\n')
     assert corpus.texts() == {"007": Text(("Owls", "hunt."), "It was dark."), "8": Text(("Rain,", "too."))}
@@ -169,6 +174,8 @@ def test_a_faulty_corpus_gets_a_message_that_says_where(folder, files, message):
         (pd.DataFrame({"text_id": 1, "text": ["a", "b"]}), {}, "row 2: text_id 1 occurs twice"),
         (pd.DataFrame({"word": ["a"], "item": 1}), {"columns": {"text_id": "itme"}}, "no table has a column itme"),
         (["a"], {"columns": ["subject=reader_id"]}, "Did you mean --column reader_id=subject"),
+        (pd.DataFrame({"subj": [1], "ms": 200}), {"words": ["a"]}, "no column duration.*--column duration=NAME"),
+        (pd.DataFrame({"subj": [1], "ms": 200}), {"format": "dataviewer"}, "no column RECORDING_SESSION_LABEL"),
         (["a"], {"format": "eyelink"}, "Choose from"),
         (["a"], {"encodng": "utf-8"}, "Did you mean encoding"),
         (["a"], {"drop_short": 80}, "Cleaning needs fixations"),

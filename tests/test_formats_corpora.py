@@ -165,6 +165,15 @@ def test_ucl_keeps_every_fixation_on_its_published_word_and_letter(corpora):
     assert texts["74"].words[0] == "None"
 
 
+def test_a_folder_of_onestop_gives_the_paragraphs(tmp_path):
+    variables = "participant_id|TRIAL_INDEX|article_batch|article_id|paragraph_id|difficulty_level"
+    for screen, word in (("Paragraph", "Owls"), ("Title", "Birds")):
+        write(tmp_path / f"ia_{screen}.csv", f"{variables}|IA_ID|IA_LABEL", f"l1|4|2|3|1|Adv|1|{word}")
+        fixation = "CURRENT_FIX_INDEX|CURRENT_FIX_DURATION|CURRENT_FIX_INTEREST_AREA_ID"
+        write(tmp_path / f"fixations_{screen}.csv", f"{variables}|{fixation}", "l1|4|2|3|1|Adv|1|200|1")
+    assert columns(read_corpus(tmp_path).words, "text_id", "word") == [["2_3_1_Adv", "Owls"]]
+
+
 def test_onestop_names_its_texts_and_keeps_its_variables(corpora):
     folder = corpora / "dataviewer"
     corpus = read_corpus(folder / "onestop_fixations.csv", words=folder / "onestop_ia.csv")

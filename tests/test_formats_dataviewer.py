@@ -83,6 +83,14 @@ def test_other_choices_of_columns_give_the_same_words(read, not_in_fixations, no
     assert fixated(read(fixations.drop(columns=not_in_fixations), areas.drop(columns=not_in_areas))) == SEEN
 
 
+def test_headers_in_another_case_and_numbers_saved_by_pandas_give_the_same_corpus(read):
+    fixations, areas = reports(*STUDY)
+    expected = read(fixations, areas)
+    areas = areas.astype({"TRIAL_INDEX": float, "IA_ID": float}).rename(columns=lambda n: n.title().replace("_", " "))
+    corpus = read(fixations.rename(columns=str.lower), areas)
+    pd.testing.assert_frame_equal(corpus.fixations, expected.fixations.rename(columns=str.lower))
+
+
 def test_ids_need_not_be_positions(read):
     fixations, areas = reports(*STUDY)
     areas["IA_ID"] *= 10
@@ -100,7 +108,7 @@ def test_the_experiments_variables_pass_through_from_either_report(read):
     corpus = read(fixations.drop(columns="context"), areas.assign(region=list("aabb") * 2))
     table = word_measures(read_corpus(corpus))
     assert table[
-        ["text_id", "item", "source_Word", "context", "TRIAL_INDEX"]
+        ["text_id", "item", "Word_source", "context", "TRIAL_INDEX"]
     ].drop_duplicates().to_numpy().tolist() == [
         ["07", "07", "target", "high", 1],
         ["7", "7", "target", "high", 2],

@@ -241,3 +241,23 @@ def test_whatever_python_writes_as_csv_is_read_exactly(tmp_path_factory, rows, s
     path = tmp_path_factory.mktemp("csv") / "table.csv"
     path.write_bytes(saved([("word", "value", "text"), *rows], separator, "\r\n", quoting=quoting).encode(encoding))
     assert list(read_table(path).itertuples(index=False, name=None)) == rows
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["210", "n/a", "180"], "row 2 holds 'n/a' among numbers"),
+        (["high", "low", "High", "low"], "both 'high' and 'High'"),
+        (["EU", "NA", "EU"], "NA, which is kept as text"),
+    ],
+)
+def test_a_doubtful_text_column_is_pointed_out(read, cells, message):
+    with collect_notes() as notes:
+        assert read(saved([["n", "value"], *enumerate(cells)]))["value"].tolist() == cells
+    assert message in notes[0]
+
+
+def test_picking_columns_neither_loses_a_row_nor_hides_a_total(read):
+    assert len(read("a,b,c,d\n1,2,3,4\n,,5,\n,,,\n1,2,3,6\n", keep=lambda name: name == "d")) == 3
+    with pytest.raises(InputError, match="sums up"):
+        read("who,a,b\nx,1,2\ny,2,3\nTotal,3,5\n", keep=lambda name: name == "b")

@@ -94,5 +94,5 @@ def _remove_blank_areas(words: Table, fixations: Table | None) -> None:
             fixations.put("landing", frame["landing"].mask(on_blank))
         message += f", and {on_blank.sum():,} fixation(s) on them are off the text"
     note(message + ".")
-    words.put("word_index", positions, keep_source="source_word_index" not in words.frame)
+    words.put("word_index", positions, keep_source="word_index_source" not in words.frame)
     words.keep_rows(np.flatnonzero(~blank))

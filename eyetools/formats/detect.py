@@ -8,7 +8,8 @@ from typing import Any
 
 from ..corpus import RECORD_FILE
 from ..errors import InputError, listing
-from ..tables import find_name, plain_suffix
+from ..notes import note
+from ..tables import find_name, fold, plain_suffix
 from . import bsc, meco
 from .dataviewer import dialect_of
 from .source import Loader
@@ -37,7 +38,7 @@ def classify(item: Any, loader: Loader) -> tuple[str | None, str]:
     """The role and the format of one table."""
     header = loader.header(item)
     file_name = item.name if isinstance(item, Path) else ""
-    upper = [name.upper() for name in header]
+    upper = [fold(name).upper() for name in header]
     if not find_name(header, "word_index"):  # eyetools' own tables keep some of the source's columns
         if any(name.startswith("CURRENT_FIX_") for name in upper):
             return "fixations", dialect_of(header, file_name)
@@ -78,7 +79,7 @@ def parts_of_folder(folder: Path, loader: Loader) -> Parts:
     """Files called words, fixations and readers are that. Others are known by their columns."""
     if (folder / FIXATION_FILE).exists():
         return Parts("ucl")
-    files = _tables_in(folder) or _meco_files(folder)
+    files = _onestop_paragraphs(_tables_in(folder)) or _meco_files(folder)
     parts = Parts()
     for file in files:
         if role := _NAMED_ROLES.get(file.name.lower().partition(".")[0]):
@@ -111,6 +112,16 @@ def _tables_in(folder: Path) -> list[Path]:
         and (plain_suffix(file) in _SUFFIXES or file.name == "BSC.EMD.zip")
         and not Path(f"{file}.json").exists()  # an earlier output
     ]
+
+
+def _onestop_paragraphs(files: list[Path]) -> list[Path]:
+    """OneStop has a pair of reports for each kind of screen. The texts are on one of them."""
+    reports = [file for file in files if file.name.startswith(("fixations_", "ia_"))]
+    others = [file for file in reports if not file.name.startswith(("fixations_Paragraph.", "ia_Paragraph."))]
+    if not others or others == reports:
+        return files
+    note(f"Read OneStop's paragraphs, and not: {listing(file.name for file in others)}. Name a report to read it.")
+    return [file for file in files if file not in others]
 
 
 def _meco_files(folder: Path) -> list[Path]:

@@ -18,7 +18,7 @@ def name_trial(fixations: pd.DataFrame, row: int) -> str:
 
 def shape_values(table: Table) -> None:
     """Read the columns that need no other table."""
-    table.require("reader_id", "duration")
+    table.require("duration", "reader_id")
     table.put_ids("reader_id")
     durations = numbers(table.column("duration"), table.label)
     if (wrong := (durations < 0) | np.isinf(durations)).any():

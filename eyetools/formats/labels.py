@@ -65,8 +65,8 @@ def align(fixations: Table, words: pd.DataFrame, texts: np.ndarray, words_from_z
         fixations.frame = fixations.frame.drop(columns=fixations.parts("word"))
     # Whatever else goes by that name must not pass for a label when the corpus is saved and read again.
     if own := [name for name in fixations.frame if fold(name) == "word" and not fixations.exact]:
-        note(f"{fixations.label}: its own column {own[0]} is called source_{own[0]}, since eyetools uses that name.")
-        fixations.frame = fixations.frame.rename(columns={name: f"source_{name}" for name in own})
+        note(f"{fixations.label}: its own column {own[0]} is called {own[0]}_source, since eyetools uses that name.")
+        fixations.frame = fixations.frame.rename(columns={name: f"{name}_source" for name in own})
 
 
 def _common_shift(fixations: Table, labels: Labels | None, texts: np.ndarray, words_from_zero: bool) -> int:

@@ -76,7 +76,7 @@ def read_corpus(
             _add_words(parts, words, loader)
         if reader_table is not None:
             parts.roles["readers"] = [_frame_or_path(reader_table, "reader_table")]
-        corpus = _read(source, parts, loader)
+        corpus = _read_again(source, parts, loader) if loader.exact else _read(source, parts, loader)
         loader.refuse_unused_names()
         record = {"source": _describe(source), "format": parts.format, "simulated": False, "cleaning": []}
         record |= corpus.record | ({"columns": loader.chosen} if loader.chosen else {}) | about
@@ -111,10 +111,21 @@ def _identify(source: Any, format: str | None, loader: Loader) -> tuple[Parts, d
     elif isinstance(source, Mapping | pd.DataFrame):
         parts = _parts_of_frames(source, loader)
     else:
+        if format not in (None, "text"):
+            raise InputError(f"--format {format} is for files and tables, and the source is a list of texts.")
         parts = _only_words(_texts(source), "text")
-    if format is not None:
+    if format is not None and format != parts.format:
+        _impose_format(parts, format)
         parts.format = format
     return parts, about
+
+
+def _impose_format(parts: Parts, format: str) -> None:
+    """Fit the parts to a format that the user names, so that its reader can say which columns they lack."""
+    if format == "text" and any(isinstance(item, pd.DataFrame) for items in parts.roles.values() for item in items):
+        raise InputError("--format text reads a text file or a list of texts, and the source is a table.")
+    if format in (*DIALECTS, "bsc", "meco") and parts.format == "table" and not parts.roles["fixations"]:
+        parts.roles["fixations"] = parts.roles.pop("words", [])
 
 
 def _only_words(item: Any, format: str) -> Parts:
@@ -177,9 +188,11 @@ def _add_words(parts: Parts, words: Any, loader: Loader) -> None:
     item = _frame_or_path(words, "words") if isinstance(words, str | os.PathLike | pd.DataFrame) else _texts(words)
     plain = isinstance(item, tuple) or (isinstance(item, Path) and loader.is_plain_text(item))
     role, format = ("words", "table") if plain else classify(item, loader)
+    if parts.format == "table" and parts.roles["words"] and not parts.roles["fixations"]:
+        parts.roles["fixations"] = parts.roles["words"]  # not known for fixations; the check names what it lacks
     if parts.format == "ucl" or (parts.roles["words"] and not parts.roles["fixations"]):
         raise InputError(
-            "--words adds the words to a file of fixations, but this source has words of its own. Leave it out."
+            "--words goes with a table of fixations, and the source is none. Check it, or leave --words out."
         )
     parts.roles["words"], parts.roles["areas"] = [], []
     parts.add(item, "areas" if role == "areas" else "words", format)
@@ -223,6 +236,16 @@ def _read(source: Any, parts: Parts, loader: Loader) -> Corpus:
     if words is not None:
         return assemble(words, fixations, readers, loader)
     return _from_own_sentences(fixations, readers, loader)
+
+
+def _read_again(corpus: Corpus, parts: Parts, loader: Loader) -> Corpus:
+    """Check a corpus, whose tables may have been edited, without repeating what was said when it was read."""
+    with collect_notes(quiet=True) as notes:
+        checked = _read(corpus, parts, loader)
+    for message in notes:
+        if not any(said.endswith(message.partition(": ")[2] or message) for said in corpus.record.get("notes", ())):
+            note(message)
+    return checked
 
 
 def _celer_metadata(source: Path) -> list[Path]:

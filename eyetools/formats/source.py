@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import InputError, listing, nearest
 from ..notes import note
-from ..tables import as_text, find_name, ids, is_text, numbers, plain_suffix, read_header, read_table
+from ..tables import as_text, find_name, fold, ids, is_text, numbers, plain_suffix, read_header, read_table
 
 Names = Mapping[str, Sequence[str]]
 
@@ -76,13 +76,13 @@ class Table:
         source, frame = self.parts(ours), self.frame
         replaced = source[0] if len(source) == 1 and not keep_source else None
         if keep_source and source == [find_name(frame.columns, ours)]:
-            frame = frame.rename(columns={source[0]: f"source_{ours}"})
+            frame = frame.rename(columns={source[0]: f"{ours}_source"})
         elif ours in frame and replaced != ours:
             if ours not in source:
-                note(f"{self.label}: its own column {ours} is called source_{ours}, since eyetools uses that name.")
-            frame = frame.rename(columns={ours: f"source_{ours}"})
+                note(f"{self.label}: its own column {ours} is called {ours}_source, since eyetools uses that name.")
+            frame = frame.rename(columns={ours: f"{ours}_source"})
         if frame.columns.has_duplicates:
-            raise InputError(f"{self.label} has both {ours} and source_{ours}. Rename or delete one of them.")
+            raise InputError(f"{self.label} has both {ours} and {ours}_source. Rename or delete one of them.")
         if replaced is not None:
             frame = frame.rename(columns={replaced: ours})
         else:
@@ -228,7 +228,7 @@ class Loader:
             return False
         head = self.peek(path)
         known = any(head.has(ours) for ours in ("word", "text", "duration", "word_index", "reader_id", "text_id"))
-        reports = any(name.upper().startswith(("CURRENT_FIX_", "IA_")) or name == "dur" for name in head.frame)
+        reports = any(fold(name).startswith(("current_fix_", "ia_")) or name == "dur" for name in head.frame)
         # A sentence can have `word` or `text` between two commas, but its other parts are then no column names.
         phrases = any(name.count(" ") > 2 or name.endswith((".", "?", "!")) for name in head.frame)
         return head.frame.shape[1] < 2 or not (reports or (known and (self.chosen or not phrases)))

@@ -8,7 +8,7 @@ import pandas as pd
 from ..corpus import Corpus, WordLookup, constant_within
 from ..errors import InputError, listing
 from ..notes import note
-from ..tables import as_text, find_column, first_row, ids, whole_numbers
+from ..tables import as_text, find_column, first_row, fold, ids, whole_numbers
 from .assemble import finish
 from .boxes import locate, put_landing
 from .fixations import check_inside, name_trial, number_fixations
@@ -16,9 +16,9 @@ from .labels import align
 from .source import Loader, Table, joined_ids
 
 TRIAL = ["reader_id", "trial_id"]
-# Data Viewer's own measures, which describe one reader's pass and not the word.
-_MEASURED = ("IA_", "TRIAL_", "INTEREST_AREA_")
-_BOX = ("IA_LEFT", "IA_RIGHT", "IA_TOP", "IA_BOTTOM")
+# Like the other IA_ columns, these are Data Viewer's own measures of one reader's pass, and are not carried over.
+_TRIAL_MEASURES = ("TRIAL_DWELL", "TRIAL_FIXATION", "TRIAL_IA_", "TRIAL_TOTAL_", "INTEREST_AREA_")
+_BOX = ("ia_left", "ia_right", "ia_top", "ia_bottom")
 
 
 def sentence_areas(fixations: Table) -> Table:
@@ -60,10 +60,8 @@ def assemble_trials(
         fixations.put("text_id", text_ids.iloc[seen], keep_source=_keeps_source(fixations, text_ids.iloc[seen]))
         number_fixations(fixations)
         _find_words(fixations, areas, words, area_ids, first_areas, seen, loader.check_labels)
-        own = [name for name in per_trial if name not in fixations.frame]
-        added = areas.frame[own].iloc[first_areas[seen]].reset_index(drop=True)
-        copies = [name for name in per_word if name in fixations.frame]
-        fixations.frame = pd.concat([fixations.frame.drop(columns=copies), added], axis="columns")
+        _add_trial_columns(fixations, areas.frame[per_trial].iloc[first_areas[seen]].reset_index(drop=True))
+        fixations.frame = fixations.frame.drop(columns=per_word, errors="ignore")  # the words have these
         if not keep_trial_id:
             drop_needless_trial_id(fixations)
     else:
@@ -71,8 +69,19 @@ def assemble_trials(
         own = [name for name in per_trial if constant_within(areas.frame[name], texts)]
         words.frame[own] = areas.frame.loc[shown.index, own].reset_index(drop=True)
     if not areas.has("context") and (name := find_column(words.frame, "context")):
-        words.frame = words.frame.rename(columns={name: f"source_{name}"})
+        words.frame = words.frame.rename(columns={name: f"{name}_source"})
     return finish(words, fixations, readers, **record)
+
+
+def _add_trial_columns(fixations: Table, columns: pd.DataFrame) -> None:
+    """Add the variables that were exported with the areas only."""
+
+    def is_new(name: str) -> bool:
+        other = find_column(fixations.frame, name)
+        return other is None or (other != name and not fixations.frame[other].equals(columns[name]))
+
+    new = columns[list(filter(is_new, columns))].rename(columns={"landing": "landing_source"})
+    fixations.frame = pd.concat([fixations.frame, new], axis="columns")
 
 
 def drop_needless_trial_id(fixations: Table) -> None:
@@ -195,9 +204,10 @@ def _sort_columns(areas: Table, trials: np.ndarray) -> tuple[list[str], list[str
     words = frame.groupby(["text_id", "word_index"], sort=False).ngroup().to_numpy()
     per_word, per_trial, neither = [], [], []
     for name in frame.columns.difference([*TRIAL, "text_id", "word_index", "word"], sort=False):
-        if name.startswith(_MEASURED) and name.isupper() and name not in _BOX:
+        box = fold(name) in _BOX
+        if not box and name not in ours and (fold(name).startswith("ia_") or name.startswith(_TRIAL_MEASURES)):
             continue
-        if name not in (*ours, *_BOX) and constant_within(frame[name], trials):
+        if not box and name not in ours and constant_within(frame[name], trials):
             per_trial.append(name)
         elif constant_within(frame[name], words):
             per_word.append(name)
@@ -206,7 +216,7 @@ def _sort_columns(areas: Table, trials: np.ndarray) -> tuple[list[str], list[str
                 f"{areas.label}: {name} differs between trials that show the same text. "
                 "If these are two conditions, make them two texts with --column text_id=item+condition."
             )
-        elif name not in _BOX:
+        elif not box:
             neither.append(name)
     if neither:
         note(f"{areas.label}: left out columns that vary both by word and by trial: {listing(neither)}.")

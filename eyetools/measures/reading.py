@@ -107,7 +107,7 @@ def _trial_columns(fixations: pd.DataFrame, order: np.ndarray, trials: np.ndarra
     constant = [name for name in own if constant_within(fixations[name], trial_of_row)]
     if varying := [name for name in own if name not in constant]:
         note(f"Columns that vary within a trial are left out of the reading measures: {listing(varying)}.")
-    renamed = {name: f"source_{name}" for name in constant if name in (*MEASURES, key)}
+    renamed = {name: f"{name}_source" for name in constant if name in (*MEASURES, key)}
     for name, new in renamed.items():
         note(f"The fixations' own column {name} is called {new}, since eyetools computes one of that name.")
     return fixations[[*keys, *constant]].rename(columns=renamed)

@@ -16,6 +16,8 @@ from ..notes import note
 from .decode import check_size
 from .header import HEAD_ROWS, check_width, filled, find_header, name_cells, note_title
 
+_SLOW_R_BYTES = 200 * 2**20
+
 
 def read_workbook(data: bytes, path: Path, sheet: str | None, expected: Collection[str], head: bool) -> pd.DataFrame:
     """One sheet's cells as text. Unless named, it is the first sheet with a column in `expected`."""
@@ -96,6 +98,8 @@ def read_r_data(data: bytes, path: Path) -> pd.DataFrame:
     """The one data frame in an .rda, .RData or .rds file. No R code runs."""
     import rdata
 
+    if len(data) > _SLOW_R_BYTES:
+        note(f"{path} is a large R file, which takes minutes to read. `eyetools convert` saves a copy that is quick.")
     try:
         with warnings.catch_warnings(action="ignore"):  # about classes such as tibble, which read as data frames
             parsed = rdata.parser.parse_data(data, extension=".rda" if data.startswith(b"RD") else ".rds")

@@ -109,6 +109,8 @@ def ids(values: pd.Series, label: str) -> pd.Series:
     """A column of ids as text. None may be missing."""
     codes, distinct = pd.factorize(as_text(values).fillna(""))
     spelled = [unicodedata.normalize("NFC", item.strip()) for item in distinct]
+    if all(item.endswith(".0") and item[:-2].isdigit() for item in spelled):  # as pandas saves whole numbers
+        spelled = [item[:-2] for item in spelled]
     if "" in spelled:
         row = first_row(codes == spelled.index(""))
         raise InputError(f"{label}, row {row + 1}: {values.name} is missing. Fill it in, or delete the row.")

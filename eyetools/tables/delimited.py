@@ -53,7 +53,10 @@ class Layout:
 
 
 def find_layout(data: bytes, tabs: bool = False) -> Layout | None:
-    """The reading of a file's start under which most rows match the header. None for an empty file."""
+    """The reading of a file's start under which most rows match the header. None for an empty file.
+
+    A lone column shows no separator, so `tabs` says whether its quoting is that of a TSV or a CSV.
+    """
     lines = data[:HEAD_BYTES].decode(errors="replace").split("\n")
     lines = lines[: min(HEAD_ROWS, len(lines) - (len(data) >= HEAD_BYTES and len(lines) > 1))]
     first = next((line for line in lines if line.strip()), None)
@@ -94,7 +97,7 @@ def _fit(layout: Layout) -> float:
 
 
 def read_delimited(data: bytes, label: str, keep: Callable[[str], bool] | None, tabs: bool) -> tuple[pd.DataFrame, str]:
-    """The cells as stripped text, and the separator. `keep` picks columns; `tabs` decides for a lone column."""
+    """The cells as stripped text, and the separator. Columns not in `keep` may be left out."""
     layout = find_layout(data, tabs)
     if layout is None:
         raise InputError(f"{label} is empty. Check that the export or the download finished.")
@@ -104,11 +107,14 @@ def read_delimited(data: bytes, label: str, keep: Callable[[str], bool] | None, 
     start = 0
     for _ in range(layout.lines):
         start = data.find(b"\n", start) + 1 or len(data)
-    wanted = [n for n, name in enumerate(names) if keep is None or keep(name.strip())]
-    body = _Body(data, start, layout, len(names), wanted, label)
-    cells = body.read()
-    for column in cells:
-        cells[column] = cells[column].str.strip()
+    everything = list(range(len(names)))
+    # The first two columns show a row of totals, and only all columns show that a row is empty.
+    for wanted in ([n for n in everything if n < 2 or keep is None or keep(names[n].strip())], everything):
+        cells = _Body(data, start, layout, len(names), wanted, label).read()
+        for column in cells:
+            cells[column] = cells[column].str.strip()
+        if wanted == everything or (cells[0] != "").all() or (cells != "").any(axis="columns").all():
+            break
     return name_cells(cells, [names[n] for n in wanted], label), layout.separator
 
 
@@ -212,7 +218,7 @@ class _Body:
             return "error" if row.text.replace(self.layout.separator, "").strip() else "skip"
 
         names = [str(n) for n in range(self.width)]
-        if not self.wanted or not buffer.size:
+        if not buffer.size:
             return pd.DataFrame({n: pd.Series([], dtype="str") for n in range(len(self.wanted))})
         try:
             table = arrow_csv.read_csv(

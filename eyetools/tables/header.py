@@ -31,7 +31,8 @@ def usual_width(rows: Rows) -> int:
 def find_header(rows: Rows) -> int:
     """The position of the row of column names, below any title."""
     candidates = [n for n, row in enumerate(rows) if filled(row) and not row[0].startswith("# ")]
-    used = len({column for row in rows for column, cell in enumerate(row[: usual_width(rows)]) if cell.strip()})
+    width = usual_width(rows)
+    used = len({column for row in rows for column, cell in enumerate(row[:width]) if cell.strip()})
     for n in candidates:
         # R leaves its row names without a header, so one name may be lacking.
         if filled(rows[n]) >= used or 2 * filled(rows[n]) > used or (used == 2 and not rows[n][0].strip()):

@@ -1,6 +1,7 @@
 """Deciding which columns of text cells are numbers. A column that would lose anything as numbers stays text."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -22,6 +23,7 @@ from .columns import (
 from .delimited import BARE_NA
 
 WORD_COLUMNS = ("word", "ia_label", "current_fix_interest_area_label")
+_FEW_LEVELS = 20
 _TRUTH = {"TRUE": True, "True": True, "FALSE": False, "False": False}
 _POINT_THOUSANDS = r"[-+−]?[1-9][0-9]{0,2}\.[0-9]{3}"
 
@@ -36,10 +38,10 @@ class _Column:
         self.codes, distinct = pd.factorize(self.values)
         self.spellings = pd.Series(distinct, dtype="str").replace(BARE_NA, "")
         self.present = self.spellings[~self.spellings.isin(MISSING_MARKS)]
+        self.plain = self.present[self.present.str.fullmatch(POINT_NUMBER)]
         self.commas = self.present[self.present.str.fullmatch(COMMA_NUMBER)]
-        plain = self.present[self.present.str.fullmatch(POINT_NUMBER)]
-        self.points = plain[plain.str.contains(".", regex=False)]
-        self.numeric = len(plain) + len(self.commas) == len(self.present)
+        self.points = self.plain[self.plain.str.contains(".", regex=False)]
+        self.numeric = len(self.plain) + len(self.commas) == len(self.present)
 
     def spread(self, by_spelling: object) -> pd.Series:
         return pd.Series(pd.Series(by_spelling).array.take(self.codes), index=self.values.index)
@@ -67,25 +69,46 @@ def infer_types(cells: pd.DataFrame, text: Collection[str], label: str, separato
         note(
             f"{label}: commas in {listing(n for n, c in columns.items() if len(c.commas))} were read as decimal marks."
         )
-    if marked := [name for name in columns if typed[name].dtype == "str" and (typed[name] == "NA").any()]:
-        note(f"{label}: NA is kept as text in {listing(marked)}. If it means missing there, empty those cells.")
-    table = pd.DataFrame(typed, index=cells.index, copy=False)
-    _refuse_summary_row(table, label)
-    return table
+    for name, column in columns.items():
+        if typed[name].dtype == "str" and (doubt := _doubt(column, decimal_comma)):
+            note(f"{label}: {name} {doubt}")
+    return pd.DataFrame(typed, index=cells.index, copy=False)
 
 
-def _refuse_summary_row(table: pd.DataFrame, label: str) -> None:
+def _doubt(column: _Column, decimal_comma: bool) -> str | None:
+    """Why a column of text may not be what the user thinks it is."""
+    present = column.present
+    strays = present.drop(column.plain.index).drop(column.commas.index if decimal_comma else [])
+    counts = np.bincount(column.codes)
+    if (
+        len(strays)
+        and counts[column.plain.index].sum() + counts[column.commas.index].sum() > counts[strays.index].sum()
+    ):
+        row = first_row(column.codes == strays.index[0])
+        return f"is read as text, since row {row + 1} holds {strays.iloc[0]!r} among numbers. Correct it if it is one."
+    if column.numeric:
+        return None
+    if (column.spellings == "NA").any():
+        return "holds NA, which is kept as text. If it means missing there, empty those cells."
+    if len(present) <= min(_FEW_LEVELS, 0.75 * len(column.codes)):
+        levels: dict[str, str] = {}
+        for spelling in dict.fromkeys(unicodedata.normalize("NFC", item) for item in present):
+            first = levels.setdefault(unicodedata.normalize("NFKC", spelling).casefold().rstrip("."), spelling)
+            if first != spelling:
+                return f"holds both {first!r} and {spelling!r}, which count as two values."
+    return None
+
+
+def refuse_summary_row(cells: pd.DataFrame, label: str) -> None:
     """A spreadsheet's last row may be the sum or mean of the others, and must not pass for an observation."""
-    if len(table) < 3:
-        return
-    for name in table.columns[:2]:
-        last = str(table[name].iloc[-1])
+    for name in cells.columns[:2] if len(cells) > 2 else ():
+        last = cells[name].iloc[-1]
         if fold(name) in WORD_COLUMNS or not re.fullmatch(r"(?i)(grand )?(totals?|sum|mean|average):?", last):
             continue
-        figures = table.select_dtypes("number")
+        figures = cells.apply(lambda values: pd.to_numeric(values.str.replace(",", "."), errors="coerce"))
         above, final = figures.iloc[:-1], figures.iloc[-1]
         if (np.isclose(final, above.sum()) | np.isclose(final, above.mean(), rtol=1e-3))[above.nunique() > 1].any():
-            raise InputError(f"{label}, row {len(table)}: {last!r} sums up the rows above it. Delete that row.")
+            raise InputError(f"{label}, row {len(cells)}: {last!r} sums up the rows above it. Delete that row.")
 
 
 def _typed(column: _Column, decimal_comma: bool) -> pd.Series:

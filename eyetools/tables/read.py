@@ -12,7 +12,7 @@ from .binary import read_parquet, read_r_data, read_workbook
 from .columns import as_text, find_name
 from .decode import plain_suffix, read_bytes, to_utf8
 from .delimited import HEAD_BYTES, find_layout, read_delimited
-from .infer import WORD_COLUMNS, infer_types
+from .infer import WORD_COLUMNS, infer_types, refuse_summary_row
 
 TEXT_COLUMNS = (*WORD_COLUMNS, "text", "context", "reader_id", "text_id", "trial_id")
 _KINDS = {
@@ -43,19 +43,21 @@ def read_table(
     kind = _kind(data, path)
     if kind == "text":
         data = to_utf8(data, str(path), encoding)
-        cells, separator = read_delimited(data, str(path), keep, tabs=plain_suffix(path) == ".tsv")
-        return infer_types(cells, text, str(path), separator)
-    if kind == "workbook":
-        table = read_workbook(data, path, sheet, text, head=False)
+        table, separator = read_delimited(data, str(path), keep, tabs=plain_suffix(path) == ".tsv")
+    elif kind == "workbook":
+        table, separator = read_workbook(data, path, sheet, text, head=False), ""
     else:
         table = (read_parquet if kind == "parquet" else read_r_data)(data, path).rename(columns=str.strip)
-    table = table[[name for name in table if keep is None or keep(name)]]
-    if kind == "workbook":
-        return infer_types(table, text, str(path), "")
-    for name in {find_name(table.columns, name) for name in text} - {None}:
-        if pd.api.types.is_numeric_dtype(table[name]):
-            table[name] = as_text(table[name])
-    return table
+        return _with_text(table[[name for name in table if keep is None or keep(name)]], text)
+    del data
+    refuse_summary_row(table, str(path))
+    return infer_types(table[[name for name in table if keep is None or keep(name)]], text, str(path), separator)
+
+
+def _with_text(table: pd.DataFrame, text: Collection[str]) -> pd.DataFrame:
+    named = filter(None, (find_name(table.columns, name) for name in text))
+    numeric = [name for name in named if pd.api.types.is_numeric_dtype(table[name])]
+    return table.assign(**{name: as_text(table[name]) for name in numeric})
 
 
 def read_header(path: Path, encoding: str | None = None, sheet: str | None = None) -> list[str]:

@@ -1,0 +1,82 @@
+"""Time the reading measures on a million made-up fixations, beside a plain loop, and check that the two agree.
+
+./run python analyses/benchmark_measures.py [--fixations N]
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eyetools import read_corpus
+from eyetools.measures import word_measures
+from eyetools.tables import write_table
+
+TEXTS, WORDS_IN_TEXT, FIXATIONS_IN_TRIAL = 200, 20, 20
+COMPARED = ["first_fixation", "gaze", "right_bounded", "go_past", "total_time"]
+
+
+def write_corpus(folder: Path, size: int) -> None:
+    """Random walks that drift to the right, with 2% of the fixations off the text."""
+    random = np.random.default_rng(0)
+    trials = np.arange(size // FIXATIONS_IN_TRIAL)
+    steps = random.choice([-3, -1, 0, 1, 2], (len(trials), FIXATIONS_IN_TRIAL), p=[0.03, 0.08, 0.14, 0.45, 0.3])
+    places = steps.cumsum(axis=1).clip(1, WORDS_IN_TEXT).ravel()
+    fixations = {
+        "reader_id": (trials // TEXTS + 1).repeat(FIXATIONS_IN_TRIAL),
+        "text_id": (trials % TEXTS + 1).repeat(FIXATIONS_IN_TRIAL),
+        "fixation_index": np.tile(np.arange(1, FIXATIONS_IN_TRIAL + 1), len(trials)),
+        "word_index": np.where(random.random(len(places)) < 0.02, np.nan, places),
+        "duration": random.integers(60, 500, len(places)),
+    }
+    write_table(pd.DataFrame(fixations), folder / "fixations.csv")
+    write_table(read_corpus(["word " * WORDS_IN_TEXT] * TEXTS).words, folder / "words.csv")
+
+
+def plain_loop(fixations: pd.DataFrame) -> np.ndarray:
+    """Five of the measures, a word at a time, straight from their definitions."""
+    rows = []
+    for _, trial in fixations.groupby(["reader_id", "text_id"], sort=False):
+        path = list(zip(trial["word_index"].fillna(0).tolist(), trial["duration"].tolist(), strict=True))
+        for word in range(1, WORDS_IN_TEXT + 1):
+            total = sum(duration for place, duration in path if place == word) or np.nan
+            first = next((n for n, (place, _) in enumerate(path) if place >= word), None)
+            if first is None or path[first][0] != word:
+                rows.append([np.nan] * 4 + [total])
+                continue
+            left = next((n for n in range(first, len(path)) if path[n][0] != word), len(path))
+            passed = next((n for n in range(first, len(path)) if path[n][0] > word), len(path))
+            gaze, go_past = (sum(duration for _, duration in path[first:end]) for end in (left, passed))
+            bounded = sum(duration for place, duration in path[first:passed] if place == word)
+            rows.append([path[first][1], gaze, bounded, go_past, total])
+    return np.array(rows)
+
+
+def timed(label: str, work: Callable[[], Any]) -> Any:
+    wall, processor = time.perf_counter(), time.process_time()
+    result = work()
+    print(f"{label:<28}{time.perf_counter() - wall:6.1f} s{time.process_time() - processor:8.1f} s of processor time")
+    return result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fixations", type=int, default=1_000_000)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        write_corpus(folder, parser.parse_args().fixations)
+        corpus = timed("read and check the CSV", lambda: read_corpus(folder))
+        table = timed("all ten measures", lambda: word_measures(corpus))
+        timed("write them as CSV", lambda: write_table(table, folder / "measures.csv"))
+    expected = timed("five measures, plain loop", lambda: plain_loop(corpus.fixations))
+    np.testing.assert_array_equal(table[COMPARED], expected)
+    print(f"{corpus.summary()}: both agree on all {len(table):,} rows")
+
+
+if __name__ == "__main__":
+    main()
