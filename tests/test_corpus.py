@@ -81,6 +81,19 @@ def test_two_conditions_under_one_item_number_are_two_texts(read, folder):
     assert (spelled(corpus), corpus.fixations["text_id"].tolist()) == (expected, ["1_b"])
 
 
+@pytest.mark.parametrize("items", [[1] * 6, [1, 1, 2, 2, 1, 1]], ids=["opening alike", "apart"])
+def test_versions_without_positions_are_never_joined_into_one_text(items):
+    frame = pd.DataFrame({"item": items, "word": ["The", "owl", "hunts.", "The", "owl", "sleeps."]})
+    with pytest.raises(InputError, match="text 1 seems to start again"):
+        read_corpus(frame.assign(version=list("aaabbb")))
+    assert len(read_corpus(frame.assign(item=1, cloze=range(6))).texts()) == 1
+
+
+def test_rs_missing_integer_is_missing():
+    frame = pd.DataFrame({"word": ["a", "b"], "gaze": np.array([200, -(2**31)], dtype="int32")})
+    assert read_corpus(frame).words["gaze"].isna().tolist() == [False, True]
+
+
 def test_a_source_that_counts_from_0_keeps_its_own_ids(read):
     words = read("words.csv", "sentence_id,word_id,word\n5,1,hunt.\n5,0,Owls\n").words
     assert words.to_dict("list") == {

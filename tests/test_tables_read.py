@@ -83,6 +83,7 @@ FORMS = {
     "joined files": saved([*ROWS[:2], ROWS[0], *ROWS[2:]]),
     "dot for missing": saved(replaced("", ".")),
     "NA for missing": saved(replaced("", "NA")),
+    "Excel's mark for missing": saved(replaced("", "#N/A")),
     "write.csv": '"",' + R_HEADER + R_ROWS,
     "write.table with tabs": (R_HEADER + R_ROWS).replace(",", "\t").replace("Café\t", "Café,"),
     "write.table": (R_HEADER + R_ROWS).replace(",", " ").replace("Café ", "Café,"),

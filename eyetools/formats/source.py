@@ -206,7 +206,7 @@ class Loader:
             if frame.columns.has_duplicates:
                 twice = frame.columns[frame.columns.duplicated()][0]
                 raise InputError(f"The {role} table has two columns called {twice}. Rename or delete one of them.")
-            return frame.rename(columns=str)
+            return _with_r_missing(frame.rename(columns=str))
         self.files.append(item)
         if item in self._r_tables:
             return self._r_tables.pop(item)
@@ -232,6 +232,14 @@ class Loader:
         # A sentence can have `word` or `text` between two commas, but its other parts are then no column names.
         phrases = any(name.count(" ") > 2 or name.endswith((".", "?", "!")) for name in head.frame)
         return head.frame.shape[1] < 2 or not (reports or (known and (self.chosen or not phrases)))
+
+
+def _with_r_missing(frame: pd.DataFrame) -> pd.DataFrame:
+    """Unless told otherwise, reticulate hands over R's missing integer as the smallest one."""
+    for name in frame.select_dtypes("int32"):
+        if (missing := frame[name].isin([-(2**31)])).any():
+            frame[name] = frame[name].astype("Int32").mask(missing)
+    return frame
 
 
 def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:

@@ -136,7 +136,9 @@ def _name_texts(table: Table) -> None:
 
 def _number_words(table: Table) -> bool:
     if not table.has("word_index"):
-        table.put("word_index", table.frame.groupby("text_id", sort=False).cumcount() + 1)
+        positions = table.frame.groupby("text_id", sort=False).cumcount() + 1
+        _refuse_joined_versions(table, positions)
+        table.put("word_index", positions)
         return False
     name, positions = table.parts("word_index")[0], whole_numbers(table.column("word_index"), table.label)
     from_zero = bool(positions.min() == 0)
@@ -145,6 +147,26 @@ def _number_words(table: Table) -> bool:
         note(f"{table.label}: {name} counts from 0; word_index counts from 1, and the source's column is kept.")
     table.put("word_index", positions + from_zero, keep_source=from_zero or not table.is_ours("word_index"))
     return from_zero
+
+
+def _refuse_joined_versions(table: Table, positions: pd.Series) -> None:
+    """Numbering by rows must not make one text of an item's two versions: apart in the table, or opening alike."""
+    frame, text_ids = table.frame, table.frame["text_id"]
+    again = (text_ids != text_ids.shift()) & (positions > 1)
+    if not again.any():
+        opening = frame["word"] + " " + frame["word"].shift(-1)
+        repeats = (opening == opening.groupby(text_ids).transform("first")) & (positions > 2)
+        for name in frame.columns.difference(["text_id", "word", "region", "sentence_index"]) if repeats.any() else ():
+            values = as_text(frame[name]).fillna("")
+            changes = (values != values.shift()) & (positions > 1)
+            again |= repeats & changes & (changes.groupby(text_ids).cumsum() == 1)
+        again &= 2 * again.sum() > text_ids.nunique()
+    if again.any():
+        row = first_row(again)
+        raise InputError(
+            f"{table.label}, row {row + 1}: text {text_ids.iloc[row]} seems to start again. If these are two texts, "
+            "name the columns that tell them apart, as in --column text_id=item+condition; if not, add word_index."
+        )
 
 
 def _check_positions(table: Table, name: str, positions: pd.Series, first: int) -> None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..errors import InputError, nearest
 
-MISSING_MARKS = ("", "NA", "NaN", "nan", ".")
+MISSING_MARKS = ("", "NA", "NaN", "nan", ".", "#N/A")
 POINT_NUMBER = r"[-+−]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[iI]nf)"
 COMMA_NUMBER = r"[-+−]?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?"
 COMMA_THOUSANDS = r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}"
