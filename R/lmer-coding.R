@@ -197,11 +197,15 @@ coding_of <- function(model) {
   frame <- stats::model.frame(model)
   design <- stats::model.matrix(model)
   used <- attr(design, "contrasts")
+  layout <- attr(stats::terms(model), "factors")
   lapply(intersect(names(used), names(frame)), function(name) {
     values <- if (is.factor(frame[[name]])) frame[[name]] else factor(frame[[name]])
     weights <- if (is.matrix(used[[name]])) used[[name]] else stats::contrasts(values)
-    # Without an intercept, R gives the first factor a term for every level.
-    if (all(paste0(name, levels(values)) %in% colnames(design))) weights <- stats::contrasts(values, FALSE)
+    # R gives every level a term in `0 + cond`, and in `cond:x` when x is not there by itself.
+    only_in_full <- name %in% rownames(layout) && !any(layout[name, ] == 1)
+    if (only_in_full || all(paste0(name, levels(values)) %in% colnames(design))) {
+      weights <- stats::contrasts(values, FALSE)
+    }
     suffixes <- if (is.null(colnames(weights))) seq_len(ncol(weights)) else colnames(weights)
     list(factor = name, levels = levels(values), terms = paste0(name, suffixes), matrix = unname(weights))
   })

@@ -34,7 +34,7 @@ fit_once <- function(call, work, optimizer = NULL) {
   fit <- list(
     call = call, optimizer = optimizer, said = heard$said, singular = FALSE, converged = FALSE, log_lik = NA_real_
   )
-  if (inherits(heard$value, "error")) return(c(fit, list(error = trimws(conditionMessage(heard$value)))))
+  if (inherits(heard$value, "error")) return(c(fit, list(error = first_line(heard$value))))
   model <- heard$value
   fit$model <- model
   fit$log_lik <- as.numeric(stats::logLik(model))
@@ -72,6 +72,7 @@ fit_carefully <- function(formula, plan, work) {
   }
   if (is.null(fit$model)) {
     remedy <- if (length(work$degenerate)) work$degenerate[1] else "Simplify the formula, or scale the predictors."
+    if (grepl("evaluate grouping factor", fit$error)) remedy <- "Group by a column itself, as in (1 | reader_id)."
     others <- Filter(function(attempt) !is.null(attempt$model), attempts)
     if (length(others) && !is.null(plan$optimizer)) remedy <- paste0(others[[1]]$optimizer, " can fit it.")
     refuse("R could not fit ", as_code(formula), ": ", fit$error, ". ", remedy)

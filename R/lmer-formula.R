@@ -50,7 +50,7 @@ parse_code <- function(text, what, example) {
   }
   if (!is.character(text) || length(text) != 1 || is.na(text)) refuse(what, " must be text, such as ", example, ".")
   tryCatch(str2lang(gsub("[\r\n]+", " ", text)), error = function(error) {
-    reason <- sub("^<text>:[0-9:]+ ", "", strsplit(conditionMessage(error), "\n")[[1]][1])
+    reason <- sub("^<text>:[0-9:]+ ", "", first_line(error))
     refuse(what, " `", text, "` is not valid R (", reason, "). Write it like this: ", example)
   })
 }

@@ -81,10 +81,15 @@ remark <- function(kind, text) {
 
 collect_remarks <- function(work) {
   said <- list(messages = character(), notes = character())
-  withCallingHandlers(work, eyetools_remark = function(remark) {
-    said[[remark$kind]] <<- union(said[[remark$kind]], remark$message)
-    invokeRestart("heard")
-  })
+  keep <- function(kind, text, restart) {
+    said[[kind]] <<- union(said[[kind]], text)
+    invokeRestart(restart)
+  }
+  withCallingHandlers(
+    work,
+    eyetools_remark = function(remark) keep(remark$kind, remark$message, "heard"),
+    warning = function(warning) keep("messages", conditionMessage(warning), "muffleWarning")
+  )
   said
 }
 
@@ -129,6 +134,8 @@ r_versions <- function(plan) {
   packages <- c("lme4", "lmerTest", if (length(plan$means)) "emmeans")
   c(list(R = format(getRversion())), sapply(packages, utils::packageDescription, fields = "Version", simplify = FALSE))
 }
+
+first_line <- function(error) trimws(strsplit(trimws(conditionMessage(error)), "\n")[[1]][1])
 
 as_code <- function(x) deparse1(x, collapse = "")
 

@@ -54,8 +54,6 @@ send <- function(target, given) {
   python("rhost")$call_for_r(target, unname(given[!named]), stats::setNames(given[named], labels[named]))
 }
 
-first_line <- function(error) strsplit(conditionMessage(error), "\n")[[1]][1]
-
 to_python <- function(x) {
   if (inherits(x, "et_object")) return(.subset2(x, "python"))
   if (is.null(x) || reticulate::is_py_object(x)) return(x)

@@ -67,6 +67,12 @@ def test_the_coding_is_printed(study, run):
     assert ["high", "+0.5"] in lines
 
 
+@pytest.mark.parametrize("formula", ["gaze ~ 0 + cond", "gaze ~ cond:x + (1 | reader_id)"])
+def test_a_contrast_that_r_does_not_use_is_not_printed(study, formula):
+    coding = lmer(formula, study, contrast={"cond": "sum"}).to_dict()["coding"][0]
+    assert (coding["terms"], coding["matrix"]) == (["condhigh", "condlow"], [[1, 0], [0, 1]])
+
+
 def test_a_categorical_keeps_its_order_and_loses_unused_levels_aloud(study):
     study["cond"] = pd.Categorical(study["cond"], ["filler", "low", "high"])
     fit = lmer("gaze ~ cond + (1 | reader_id)", study, contrast={"cond": "half"})

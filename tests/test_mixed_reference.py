@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from eyetools import compare, lmer
+from eyetools import compare, features, lmer
 from eyetools.mixed.status import r_home
+from eyetools.tables import write_table
 
 pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
 
@@ -163,6 +164,15 @@ def test_held_out_binomial_gain_equals_numerical_integration(folder, by_hand):
         larger, folder / "cbpp.csv", family="binomial", factor="period", against=smaller, folds=15, fold_by="herd"
     )
     assert fit.held_out["gain"] == pytest.approx(by_hand["herd_gain"], abs=1e-4)
+
+
+def test_ucl_equals_lme4(corpora, tmp_path):
+    write_table(features(corpora / "ucl", add="length,frequency"), tmp_path / "ucl.csv")
+    formula = "log(nfd) ~ frequency + word_index + length + (1 | reader_id) + (1 | text_id)"
+    code = f"m <- lme4::lmer({formula}, read.csv('ucl.csv')); cat(format(coef(summary(m))[, 1:2], digits = 17))"
+    by_hand = subprocess.run(["Rscript", "-e", code], cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+    fixed = lmer(formula, tmp_path / "ucl.csv").fixed
+    assert [*fixed["estimate"], *fixed["std_error"]] == pytest.approx(list(map(float, by_hand.split())), abs=1e-6)
 
 
 def test_surprisal_gains_the_published_amount_on_provo(corpora):

@@ -106,7 +106,10 @@ def _features(result: Result) -> list[str]:
         sentences.append(f"The cosine between a word and its preceding context came from {at}{_named(model)}.")
     if model := _model_used(result, "eyelm"):
         folds = f", cross-fitted in {options['cross_fit']} folds" if options.get("cross_fit") else ""
-        sentences.append(f"EyeLM scores (Li, Reich and Hsu){unit} came from the model {_named(model)}{folds}.")
+        named = _named(model | {"name": "bundled with eyetools"} if model["name"] == "bundled" else model)
+        sentences.append(f"EyeLM scores (Li, Reich and Hsu){unit} came from the model {named}{folds}.")
+        if any("are in-sample" in text for text in feature_notes(result)):
+            sentences.append("Texts of this corpus were among its training texts, so their scores are in-sample.")
     if _uses(result, "frequency") and "wordfreq" in versions and not options.get("frequencies"):
         sentences.append(f"Frequency is on the Zipf scale of wordfreq {versions['wordfreq']}.")
     libraries = [f"{name} {versions[name]}" for name in ("eyetools", "transformers", "torch") if name in versions]
@@ -118,7 +121,7 @@ def _features(result: Result) -> list[str]:
 def _rows(result: Result) -> list[str]:
     steps = []
     if result["excluded"]:
-        steps.append(f"excluded {result['n_excluded']:,} ({reasons(result['excluded'])})")
+        steps.append(f"excluded {result['n_excluded']:,} by rule ({reasons(result['excluded'])})")
     if result["dropped"]:
         steps.append(f"dropped {result['n_dropped']:,} with missing values ({reasons(result['dropped'])})")
     total = result["n_obs"] + result["n_dropped"] + result["n_excluded"]
