@@ -5,30 +5,30 @@ channels:
 dependencies:
   - python=3.12
   - pip
-  - setuptools>=77
+  - setuptools >=77
   # Language models. For a GPU, see docs/install.md.
-  - pytorch-cpu
-  - transformers
-  - accelerate
-  - peft
+  - pytorch-cpu >=2.5
+  - transformers >=5
+  - accelerate >=1.6
+  - peft >=0.18
   - safetensors
   - huggingface_hub
   # Tables, learning and figures
-  - numpy
-  - pandas
+  - numpy >=2
+  - pandas >=3
   - pyarrow
   - openpyxl
   - xlsxwriter
   - rdata
   - jinja2
-  - scipy
-  - scikit-learn
+  - scipy >=1.13
+  - scikit-learn >=1.6
   - py-xgboost >=3 cpu*
   - skops
-  - matplotlib-base
+  - matplotlib-base >=3.9
   - wordfreq
   - rapidfuzz
-  - click
+  - click >=8.2
   - tqdm
   - platformdirs
   # R. Without libopenblas, rpy2 prints an error and falls back to its slow mode.
@@ -38,7 +38,7 @@ dependencies:
   - r-reticulate
   - r-jsonlite
   - r-emmeans
-  - rpy2
+  - rpy2 >=3.6
   - libopenblas
   # Checks
   - pytest

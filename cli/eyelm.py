@@ -24,6 +24,7 @@ _recipe = options.together(
         help="full also reads earlier durations and landing positions.",
     ),
     click.option("--reader-vectors", is_flag=True, help="Also learn a vector for each reader."),
+    click.option("--members", type=int, default=1, help="Of an ensemble of compact networks.  [default: 1]"),
     click.option("--epochs", type=int, help="Passes over the trials.  [default: by mode]"),
     click.option("--max-steps", type=int, help="Stop after so many steps."),
     click.option("--batch-size", type=int, help="In trials.  [default: by mode]"),

@@ -126,3 +126,41 @@ def torchrun():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def rule_readers():
+    """Make a corpus of simulated readers who follow a known rule, one for each probability in `skips`.
+
+    They read from left to right and skip a two-letter word with that probability. A fixation lasts about
+    120 ms plus 15 a letter, and lands about 40% into the word's area.
+    """
+    import numpy as np
+    import pandas as pd
+
+    import eyetools
+
+    long, short = ["apple", "garden", "whisper", "tables", "north", "village", "clever", "stone"], ["of", "at", "in"]
+
+    def make(skips=(0.8,) * 8, seed=0, prefix="r"):
+        random = np.random.default_rng(seed)
+        shapes = [random.permutation([0, 0, 0, 1, 1]) for _ in range(20)]
+        sentences = [
+            [random.choice(pool) for kind in shape for pool in ([long, short] if kind else [long])] for shape in shapes
+        ]
+        sentences = [[*words, f"{random.choice(long)}."] for words in sentences]
+        rows = [
+            (f"{prefix}{reader}", str(text), index, len(word.strip(".")), len(word) + (index > 1))
+            for reader, skip in enumerate(skips)
+            for text, words in enumerate(sentences, 1)
+            for index, word in enumerate(words, 1)
+            if len(word) > 2 or random.random() > skip
+        ]
+        table = pd.DataFrame(rows, columns=["reader_id", "text_id", "word_index", "letters", "width"])
+        table["fixation_index"] = table.groupby(["reader_id", "text_id"]).cumcount() + 1
+        table["duration"] = ((120 + 15 * table.pop("letters")) * random.lognormal(0, 0.1, len(table))).round()
+        table["landing"] = (table.pop("width") * random.normal(0.4, 0.1, len(table))).round(2)
+        words = eyetools.read_corpus([" ".join(words) for words in sentences]).words
+        return eyetools.read_corpus({"words": words, "fixations": table})
+
+    return make

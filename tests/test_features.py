@@ -108,6 +108,11 @@ def test_a_table_per_reader_has_the_papers_four_entropies(study):
     assert found == pytest.approx([np.mean(means), min(means), np.mean(sums), min(sums)])
 
 
+def test_a_missing_duration_leaves_the_reading_time_missing(study):
+    study["fixations"].loc[0, "duration"] = None
+    assert cells(eyetools.features(study, per="trial", add="none")["reading_time"]) == [None, 300, 400]
+
+
 def test_a_users_columns_are_never_overwritten(study):
     study["words"] = study["words"].assign(length="long", condition="x")
     study["fixations"] = study["fixations"].assign(condition=pd.Categorical(["b"] * 8, ["b", "a"]))

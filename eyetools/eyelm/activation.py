@@ -31,7 +31,8 @@ def by_eccentricity(
     """
     network.eval()
     network.check_fits(dict(stimuli), paths)
-    offsets, rows = np.arange(-reach, reach + 1), []
+    offsets = np.arange(-reach, reach + 1)
+    rows: list[tuple[str, int, float]] = []
     for batch in batches(network, [(len(stimuli[path.text_id]), len(path) + 1) for path in paths]):
         chosen = [paths[position] for position in batch]
         texts = [stimuli[path.text_id] for path in chosen]

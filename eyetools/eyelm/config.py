@@ -26,7 +26,7 @@ class Config:
     has_landing: bool = True
     dropout: float = 0.05
     # The compact network
-    members: int = 2
+    members: int = 1
     state_size: int = 96
     pair_size: int = 32
     # The paper's network. It names no temperature, so the default is the root of the hidden size, as in attention.
@@ -42,6 +42,8 @@ class Config:
             raise InputError(
                 "The paper's network reads only the fixated words. The history full needs the mode compact."
             )
+        if self.mode != "compact" and self.members != 1:
+            raise InputError("Only compact networks make an ensemble. Leave members out, or use the mode compact.")
         if self.temperature is not None and not self.temperature > 0:
             raise InputError(f"temperature must be above 0, not {self.temperature}.")
 

@@ -131,7 +131,7 @@ def _baseline_rows(part: _Fold) -> Iterator[Row]:
         text = part.texts[path.text_id]
         others = [other for other in by_text[path.text_id] if other.reader_id != path.reader_id]
         others = [others[n] for n in random.permutation(len(others))[:_OTHER_READERS]]
-        found = {
+        found: dict[str, list[Tally]] = {
             TABLE: _likelihood(table.log_probabilities(path)),
             EVERY_WORD: [("nld", nld(path.words, np.arange(len(text.words))), 1)],
             OTHER_HUMAN: [("nld", _mean_nld(path, others), 1), *_likeness(path, others[0], text)] if others else [],

@@ -17,6 +17,7 @@ from .stimuli import Stimulus, fingerprint
 GREEDY_VISITS = 3
 # Sampling ends by itself. This is only a backstop for a network that has hardly been trained.
 MOST_FIXATIONS_A_WORD = 20
+_STEPS_DRAWN = 16  # at a time, since a call for each trial and step would be slow
 _DRAWS = 5  # random numbers a step: the word, then two each for duration and landing
 
 
@@ -76,13 +77,14 @@ def _read_through(network: Network, state: State, streams: list[np.random.Genera
     visits = torch.zeros_like(state.widths)
     unknown = torch.full((len(streams), 1), torch.nan, device=network.device)
     last = Fixations(torch.full_like(unknown, START, dtype=torch.long), unknown, unknown)
-    owners, rows = [], []
+    owners: list[Tensor] = []
+    rows: list[Tensor] = []
     while len(reading):
-        if len(rows) % 16 == 0:
-            draws = np.zeros((len(streams), 16, _DRAWS), dtype=np.float32)
+        if len(rows) % _STEPS_DRAWN == 0:
+            draws = np.zeros((len(streams), _STEPS_DRAWN, _DRAWS), dtype=np.float32)
             for trial in reading.tolist():
-                draws[trial] = streams[trial].random((16, _DRAWS))
-        uniform = torch.from_numpy(draws[reading.cpu().numpy(), len(rows) % 16]).to(network.device)
+                draws[trial] = streams[trial].random((_STEPS_DRAWN, _DRAWS))
+        uniform = torch.from_numpy(draws[:, len(rows) % _STEPS_DRAWN][reading.tolist()]).to(network.device)
         outlook, state = network.read(state, last)
         logits = outlook.logits[:, 0]
         if greedy:

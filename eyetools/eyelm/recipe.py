@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..corpus import Corpus
-from ..errors import InputError
+from ..errors import InputError, whole_number
 from ..lm import DEFAULT_LM, locate
 from .config import LEXICAL_INPUTS, LM_INPUTS, Config, Schedule, schedule_for
 from .scanpaths import Scanpath
@@ -24,6 +24,7 @@ class Recipe:
     language: str | None = None
     history: str = "words"
     reader_vectors: bool = False
+    members: int = 1
     temperature: float | None = None
     learning_rate: float | None = None
     batch_size: int | None = None
@@ -34,7 +35,7 @@ class Recipe:
 
     @classmethod
     def of(cls, saved: Saved, **changes: Any) -> Self:
-        """The recipe that made a model. The size of a compact network's batches goes with the corpus."""
+        """The recipe that made a model. A compact one takes the default schedule and a single member, to be quick."""
         settings = {name: getattr(saved.config, name) for name in ("mode", "lm", "language", "history", "temperature")}
         if saved.config.mode != "compact":
             names = ("learning_rate", "batch_size", "epochs", "max_steps", "select")
@@ -64,5 +65,6 @@ class Recipe:
             readers=readers,
             has_duration=any(np.isfinite(path.durations).any() for path in paths),
             has_landing=any(np.isfinite(path.landings).any() for path in paths),
+            members=whole_number("members", self.members, 1),
             temperature=self.temperature,
         )

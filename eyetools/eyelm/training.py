@@ -28,6 +28,9 @@ from .stimuli import Stimulus, fingerprint
 # So often a known reader is presented as unknown, which teaches the network to do without the vector.
 _READER_DROPOUT = 0.5
 _PATIENCE = 6  # epochs without a better validation score; generous, since the best come once the rate has fallen
+# Batches of trials alike in length need less padding, but give noisier gradients. This blurs the log lengths.
+_LENGTH_JITTER = 0.5
+_READER_RATE = 10  # times the others: a reader's vector is in few batches
 _CHECKPOINT_SECONDS = 120
 _FEWEST_BATCHES = 16  # an epoch of the compact network, however small the corpus
 
@@ -46,7 +49,7 @@ def fit(
     size = schedule.batch_size or _batch_size(training)
     per_epoch = math.ceil(len(training) / size)
     total = min(per_epoch * schedule.epochs, schedule.max_steps or math.inf)
-    stepper = _Stepper(network, stimuli, schedule, int(total))
+    stepper = _Stepper(network, stimuli, schedule, int(total), sum(len(path) + 1 for path in training) / per_epoch)
     run = _digest(network, stimuli, paths, schedule)
     done = resume(checkpoint, run, network, stepper.optimizer) if checkpoint else Progress()
     began = time.monotonic() - done.seconds
@@ -56,7 +59,8 @@ def fit(
         bar.update(done.step)
         while done.step < stepper.total and not _stalled(done, schedule.select):
             epoch, first = divmod(done.step, per_epoch)
-            for batch in _epoch(training, size, [schedule.seed, epoch])[first:][: stepper.total - done.step]:
+            batches = _epoch(training, per_epoch, schedule.batch_size is None, [schedule.seed, epoch])
+            for batch in batches[first:][: stepper.total - done.step]:
                 stepper.step(batch, done.step)
                 done.step += 1
                 bar.update()
@@ -87,8 +91,12 @@ def fit(
 class _Stepper:
     """One optimiser step on a batch, of which each process takes a share."""
 
-    def __init__(self, network: Network, stimuli: Mapping[str, Stimulus], schedule: Schedule, total: int) -> None:
+    def __init__(
+        self, network: Network, stimuli: Mapping[str, Stimulus], schedule: Schedule, total: int, usual_steps: float
+    ) -> None:
         self.network, self.stimuli, self.schedule, self.total = network, stimuli, schedule, total
+        # Dividing by each batch's own number of steps would make the steps of short trials count for more.
+        self.usual_steps = usual_steps
         if ranks.world_size() > 1:
             ranks.join_ranks(cpu=network.device.type == "cpu")
         self.accelerator = Accelerator(
@@ -103,7 +111,11 @@ class _Stepper:
         self.detail_weight = 1.0 if network.config.mode == "compact" else 0.3
         self.scaler = torch.amp.GradScaler(enabled=self.half == torch.float16)
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
-        self.optimizer = torch.optim.AdamW(self.weights, weight_decay=schedule.weight_decay, fused=True)
+        groups: list[dict[str, Any]] = [
+            {"params": [weight for weight in self.weights if weight is not network.reader_vectors], "pace": 1},
+            {"params": [network.reader_vectors], "pace": _READER_RATE, "weight_decay": 0.02},
+        ]
+        self.optimizer = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
         self.shared = self.accelerator.prepare(network) if self.accelerator.num_processes > 1 else network
 
     def step(self, batch: list[Scanpath], number: int) -> None:
@@ -119,11 +131,12 @@ class _Stepper:
             targets, details = self.shared(
                 [self.stimuli[path.text_id] for path in batch[mine]], batch[mine], readers[mine]
             )
-        loss = (targets + self.detail_weight * details) * weight / sum(len(path) + 1 for path in batch)
+        loss = (targets + self.detail_weight * details) * weight / self.usual_steps
         self.accelerator.backward(self.scaler.scale(loss))
         self.scaler.unscale_(self.optimizer)
         torch.nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True if self.network.device.type != "mps" else None)
-        self.optimizer.param_groups[0]["lr"] = learning_rate(self.schedule, number, self.total)
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["pace"] * learning_rate(self.schedule, number, self.total)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
@@ -140,12 +153,15 @@ def _batch_size(paths: Sequence[Scanpath]) -> int:
     return max(1, min(by_fixations, len(paths) // _FEWEST_BATCHES))
 
 
-def _epoch(paths: Sequence[Scanpath], size: int, seed: list[int]) -> list[list[Scanpath]]:
-    """Shuffled batches of trials that are roughly alike in length, which saves padding."""
-    random = np.random.default_rng(seed)
-    order = np.argsort(np.log([len(path) for path in paths]) + random.normal(0, 0.15, len(paths)))
-    cut = np.array_split(order, math.ceil(len(paths) / size))
-    return [[paths[n] for n in cut[position]] for position in random.permutation(len(cut))]
+def _epoch(paths: Sequence[Scanpath], count: int, by_steps: bool, seed: list[int]) -> list[list[Scanpath]]:
+    """`count` shuffled batches with about as many trials each, or `by_steps` as many steps."""
+    random, steps = np.random.default_rng(seed), np.array([len(path) + 1 for path in paths])
+    order = np.argsort(np.log(steps) + random.normal(0, _LENGTH_JITTER, len(paths)))
+    edges = np.searchsorted(np.cumsum(steps[order]), np.arange(1, count) * steps.sum() / count)
+    # Every batch keeps at least one trial.
+    spare = np.maximum.accumulate(np.clip(edges - np.arange(1, count), 0, len(paths) - count))
+    cut = np.split(order, spare + np.arange(1, count)) if by_steps else np.array_split(order, count)
+    return [[paths[n] for n in cut[position]] for position in random.permutation(count)]
 
 
 def _validate(

@@ -34,11 +34,11 @@ def region_features(words: pd.DataFrame, features: pd.DataFrame) -> tuple[pd.Dat
 
 
 def trial_summary(corpus: Corpus, scores: pd.DataFrame | None) -> pd.DataFrame:
-    """A row per trial. Counts and times cover all its fixations; EyeLM's columns cover those on the text."""
+    """A row per trial. Counts and times cover all its fixations, and EyeLM's columns those on the text."""
     fixations = corpus.require_fixations("A table per trial")
     keys = [fixations[key] for key in trial_keys(fixations)]
     durations = fixations["duration"].groupby(keys, sort=False, dropna=False)
-    table = pd.DataFrame({"n_fixations": durations.size(), "reading_time": durations.sum(min_count=1)})
+    table = pd.DataFrame({"n_fixations": durations.size(), "reading_time": durations.sum(skipna=False)})
     table.insert(0, "n_words", table.index.get_level_values("text_id").map(corpus.words.groupby("text_id").size()))
     table["ms_per_word"] = table["reading_time"] / table["n_words"]
     if scores is not None:

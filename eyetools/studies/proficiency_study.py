@@ -60,7 +60,7 @@ def proficiency(
         raise InputError("cross_fit trains models on the native readers, so it needs native and no eyelm.")
     check_folder(output, TABLES, corpus.files)
     with collect_notes() as notes:
-        natives = _natives(corpus, native) if native is not None else set()
+        natives = readers_where(corpus, native) if native is not None else set()
         scores = _scores(corpus, [score] if isinstance(score, str) else list(score), natives)
         require_r()
         recipe = Recipe(lm=lm, language=language, seed=seed)
@@ -111,7 +111,8 @@ def _reader_column(corpus: Corpus, name: str) -> pd.Series:
     return corpus.readers[column].set_axis(corpus.readers["reader_id"])
 
 
-def _natives(corpus: Corpus, condition: str) -> set[str]:
+def readers_where(corpus: Corpus, condition: str) -> set[str]:
+    """The ids of the readers who meet a condition such as `l1=en`."""
     name, equals, value = (part.strip() for part in condition.replace("==", "=").partition("="))
     if not (name and equals and value):
         raise InputError(f"native must be a column of the readers table and its value, as in l1=en, not {condition!r}.")
@@ -140,14 +141,12 @@ def _scores(corpus: Corpus, names: list[str], natives: set[str]) -> pd.DataFrame
     for name, values in scores.items():
         if values.count() < FEWEST_LEARNERS or values.nunique() < 2:
             raise InputError(
-                f"{values.count()} learners with fixations have a score {name}, with {values.nunique()} distinct values. "
-                f"The analysis needs at least {FEWEST_LEARNERS}, who differ. Check the column."
+                f"{values.count()} learners with fixations have a score {name}, with {values.nunique()} distinct "
+                f"values. The analysis needs at least {FEWEST_LEARNERS}, who differ. Check the column."
             )
         if values.hasnans:
             lacking = values.index[values.isna()]
-            note(
-                f"{len(lacking)} of {len(values)} learners ({listing(lacking)}) lack {name}, and are left out of its figures."
-            )
+            note(f"{len(lacking)} of {len(values)} learners ({listing(lacking)}) lack {name}, and are left out for it.")
     return scores.dropna(how="all")
 
 
