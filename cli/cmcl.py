@@ -22,13 +22,14 @@ _features = options.together(
     click.option("--frequencies", metavar="FILE", help="Your own list: word, and zipf, per_million or count."),
 )
 _layer = click.option("--layer", type=int, metavar="N", help="The encoder's layer.  [default: 11 of 12, 22 of 24]")
+_vectors = click.option("--vectors", metavar="FILE", help="word2vec, GloVe or fastText vectors, for vector_cosine.")
 _sample = click.option("--sample", type=int, metavar="WORDS", help="Use about this many words of a table, for speed.")
 _recipe = options.together(
     click.option("--recipe", type=click.Choice(["best", "paper"]), default="best", help="[default: best]"),
     click.option("--add", metavar="LIST", help="The paper's features.  [default: length,frequency,surprisal,cosine]"),
     _features,
     _layer,
-    click.option("--vectors", metavar="FILE", help="word2vec, GloVe or fastText vectors, for vector_cosine."),
+    _vectors,
     options.seed,
     _running,
 )
@@ -68,14 +69,9 @@ def predict(source: str, output: str | None, **settings: Any) -> None:
       eyetools cmcl predict sentences.txt --intervals --heatmap reading.png
     """
     from eyetools import cmcl
-    from eyetools.tables import check_output, write_table
 
-    check_output(output, [source])
-    table = cmcl.predict(source, **settings)
-    check_output(output, table.attrs["eyetools"]["files"])
-    write_table(table, output, table.attrs["eyetools"])
-    if output:
-        click.echo(f"Wrote {len(table):,} rows to {output}.", err=True)
+    _check(output, [source], settings)
+    _write(cmcl.predict(source, **settings), output)
 
 
 @cmcl.command(short_help="Train a model on a table in the task's format.")
@@ -164,8 +160,10 @@ def select(tables: tuple[str, ...], output: str | None, **settings: Any) -> None
     help="Any of pls, mlp, random_forest, linear, ridge, bayesian_ridge, svr, elastic_net, gradient_boosting, "
     "xgboost.  [default: all]",
 )
+@click.option("--add", metavar="LIST", help="Beside length and frequency.  [default: surprisal,cosine,lm_cosine]")
 @_features
 @_layer
+@_vectors
 @_sample
 @options.seed
 @_running
@@ -190,11 +188,17 @@ def _check(output: str | None, inputs: Iterable[str], settings: dict[str, Any]) 
 
 def _report(table: Any, output: str | None) -> None:
     """Write a table of results. Without a file, a terminal gets aligned columns and a pipe gets CSV."""
-    from eyetools.tables import write_table
-
     if output is None and sys.stdout.isatty():
         click.echo(table.round(4).astype("string").fillna("").to_string(index=False))
-        return
+    else:
+        _write(table, output)
+
+
+def _write(table: Any, output: str | None) -> None:
+    from eyetools.tables import check_output, write_table
+
+    # Only now is it known which files of a folder were read.
+    check_output(output, table.attrs["eyetools"].get("files", ()))
     write_table(table, output, table.attrs["eyetools"])
     if output:
         click.echo(f"Wrote {len(table):,} rows to {output}.", err=True)

@@ -16,7 +16,22 @@ from eyetools.notes import collect_notes
 
 MEASURES = ["nFix", "FFD", "GPT", "TRT", "fixProp"]
 KEYS = ["sentence_id", "word_id", "word"]
-VOCABULARY = ['a', 'of', 'the', 'None', 'null', 'owls', 'hunt', '007', 'quietly', 'state�s', '"between"', '=1+1', 'understanding', 'mice,']
+VOCABULARY = [
+    "a",
+    "of",
+    "the",
+    "None",
+    "null",
+    "owls",
+    "hunt",
+    "007",
+    "quietly",
+    "state�s",
+    '"between"',
+    "=1+1",
+    "understanding",
+    "mice,",
+]
 
 
 def made_up(sentences, seed):
@@ -74,6 +89,19 @@ def test_the_paper_recipe_is_scikit_learns_two_steps_with_the_training_mean_for_
         cmcl.predict(new, tmp_path)
 
 
+def test_a_model_refuses_a_frequency_list_that_has_changed(tmp_path, new):
+    own = tmp_path / "counts.csv"
+    own.write_text("word,count\nthe,90\nowls,10\n")
+    model = cmcl.train(new, recipe="paper", add="frequency", frequencies=own)
+    assert cmcl.predict(new, model)[KEYS].equals(new[KEYS])
+    own.write_text("word,count\nthe,10\nowls,90\n")
+    with pytest.raises(InputError, match="has changed since"):
+        cmcl.predict(new, model)
+    own.unlink()
+    with pytest.raises(InputError, match="needs its frequencies"):
+        cmcl.predict(new, model)
+
+
 def test_the_submission_has_the_inputs_rows_untouched(cli, models, new, tmp_path):
     given = new[KEYS].sample(frac=1, random_state=0).astype(str).assign(sentence_id=lambda t: "0" + t["sentence_id"])
     given.to_csv(tmp_path / "test.csv", index=False)
@@ -91,7 +119,7 @@ def test_a_sentence_gets_the_same_values_however_it_comes(models, recipe, monkey
     model = models[0][recipe]
     task = pd.DataFrame({"sentence_id": 7.0, "word_id": [0.0, 1, 2], "word": ["Owls", "hunt", "None.<EOS>"]})
     alone = cmcl.predict(task, model)[MEASURES]
-    texts = ["Rain fell on the roof. Owls hunt None. Mice hide.", "Go", "Owls hunt None."]
+    texts = ["Rain fell on the roof.<EOS> Owls hunt None. Mice hide.", "Go", "Owls hunt None."]
     together = cmcl.predict(texts, model)
     assert list(together) == ["text_id", "word_index", "word", *MEASURES]
     np.testing.assert_allclose(together[MEASURES][5:8], alone, atol=1e-3)

@@ -105,10 +105,10 @@ def test_compare_holds_out_a_third_and_imputes_from_the_rest(table, models):
     assert found.loc["baseline", "paper_nFix"] == 4.67
 
 
-def test_compare_runs_all_ten_regressors(table, models, monkeypatch):
-    monkeypatch.setattr(cmcl.comparison, "ADDITIONS", [("surprisal", "cosine")])
-    found = cmcl.compare(table, **models)
-    assert found["regressor"].nunique() == found["mean"].nunique() == 10
+def test_compare_runs_all_ten_regressors(table):
+    found = cmcl.compare(table, add="none")
+    assert len(found) == found["regressor"].nunique() == 10
+    assert found["mean"].between(1, 20).all()
 
 
 def test_the_search_for_fixprop_scores_true_and_predicted_inputs(table, models):

@@ -136,7 +136,9 @@ VECTOR_FILES = {
 def test_vector_cosine_worked_by_hand(tmp_path, kind):
     (tmp_path / "v").write_bytes(VECTOR_FILES[kind])
     with collect_notes() as notes:
-        found = features(["Owls", "hunt", "grey", "mice.", "Mice", "café", "."], ["vector_cosine"], vectors=tmp_path / "v")
+        found = features(
+            ["Owls", "hunt", "grey", "mice.", "Mice", "café", "."], ["vector_cosine"], vectors=tmp_path / "v"
+        )
     # mice (1, 0) against owls + hunt (3, 4); then a new sentence, where Mice (0, 1) lies along café (0, 2).
     np.testing.assert_allclose(found["vector_cosine"], [np.nan, 0, np.nan, 0.6, np.nan, 1, np.nan])
     assert [note[:17] for note in notes] == ["2 words (grey, .)"]

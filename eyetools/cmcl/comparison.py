@@ -15,7 +15,7 @@ from ..notes import collect_notes, note, progress
 from ..rhost import for_caller
 from ..runtime import Runtime
 from ..tables import provenance
-from ..wordfeatures import FEATURES, WordOptions
+from ..wordfeatures import FEATURES, MODEL_ROLES, WordOptions
 from . import paper
 from .candidates import encoder_layer, one_layer
 from .inputs import fill_values, filled
@@ -28,7 +28,6 @@ REGRESSORS = (
     *("gradient_boosting", "xgboost"),
 )
 BASELINE = ("length", "frequency")
-ADDITIONS = ((), ("surprisal",), ("cosine",), ("lm_cosine",), ("surprisal", "cosine"), ("surprisal", "lm_cosine"))
 # Salicchi and Lenci (2021), Table 2.
 _TABLE_2 = {
     ("gradient_boosting", "baseline+surprisal+cosine"): PAPER_BOOSTING,
@@ -52,11 +51,13 @@ def compare(
     fixprop: bool = False,
     *,
     regressors: str | Sequence[str] | None = None,
+    add: str | Sequence[str] | None = None,
     extra: str | Sequence[str] | None = None,
     lm: str | Path | None = None,
     bert: str | Path | None = None,
     layer: int | None = None,
     frequencies: str | Path | None = None,
+    vectors: str | Path | None = None,
     sample: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -64,6 +65,7 @@ def compare(
 ) -> pd.DataFrame:
     """Mean absolute errors of regressors on sets of features, best first, beside the paper's figures.
 
+    The sets are length and frequency: alone, with each feature of `add` and `extra`, and with that and surprisal.
     Sentences whose id is a multiple of 3 are held out. With `fixprop`, the search is the paper's second: fixProp
     from every set of the other four measures, length and frequency, scored with true and with predicted measures.
     """
@@ -71,23 +73,23 @@ def compare(
     seed, words = whole_number("seed", seed), read_words(table).sample(sample)
     measures, held = pd.DataFrame(words.targets(), columns=MEASURES), (words.folds(3) == 0).repeat(words.sizes)
     own = own_columns(words, name_list(extra), [*MEASURES, *FEATURES])
-    options = WordOptions(lm or DEFAULT_LM, bert or DEFAULT_BERT, layer, frequencies=frequencies)
-    add = [*paper.DEFAULT_FEATURES, *([] if fixprop else ["lm_cosine"])]
-    features = one_layer(words.sentences, add, options, Runtime(device, cache=cache)).join(own)
+    options = WordOptions(lm or DEFAULT_LM, bert or DEFAULT_BERT, layer, frequencies=frequencies, vectors=vectors)
+    usual = ("surprisal", "cosine") if fixprop else ("surprisal", "cosine", "lm_cosine")
+    added = [name for name in name_list(add) or usual if name not in (*BASELINE, "none")]
+    added += ["vector_cosine"] if vectors and "vector_cosine" not in added else []
+    features = one_layer(words.sentences, [*BASELINE, *added], options, Runtime(device, cache=cache)).join(own)
     features = pd.DataFrame(filled(features, fill_values(features[~held])), columns=features.columns).join(measures)
     search = _search_fix_prop if fixprop else _search_measures
     with collect_notes() as notes:
-        result = search((features[~held], features[held]), names, list(own), seed)
+        result = search((features[~held], features[held]), names, [*added, *own], seed)
     result.attrs["eyetools"] = {
         "source": words.label,
         "training_words": int((~held).sum()),
         "held_out_words": int(held.sum()),
         "seed": seed,
         "frequencies": str(frequencies or "wordfreq"),
-        "models": {
-            "lm": locate(options.lm).record(),
-            "bert": locate(options.bert).record() | {"layer": encoder_layer(options)},
-        },
+        "vectors": vectors and str(vectors),
+        "models": _models(added, options),
         "versions": provenance(*PACKAGES),
         "notes": notes,
     }
@@ -119,12 +121,21 @@ def regressor(name: str, features: int, seed: int) -> Any:
     return make_pipeline(StandardScaler(), others[name])
 
 
-def _search_measures(split: Split, names: list[str], own: list[str], seed: int) -> pd.DataFrame:
+def _models(added: list[str], options: WordOptions) -> dict[str, dict[str, Any]]:
+    roles = sorted({MODEL_ROLES[name] for name in added if name in MODEL_ROLES})
+    models: dict[str, dict[str, Any]] = {role: dict(locate(getattr(options, role)).record()) for role in roles}
+    if "bert" in models:
+        models["bert"]["layer"] = encoder_layer(options)
+    return models
+
+
+def _search_measures(split: Split, names: list[str], added: list[str], seed: int) -> pd.DataFrame:
     seen, held = split
-    additions = [*ADDITIONS, *([tuple(own), ("surprisal", "cosine", *own)] if own else [])]
+    with_surprisal = [("surprisal", name) for name in added if "surprisal" in added and name != "surprisal"]
+    additions = [(), *((name,) for name in added), *with_surprisal]
     rows = []
-    for name, added in progress("regressors", list(product(names, additions)), unit="model"):
-        columns, label = [*BASELINE, *added], "+".join(("baseline", *added))
+    for name, addition in progress("regressors", list(product(names, additions)), unit="model"):
+        columns, label = [*BASELINE, *addition], "+".join(("baseline", *addition))
         errors = {}
         for measure in MEASURES:
             errors[measure] = _error(_fit(name, seen, columns, measure, seed), held, columns, measure)
@@ -133,9 +144,9 @@ def _search_measures(split: Split, names: list[str], own: list[str], seed: int) 
     return pd.DataFrame(rows).sort_values("mean", kind="stable", ignore_index=True)
 
 
-def _search_fix_prop(split: Split, names: list[str], own: list[str], seed: int) -> pd.DataFrame:
+def _search_fix_prop(split: Split, names: list[str], added: list[str], seed: int) -> pd.DataFrame:
     seen, held = split
-    features = [*paper.DEFAULT_FEATURES, *own]
+    features = [*BASELINE, *added]
     boosted = {name: _fit("gradient_boosting", seen, features, name, seed) for name in paper.BOOSTED}
     guessed = held.assign(**{name: m.predict(held[features].to_numpy()).clip(0, 100) for name, m in boosted.items()})
     candidates = [*paper.BOOSTED, *BASELINE]

@@ -96,5 +96,5 @@ def _page(sentences: Sequence[Text], values: np.ndarray, colours: ScalarMappable
 
 def _inks(colours: ScalarMappable, value: float) -> tuple[str, str]:
     """A word's background, and a colour of text that can be read on it."""
-    share = float(colours.norm(value))
+    share = np.asarray(colours.norm(np.array([value]))).item()
     return to_hex(colours.cmap(share)), "white" if share > 0.65 else "black"

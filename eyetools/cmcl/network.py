@@ -1,5 +1,7 @@
 """A small network over a sentence's words: each layer sees a word, its two neighbours and the sentence's mean."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import nn
@@ -60,7 +62,10 @@ def train_network(
         torch.default_generator.manual_seed(seed)
         network = Network(cues.shape[1], states.shape[1])
         others = [parameter for name, parameter in network.named_parameters() if not name.startswith("project")]
-        groups = [{"params": others}, {"params": network.project.parameters(), "weight_decay": _STATE_DECAY}]
+        groups: list[dict[str, Any]] = [
+            {"params": others},
+            {"params": network.project.parameters(), "weight_decay": _STATE_DECAY},
+        ]
         optimiser = torch.optim.AdamW(groups, _RATE, weight_decay=_DECAY, foreach=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimiser, _RATE, total_steps=epochs * batches, pct_start=0.1, anneal_strategy="linear"

@@ -16,7 +16,7 @@ from ..tables import check_output, find_column, find_name, provenance, read_head
 from ..wordfeatures import lexical
 from .model import RECIPES, Model, load
 from .task import KEYS, MEASURES, Words, column, corpus_words, read_words
-from .training import PACKAGES, prepare
+from .training import PACKAGES, file_digests, prepare
 
 SCALE = "the CMCL 2021 task's 0-100 scale, not milliseconds"
 _WORDS_AT_ONCE = 20_000
@@ -50,6 +50,7 @@ def predict(
             from .heatmap import HEATMAP_SUFFIXES, save_heatmap
 
             check_output(heatmap, files, HEATMAP_SUFFIXES)
+        _check_sources(model)
         _note_limits(words, model)
         values = _values(words, model, runtime)
         if heatmap is not None:
@@ -68,7 +69,7 @@ def predict(
 
 
 def is_task_table(source: Any) -> bool:
-    """Whether `source` is a data frame or a file with the task's three columns."""
+    """Whether `source` is a data frame or a file with the task's three columns, and no `text_id`."""
     if isinstance(source, str | Path) and Path(source).expanduser().is_file():
         try:
             names = read_header(Path(source).expanduser())
@@ -76,15 +77,16 @@ def is_task_table(source: Any) -> bool:
             return False
     else:
         names = list(source.columns) if isinstance(source, pd.DataFrame) else []
-    return all(find_name(names, key) for key in KEYS)
+    return all(find_name(names, key) for key in KEYS) and not find_name(names, "text_id")
 
 
 def _read(source: Any, reading: dict[str, Any]) -> tuple[Words, pd.DataFrame, tuple[Path, ...]]:
     """The words, the columns that the result begins with, and the files read."""
     if not (reading.get("format") or reading.get("columns")) and is_task_table(source):
         words = read_words(source, reading.get("encoding"))
-        table = pd.DataFrame({key: words.table[column(words.table, key, words.label)] for key in KEYS})
-        return words, table, () if isinstance(source, pd.DataFrame) else (Path(source),)
+        # A frame's ids keep their type, so that the result joins back onto it.
+        given, files = (source, ()) if isinstance(source, pd.DataFrame) else (words.table, (Path(source),))
+        return words, pd.DataFrame({key: given[column(given, key, words.label)] for key in KEYS}), files
     corpus = read_corpus(source, **reading)
     words = corpus_words(corpus)
     return words, words.table, corpus.files
@@ -122,6 +124,15 @@ def _note_limits(words: Words, model: Model) -> None:
     # Half of the words of ordinary English have a Zipf frequency above 5.
     if len(every) >= 10 and np.median(lexical.zipf(every, "en")) < 3.5:
         note("Most of these words are rare or unknown in English. The predictions hold for English sentences only.")
+
+
+def _check_sources(model: Model) -> None:
+    """Other files than those it was trained with would give a model features that mean something else."""
+    for role, digest in file_digests(model.options).items():
+        if digest != model.record["files"][role]:
+            raise InputError(
+                f"{model.options[role]} has changed since the model was trained on it. Restore it, or train again."
+            )
     for role, used in model.record["models"].items():
         if locate(model.options[role]).revision != used["revision"]:
             note(f"The files of {used['name']} were changed or copied since training. If they differ, train again.")

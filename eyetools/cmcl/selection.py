@@ -71,6 +71,7 @@ def select(
         result = _rank({name: _correlate(features[name], eyes[name], name) for name in corpora})
     result.attrs["eyetools"] = {
         "sources": {name: {"source": words.label, "words": len(words.rows)} for name, words in corpora.items()},
+        "files": [words.label for words in corpora.values()],
         "models": models,
         "frequencies": str(frequencies or "wordfreq"),
         "versions": provenance(*PACKAGES),

@@ -1,7 +1,7 @@
 """The task's tables: sentences of words, with or without the five measures."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +126,7 @@ def read_keys(table: pd.DataFrame, label: str) -> pd.DataFrame:
             f"{label}, row {row + 1}: {unit} {keys['unit'][row]}, {position} {keys['position'][row]} occurs twice. "
             "Give one row for each word, averaged over readers."
         )
-    return keys.assign(word=words.mask(words != END_MARK, words.str.removesuffix(END_MARK).str.rstrip()))
+    return keys.assign(word=words.map(_unmarked))
 
 
 def read_words(source: Any, encoding: str | None = None) -> Words:
@@ -150,7 +150,7 @@ def corpus_words(corpus: Corpus) -> Words:
     """A corpus's words, split into sentences."""
     table = corpus.words.reset_index(drop=True)
     rows = np.lexsort((table["word_index"].to_numpy(), pd.factorize(table["text_id"])[0]))
-    texts = corpus.texts().values()
+    texts = [replace(text, words=tuple(map(_unmarked, text.words))) for text in corpus.texts().values()]
     if any(text.context for text in texts):
         note("The context column is not used: each sentence is predicted as if it were read alone.")
     parts = [_alone(sentence) for text in texts for sentence in sentences(text)]
@@ -173,6 +173,10 @@ def own_columns(words: Words, extra: Sequence[str], reserved: Iterable[str]) -> 
     if clash := next((name for name in extra if name.casefold() in taken), None):
         raise InputError(f"{clash} cannot be an extra feature: a measure or a feature has that name. Rename it.")
     return words.columns(extra, missing=True)
+
+
+def _unmarked(word: str) -> str:
+    return word.removesuffix(END_MARK).rstrip() or word
 
 
 def _alone(sentence: Text) -> Text:

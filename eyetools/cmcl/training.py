@@ -1,5 +1,6 @@
 """Training a recipe, and measuring it on held-out sentences."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from .task import MEASURES, Words, name_list, own_columns, read_words
 
 PACKAGES = ("numpy", "scikit-learn", "torch", "transformers", "wordfreq")
 FEWEST_SENTENCES = 15
+_FILES = ("frequencies", "vectors")
 
 
 def train(
@@ -55,6 +57,7 @@ def train(
         "versions": provenance(*PACKAGES),
     }
     if recipe == "paper":
+        record["files"] = file_digests(options)
         errors = record["fixProp_mae_from"] = paper.fix_prop_errors(inputs, targets, words.folds(3) == 0, seed)
         note(
             f"On a held-out third, the forest's error for fixProp is {errors['predicted']:.2f} from the predicted "
@@ -145,15 +148,29 @@ def feature_options(
     return options, {role: model.record() for role, model in models.items()}
 
 
+def file_digests(options: dict[str, Any]) -> dict[str, str]:
+    """A checksum of each of the user's files that a model's features come from."""
+    digests = {}
+    for role in filter(options.get, _FILES):
+        if not Path(options[role]).is_file():
+            raise InputError(
+                f"The model needs its {role}, {options[role]}. Put it back, or give its place in model.json."
+            )
+        with Path(options[role]).open("rb") as file:
+            digests[role] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digests
+
+
 def _paper_options(given: dict[str, Any], bert: str | Path, extra: list[str]) -> dict[str, Any]:
     add = [name for name in name_list(given.get("add", paper.DEFAULT_FEATURES)) if name != "none"]
+    add += ["vector_cosine"] if "vectors" in given and "vector_cosine" not in add else []
     check_features(add)
     if not add and not extra:
         raise InputError(f"There is no feature to learn from. Add some of {listing(FEATURES, 20)}, or extra columns.")
     options: dict[str, Any] = {"add": add}
     if _needs("bert", add):
         options["layer"] = encoder_layer(WordOptions(bert=bert, layer=given.get("layer")))
-    files = (name for name in ("frequencies", "vectors") if name in given)
+    files = (name for name in _FILES if name in given)
     return options | {name: str(Path(given[name]).expanduser().resolve()) for name in files}
 
 

@@ -55,7 +55,7 @@ def frequency(words: Sequence[str], language: str, own_list: str | Path | None =
         values = np.array([table.get(bare(word), table.get(bare(word).lower(), np.nan)) for word in words])
         absent, fate = np.isnan(values), f"{own_list}, and have no frequency"
     if absent.any():
-        examples = listing(dict.fromkeys(words[n] for n in np.flatnonzero(absent)))
+        examples = listing(dict.fromkeys(words[n] for n in np.flatnonzero(absent).tolist()))
         note(f"{absent.sum()} of {len(words)} words ({examples}) are not in {fate}.")
     return values
 
