@@ -40,7 +40,10 @@ def checked(tmp_path_factory):
     )
     built = r("CMD", "build", "eyetools", cwd=folder)
     assert built.returncode == 0, built.stdout + built.stderr
-    (folder / "profile").write_text("options(repos = NULL)\n")  # the check must not wait for a network
+    # An empty repository on disk, or the check would ask CRAN for its index.
+    (folder / "src" / "contrib").mkdir(parents=True)
+    (folder / "src" / "contrib" / "PACKAGES").touch()
+    (folder / "profile").write_text(f"options(repos = c(CRAN = '{folder.as_uri()}'))\n")
     options = ("--no-manual", "--no-build-vignettes", "--no-vignettes")  # the build has just run the vignette
     r("CMD", "check", *options, f"eyetools_{__version__}.tar.gz", cwd=folder, R_PROFILE_USER=str(folder / "profile"))
     return folder / "eyetools.Rcheck"

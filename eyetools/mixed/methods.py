@@ -110,11 +110,11 @@ def _features(result: Result) -> list[str]:
         sentences.append(f"EyeLM scores (Li, Reich and Hsu){unit} came from the model {named}{folds}.")
         if any("are in-sample" in text for text in feature_notes(result)):
             sentences.append("Texts of this corpus were among its training texts, so their scores are in-sample.")
-    if _uses(result, "frequency") and "wordfreq" in versions and not options.get("frequencies"):
-        sentences.append(f"Frequency is on the Zipf scale of wordfreq {versions['wordfreq']}.")
     libraries = [f"{name} {versions[name]}" for name in ("eyetools", "transformers", "torch") if name in versions]
     if sentences and libraries:
         sentences.append(f"These were computed with {', '.join(libraries)}.")
+    if _uses(result, "frequency") and "wordfreq" in versions and not options.get("frequencies"):
+        sentences.append(f"Frequency is on the Zipf scale of wordfreq {versions['wordfreq']}.")
     return sentences
 
 

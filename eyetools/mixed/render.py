@@ -54,7 +54,7 @@ def as_latex(result: Result) -> str:
     syntax = {
         f"{k}_{end}_string": s for k, pair in delimiters.items() for end, s in zip(("start", "end"), pair, strict=True)
     }
-    return _fill("tables.tex", result, finalize=_latex, **syntax)
+    return _fill("tables.tex", result, {}, finalize=_latex, **syntax)
 
 
 def as_html(result: Result, pictures: dict[str, bytes]) -> str:
