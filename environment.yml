@@ -7,7 +7,7 @@ dependencies:
   - pip
   - setuptools >=77
   # Language models. For a GPU, see docs/install.md.
-  - pytorch-cpu >=2.5
+  - pytorch-cpu >=2.9
   - transformers >=5
   - accelerate >=1.6
   - peft >=0.18

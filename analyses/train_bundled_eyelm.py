@@ -17,7 +17,11 @@ def main(ucl: str, output: str) -> None:
     assert corpus.readers is not None and corpus.fixations is not None
     natives = corpus.readers[corpus.readers["age_en"] == 0]
     fixations = corpus.fixations[corpus.fixations["reader_id"].isin(natives["reader_id"])].reset_index(drop=True)
-    print(eyetools.EyeLM.train(eyetools.Corpus(corpus.words, fixations, natives, corpus.record), output, device="cpu"))
+    print(
+        eyetools.EyeLM.train(
+            eyetools.Corpus(corpus.words, fixations, natives, corpus.record), output, members=2, device="cpu"
+        )
+    )
 
 
 if __name__ == "__main__":

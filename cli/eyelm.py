@@ -114,9 +114,6 @@ def simulate(corpus: "eyetools.Corpus", output: str, eyelm: str | None, **settin
     Example:
       eyetools eyelm simulate sentences.txt --readers 20 -o simulated/
     """
-    from eyetools.eyelm.simulation import check_destination
-
-    check_destination(output)
     eyetools.EyeLM.load(eyelm).simulate(corpus, **settings).save(output)
     click.echo(f"Wrote the simulated corpus to {output}.", err=True)
 

@@ -1,5 +1,6 @@
 """A corpus: words, fixations and readers, checked against each other."""
 
+import json
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,6 +80,14 @@ class Corpus:
             check_output(file, self.files)
             if not (folder / RECORD_FILE).exists():
                 raise InputError(f"{file} exists, and eyetools did not write it. Choose another folder for the output.")
+            if tables[file.name] is None:
+                raise InputError(
+                    f"{file} would be lost, since this corpus has no such table. Move it, or choose another folder."
+                )
+            if self.record.get("simulated") and not is_simulated(folder / RECORD_FILE):
+                raise InputError(
+                    f"{folder} holds recorded fixations or texts, not simulated ones. Choose another folder."
+                )
         with replacing_folder(folder) as scratch:
             for name, table in tables.items():
                 if table is not None:
@@ -87,6 +96,15 @@ class Corpus:
             # Without its words the old corpus cannot be opened, so a kill from here on leaves no mixture of the two.
             for name in tables:
                 (folder / name).unlink(missing_ok=True)
+
+
+def is_simulated(record_file: Path) -> bool:
+    """Whether the record of a corpus or of a table says that the fixations are simulated."""
+    try:
+        record = json.loads(record_file.read_text(encoding="utf-8"))
+        return record.get("corpus", record).get("simulated") is True
+    except (OSError, ValueError, AttributeError):
+        return False
 
 
 class WordLookup:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .corpus import Corpus
+from .corpus import Corpus, is_simulated
+from .errors import InputError
 from .eyelm import EyeLM
-from .eyelm.simulation import check_destination
 from .pipeline import features
 from .tables import write_table
 
@@ -33,11 +33,12 @@ def demo_corpus() -> Corpus:
 
 def demo_table(output: str | Path | None = None) -> pd.DataFrame:
     """The demo corpus's features. With `output`, that folder keeps them as table.csv, and the corpus as corpus/."""
-    if output is not None:
-        check_destination(Path(output) / "corpus")
+    file = Path(output or "").expanduser() / "table.csv"
+    if output is not None and file.exists() and not is_simulated(Path(f"{file}.json")):
+        raise InputError(f"{file} exists, and is not the demo's. Choose another folder.")
     corpus = demo_corpus()
     table = features(corpus)
     if output is not None:
-        corpus.save(Path(output) / "corpus")
-        write_table(table, Path(output) / "table.csv", table.attrs["eyetools"])
+        corpus.save(file.parent / "corpus")
+        write_table(table, file, table.attrs["eyetools"])
     return table

@@ -44,7 +44,13 @@ class Runtime:
     def torch_device(self) -> str:
         """The device to use. Under torchrun, each process takes a GPU of its own."""
         device = devices()[0] if self.device == "auto" else self.device
-        return f"cuda:{os.environ['LOCAL_RANK']}" if device == "cuda" and "LOCAL_RANK" in os.environ else device
+        if ranks.world_size() == 1 or device not in ("cuda", "mps"):
+            return device
+        if device == "mps":  # processes cannot talk through it
+            return "cpu"
+        if (own := f"cuda:{os.environ['LOCAL_RANK']}") not in devices():
+            raise InputError("There are more processes than GPUs. Start fewer, or use the device cpu.")
+        return own
 
     def once(
         self,

@@ -222,10 +222,12 @@ def test_convert_writes_a_folder_that_reads_back_with_its_record(cli, folder, tm
     assert json.loads((tmp_path / "b" / "corpus.json").read_text())["format_version"] == 1
 
 
-def test_convert_leaves_no_table_of_an_earlier_corpus(cli, folder, tmp_path):
+def test_convert_neither_mixes_two_corpora_nor_deletes_a_table(cli, folder, tmp_path):
     cli("convert", folder(), "-o", tmp_path / "out")
-    cli("convert", tmp_path / "words.csv", "-o", tmp_path / "out")
-    assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["corpus.json", "words.csv"]
+    before = {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()}
+    result = cli("convert", tmp_path / "words.csv", "-o", tmp_path / "out")
+    assert (result.exit_code, "fixations.csv would be lost" in result.stderr) == (2, True)
+    assert {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
 
 
 def test_convert_overwrites_neither_its_input_nor_a_users_tables(cli, folder, tmp_path):

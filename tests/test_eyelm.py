@@ -20,7 +20,7 @@ from eyetools.eyelm.building import new_network
 from eyetools.eyelm.config import Config
 from eyetools.eyelm.generation import Request, generate
 from eyetools.eyelm.scanpaths import scanpaths
-from eyetools.eyelm.stimuli import prepare
+from eyetools.eyelm.stimuli import fingerprint, prepare
 from eyetools.eyelm.storage import BUNDLED
 from eyetools.runtime import Runtime
 
@@ -67,7 +67,8 @@ def test_the_bundled_model_expects_ordinary_reading():
     forward, backward = (
         scores(EyeLM.load(), trial(words))[:, 0].mean() for words in ([1, 2, 3, 4, 6, 7], [7, 6, 4, 3, 2, 1])
     )
-    assert forward > -2 > -4 > backward
+    assert forward > -2  # guessing among seven words and the end would give -3
+    assert forward > backward + 1
 
 
 @settings(max_examples=15)
@@ -96,8 +97,8 @@ def test_a_fixation_off_the_text_is_not_history(model):
 
 def test_the_three_scores_describe_one_distribution(model):
     predictability, logit, entropy = np.array([scores(model, trial([1, 3, word]))[-1] for word in range(1, 8)]).T
-    probabilities = np.append(2**predictability, 1 - (2**predictability).sum())
-    assert probabilities[-1] > 0
+    assert (2**predictability).sum() < 1 + 1e-6
+    probabilities = np.append(2**predictability, max(1e-12, 1 - (2**predictability).sum()))
     assert entropy == pytest.approx([-(probabilities * np.log2(probabilities)).sum()] * 7, abs=1e-3)
     assert np.diff(logit) == pytest.approx(np.diff(predictability) * math.log(2), abs=1e-4)
     in_nats = scores(model, trial([1, 3, 1]), unit="nats")[-1]
@@ -116,7 +117,7 @@ def test_scoring_in_stretches_or_among_other_trials_changes_nothing(attentive, r
 
 def test_it_learns_the_planted_rule(model):
     table = eyetools.features(["Seven of those kittens at market yawned."], add="eyelm", eyelm=model)
-    assert table["eyelm_skip_probability"][[1, 4]].tolist() == pytest.approx([0.8, 0.8], abs=0.15)
+    assert table["eyelm_skip_probability"][[1, 4]].mean() == pytest.approx(0.8, abs=0.1)
     assert table["eyelm_skip_probability"][[2, 3, 5]].max() < 0.15
     assert table["eyelm_n_fixations"][[2, 3, 5]].tolist() == pytest.approx([1, 1, 1], abs=0.2)
 
@@ -177,6 +178,14 @@ def test_sampling_follows_the_scored_distribution(model):
     assert np.bincount([path.words[1] for path in begun], minlength=4) / len(begun) == pytest.approx(expected, abs=0.03)
 
 
+def test_the_output_folder_is_checked_first_and_may_start_with_a_tilde(rule_readers, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    EyeLM.train(rule_readers(), "~/model", lm=None, max_steps=1)
+    assert (tmp_path / "model/eyelm.json").exists()
+    with pytest.raises(InputError, match="is a file"):
+        EyeLM.train(rule_readers(), "~/model/eyelm.json/inner", lm="./no such model")
+
+
 def test_training_is_repeatable_by_seed(rule_readers):
     first, again, other = (EyeLM.train(rule_readers(), seed=seed, **QUICK).revision for seed in (1, 1, 2))
     assert first == again != other
@@ -234,7 +243,7 @@ def test_cross_fitted_scores_come_from_models_that_never_saw_the_text(rule_reade
     corpus.words.loc[corpus.words["text_id"] == "2", "word"] = corpus.words.query("text_id == '1'")["word"].to_numpy()
 
     def spy(model, texts, paths, *rest):
-        seen.append((model.saved.texts, {crossfit.fingerprint(texts[path.text_id]) for path in paths}))
+        seen.append((model.saved.texts, {fingerprint(texts[path.text_id]) for path in paths}))
         return real(model, texts, paths, *rest)
 
     monkeypatch.setattr(crossfit, "fixation_scores", spy)

@@ -58,7 +58,7 @@ def test_logits_equal_the_plain_sequence_after_saving(study, tiny_lm, tmp_path, 
 
 @pytest.mark.parametrize(("mode", "changes"), [("full", "decoder.h.0.attn.c_attn.weight"), ("frozen", None)])
 def test_each_mode_trains_what_it_should(rule_readers, tiny_lm, mode, changes):
-    names = [name for name in load(EyeLM.train(rule_readers(), mode=mode, lm=tiny_lm, **QUICK).saved.weights)]
+    names = load(EyeLM.train(rule_readers(), mode=mode, lm=tiny_lm, **QUICK).saved.weights)
     assert {"markers", "query.weight", "key.weight"} <= set(names)
     assert changes in names if changes else not any(name.startswith("decoder") for name in names)
 

@@ -14,7 +14,7 @@ from eyetools.eyelm.distances import medoid, multimatch, nld, scasim
 from eyetools.eyelm.evaluation import habits
 from eyetools.eyelm.report import Evaluation
 from eyetools.eyelm.scanpaths import Scanpath, scanpaths
-from eyetools.eyelm.splits import cross_validation, hold_out_validation
+from eyetools.eyelm.splits import cross_validation, hold_out_validation, text_families
 from eyetools.eyelm.stimuli import fingerprint
 from eyetools.text import Text
 
@@ -31,7 +31,8 @@ def path(words, durations=200, landings=1, reader="r", text="t"):
 
 def test_the_saccade_table_on_a_case_worked_on_paper():
     table = SaccadeTable([path([0, 1]), path([0, 0, 1])], {"t": 2})
-    # First: 2.5 of 3. Going on with a word left: 1 - 0.5/4. Length +1: 2.5, against 1.5 for 0. Stopping at the end: 2.5/3.
+    # First: 2.5 of 3. Going on with a word left: 1 - 0.5/4. Length +1: 2.5, against 1.5 for 0.
+    # Stopping at the end: 2.5/3.
     assert np.exp(table.log_probabilities(path([0, 1]))) == pytest.approx([2.5 / 3, 0.875 * 2.5 / 4, 2.5 / 3])
 
 
@@ -60,6 +61,24 @@ def test_no_test_reader_or_text_is_trained_on(split):
     training, validation = hold_out_validation(paths, prints)
     assert {one.text_id for one in validation} == {"0", "6"}
     assert len(training) == 20
+
+
+def test_versions_of_an_item_are_one_family():
+    texts = {"text_id": list("abcde"), "item": [1, 1, 2, 3, None], "text": ["A cat.", "A dog.", "Go.", "go!", "Stay."]}
+    families = text_families(eyetools.read_corpus(pd.DataFrame(texts)))
+    assert pd.factorize(pd.Series(families))[0].tolist() == [0, 0, 1, 1, 2]
+
+
+def test_cross_fitting_does_not_give_each_condition_its_own_model(rule_readers, monkeypatch):
+    from eyetools.eyelm import crossfit
+
+    def first_fit(corpus, paths, *rest):
+        raise StopIteration({int(one.text_id) % 2 for one in paths})
+
+    monkeypatch.setattr(crossfit.Trained, "fit", first_fit)
+    with pytest.raises(StopIteration) as stopped:
+        eyetools.features(rule_readers(), add="eyelm", cross_fit=2, lm="none")
+    assert stopped.value.value == {0, 1}
 
 
 def test_nld_and_the_medoid():

@@ -113,6 +113,34 @@ def test_a_missing_duration_leaves_the_reading_time_missing(study):
     assert cells(eyetools.features(study, per="trial", add="none")["reading_time"]) == [None, 300, 400]
 
 
+def test_a_table_per_trial_keeps_the_columns_that_describe_trials(study):
+    study["fixations"]["block"] = [1] * 5 + [2] * 3
+    study["words"]["condition"] = ["long"] * 4 + ["short"] * 2
+    table = eyetools.features(study, per="trial", add="none")
+    assert table[["block", "condition", "age", "n_fixations"]].to_numpy().tolist() == [
+        [1, "long", 20, 5],
+        [2, "short", 20, 1],
+        [2, "long", 31, 2],
+    ]
+
+
+def test_a_lag_does_not_reach_across_words_without_a_region(study):
+    study["words"].loc[2, "region"] = None
+    assert cells(eyetools.features(study, per="region", add="length", lags=1)["length_lag1"]) == [None, None, None, 4]
+
+
+def test_english_models_on_another_language_are_pointed_out():
+    notes = eyetools.features(["Die Katze schläft."], add="surprisal,eyelm", language="de").attrs["eyetools"]["notes"]
+    assert "gpt2 is a model of English, not of de" in notes[0]
+    assert "is for the language en, not de" in notes[1]
+
+
+def test_saving_a_corpus_never_loses_a_table(study, tmp_path):
+    eyetools.read_corpus(study).save(tmp_path)
+    with pytest.raises(InputError, match=r"readers\.csv would be lost"):
+        eyetools.read_corpus({name: study[name] for name in ("words", "fixations")}).save(tmp_path)
+
+
 def test_a_users_columns_are_never_overwritten(study):
     study["words"] = study["words"].assign(length="long", condition="x")
     study["fixations"] = study["fixations"].assign(condition=pd.Categorical(["b"] * 8, ["b", "a"]))

@@ -15,8 +15,8 @@ ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 # A module may import from the rows above its own, and from its own subpackage.
 LAYERS = [
-    {"errors", "notes", "text", "version", "rhost"},
-    {"tables", "cache", "ranks"},
+    {"errors", "notes", "text", "version"},
+    {"tables", "cache", "ranks", "rhost"},
     {"corpus", "figures", "runtime"},
     {"formats", "measures", "lm", "mixed"},
     {"wordfeatures"},

@@ -39,7 +39,7 @@ def test_a_planted_effect_is_recovered_and_an_absent_one_is_not_found(rule_reade
     assert landing["verdict"] == effect(study, "nlp", "eyelm_entropy")["verdict"] == "unclear"
     assert duration["formula"].endswith("word_index + length + (1 | reader_id) + (1 | text_id)")
     # No text differs from another, and that has to show.
-    assert "singular" in (tmp_path / "summary.txt").read_text()
+    assert "singular" in (tmp_path / "next-fixation.txt").read_text()
     assert {"effects.csv", "coefficients.csv", "effects.png", "coefficients.png"} <= {
         f.name for f in tmp_path.iterdir()
     }
@@ -53,7 +53,7 @@ def test_seen_texts_are_cross_fitted_and_a_lacking_measure_is_left_out(cli, rule
     result = cli("analyze", "next-fixation", tmp_path / "corpus", *options)
     assert "nlp is left out" in result.stderr
     assert "in-sample" not in result.stderr
-    assert json.loads((tmp_path / "out/study.json").read_text())["models"]["eyelm"]["folds"] == 3
+    assert json.loads((tmp_path / "out/next-fixation.json").read_text())["models"]["eyelm"]["folds"] == 3
     assert pd.read_csv(tmp_path / "out/effects.csv")["predictor"].tolist() == ["eyelm_logit", "eyelm_entropy"] * 2
 
 

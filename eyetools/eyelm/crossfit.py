@@ -11,8 +11,7 @@ from ..runtime import Runtime
 from .probing import SCORE_COLUMNS, fixation_scores
 from .recipe import Recipe
 from .scanpaths import scanpaths
-from .splits import cross_validation
-from .stimuli import fingerprint
+from .splits import cross_validation, text_families
 from .trained import Trained
 
 
@@ -29,8 +28,10 @@ def cross_fitted_scores(
     With `teachers`, the models learn from those readers only.
     """
     fixations, texts = corpus.require_fixations("Cross-fitting"), corpus.texts()
-    prints = {text_id: fingerprint(text) for text_id, text in texts.items()}
-    parts = cross_validation(scanpaths(fixations), prints, "sentence", folds)
+    # In order, the texts 1a, 1b, 2a, 2b would give each condition a model of its own.
+    families = list(text_families(corpus).items())
+    shuffled = dict(families[n] for n in np.random.default_rng(recipe.schedule().seed).permutation(len(families)))
+    parts = cross_validation(scanpaths(fixations), shuffled, "sentence", folds)
     scores = np.full((len(fixations), len(SCORE_COLUMNS)), np.nan)
     revisions = []
     for training, held_out in progress("cross-fitting", parts, unit="fold"):

@@ -89,7 +89,8 @@ class DecoderNetwork(Network):
         eyes = self.padded([np.cumsum([len(part) for part in row]) - 1 for row in parts], 0).clamp(min=0)
         hidden, mask, cache = self._run(ids, state.mask, state.cache)
         query = self.query(take(hidden, eyes)) + self.reader(state.readers)[:, None]
-        logits = query.float() @ state.keys.float().transpose(1, 2) / self.temperature
+        with torch.autocast("cuda", enabled=False):  # in half precision this product can overflow
+            logits = query.float() @ state.keys.float().transpose(1, 2) / self.temperature
         outlook = Outlook(
             possible_only(logits, state.sizes, fixations.words)[None],
             *(nn.functional.layer_norm(part, part.shape[-1:]) for part in (query, state.keys[:, :-1])),

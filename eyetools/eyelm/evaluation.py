@@ -22,8 +22,8 @@ from .recipe import Recipe
 from .report import ADAPTED, EVERY_WORD, HUMAN, OTHER_HUMAN, TABLE, Evaluation
 from .scanpaths import Scanpath, first_pass, scanpaths
 from .scoring import score_steps
-from .splits import cross_validation
-from .stimuli import fingerprint, prepare
+from .splits import cross_validation, text_families
+from .stimuli import prepare
 from .trained import Trained, texts_read
 
 _OTHER_READERS = 16  # compared with each test trial
@@ -65,7 +65,7 @@ def evaluate(
     folds, samples = whole_number("folds", folds, 2), whole_number("samples", samples, 1)
     recipes = _recipes(Recipe(**options), against, adapt, split)
     paths, texts = scanpaths(corpus.require_fixations("Evaluating EyeLM")), corpus.texts()
-    parts = dict(enumerate(cross_validation(paths, {k: fingerprint(t) for k, t in texts.items()}, split, folds), 1))
+    parts = dict(enumerate(cross_validation(paths, text_families(corpus), split, folds), 1))
     if fold is not None:
         if (fold := whole_number("fold", fold, 1)) > folds:
             raise InputError(f"There is no fold {fold} among {folds}.")

@@ -7,10 +7,11 @@ import pandas as pd
 
 from .. import ranks
 from ..corpus import Corpus
-from ..errors import InputError, require_choice, whole_number
+from ..errors import require_choice, whole_number
 from ..formats import read_corpus
 from ..rhost import for_caller
 from ..runtime import Runtime
+from ..tables import check_output_folder
 from ..wordfeatures.options import NATS_IN
 from .probing import fixation_scores, score_columns
 from .recipe import Recipe
@@ -49,9 +50,10 @@ class EyeLM(Trained):
         """
         corpus = read_corpus(corpus)
         paths = scanpaths(corpus.require_fixations("Training EyeLM"))
-        if output is not None and Path(output).is_file():
-            raise InputError(f"{output} is a file, and a model is a folder. Choose another name.")
-        checkpoint = None if output is None else Path(output) / CHECKPOINT_FILE
+        checkpoint = None
+        if output is not None:
+            check_output_folder(output)
+            checkpoint = Path(output).expanduser() / CHECKPOINT_FILE
         model = cls.fit(corpus, paths, Recipe(**options), Runtime(device, cache=cache), checkpoint)
         if checkpoint and ranks.is_first_rank():
             model.save(checkpoint.parent)

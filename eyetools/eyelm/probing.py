@@ -12,6 +12,7 @@ from ..errors import listing
 from ..notes import note
 from ..runtime import Advance, Runtime
 from ..text import Text
+from ..wordfeatures.lexical import language_code
 from .scanpaths import Scanpath
 from .stimuli import fingerprint, prepare_once
 from .trained import Trained
@@ -50,6 +51,12 @@ def fixation_scores(
     readers = dict.fromkeys(path.reader_id for path in paths)
     if use_readers and (unknown := [reader for reader in readers if reader not in model.config.readers]):
         note(f"EyeLM has no vector for {len(unknown)} readers ({listing(unknown)}), and scores them as anyone.")
+    if (
+        use_readers
+        and not seen_texts(model, read)
+        and (known := [one for one in readers if one in model.config.readers])
+    ):
+        note(f"{len(known)} readers ({listing(known)}) get the vectors stored under their ids. Are they the same?")
     stimuli = prepare_once(read, model.config, runtime)
 
     def compute(chunk: list[_Readings], advance: Advance) -> list[Arrays]:
@@ -79,12 +86,21 @@ def seen_texts(model: Trained, texts: dict[str, Text]) -> list[str]:
     return [text_id for text_id, text in texts.items() if fingerprint(text) in model.saved.texts]
 
 
+def note_language(model: Trained, language: str | None) -> None:
+    """Say so if the texts are said to be in a language other than the model's."""
+    if language and language_code(model.config.language) not in ("none", language_code(language)):
+        note(
+            f"The EyeLM model ({model.name}) is for the language {model.config.language}, not {language}. "
+            "Leave EyeLM out, or make another with `eyelm train`."
+        )
+
+
 def note_fit(model: Trained, texts: dict[str, Text]) -> None:
     """Say where the model knows these texts, or has met nothing like them."""
     if seen := seen_texts(model, texts):
         note(
             f"The EyeLM model ({model.name}) was trained on {len(seen)} of these {len(texts)} texts, so their scores "
-            "are in-sample. For out-of-sample scores, use features with --cross-fit 3."
+            "are in-sample. --cross-fit 3 gives out-of-sample scores of fixations."
         )
     if model.config.language == "en" and not all(text.spaced for text in texts.values()):
         note(f"The EyeLM model ({model.name}) was trained for English. Train one on readers of this script.")

@@ -1,14 +1,10 @@
 """Simulated readers: as a corpus, or summed up for each word."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from ..cache import Arrays
 from ..corpus import Corpus
-from ..errors import InputError
-from ..formats import read_corpus
 from ..notes import note, progress
 from ..runtime import Advance, Runtime
 from ..text import Text
@@ -77,9 +73,3 @@ def _summarise(readings: list[tuple[np.ndarray, np.ndarray]], size: int) -> np.n
     with np.errstate(invalid="ignore"):
         means = [np.bincount(words, scores[:, column], minlength=size) / counts for column in (0, 2)]
     return np.column_stack([1 - np.bincount(entered, minlength=size) / len(readings), counts / len(readings), *means])
-
-
-def check_destination(folder: str | Path) -> None:
-    """Refuse to put simulated fixations in the place of recorded ones."""
-    if (Path(folder) / "fixations.csv").exists() and not read_corpus(folder).record.get("simulated"):
-        raise InputError(f"{folder} holds recorded fixations, which would be replaced. Choose another folder.")

@@ -2,13 +2,34 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ..corpus import Corpus
 from ..errors import InputError, require_choice
+from ..tables import as_text, find_column
 from .scanpaths import Scanpath
+from .stimuli import fingerprint
 
 SPLITS = ("both", "reader", "sentence")
 _VALIDATION_ONE_IN = 12
 
 Parts = tuple[list[Scanpath], list[Scanpath]]
+
+
+def text_families(corpus: Corpus) -> dict[str, str]:
+    """A label for each text id, shared by equal texts and by the versions of one value of a column `item`."""
+    links = [(text_id, f"text {fingerprint(text)}") for text_id, text in corpus.texts().items()]
+    for table in (corpus.words, corpus.fixations):
+        if table is not None and (item := find_column(table, "item") or find_column(table, "item_id")):
+            pairs = table[["text_id", item]].dropna().drop_duplicates()
+            links += zip(pairs["text_id"], "item " + as_text(pairs[item]), strict=True)
+    (texts, ids), (marks, _) = (pd.factorize(pd.Series(side)) for side in zip(*links, strict=True))
+    size = len(ids) + marks.max() + 1
+    _, families = connected_components(coo_array((np.ones(len(links)), (texts, len(ids) + marks)), shape=(size, size)))
+    return dict(zip(ids, map(str, families), strict=False))
 
 
 def deal(names: Iterable[str], folds: int, what: str) -> dict[str, int]:
@@ -26,16 +47,20 @@ def deal(names: Iterable[str], folds: int, what: str) -> dict[str, int]:
 def cross_validation(paths: Sequence[Scanpath], prints: Mapping[str, str], split: str, folds: int) -> list[Parts]:
     """Training and test trials of each fold. With `both`, a test trial's reader and text are both new.
 
-    `prints` gives each text id's fingerprint, in the corpus's order.
+    `prints` gives each text id's family, in the order of dealing.
     """
     require_choice("split", split, SPLITS)
+    if not paths:
+        raise InputError("No fixation is on the text. Check the word_index column.")
     memberships = []
     if split != "sentence":
         readers = deal((path.reader_id for path in paths), folds, "readers")
         memberships.append([readers[path.reader_id] for path in paths])
     if split != "reader":
         read = {path.text_id for path in paths}
-        texts = deal((mark for text_id, mark in prints.items() if text_id in read), folds, "texts with fixations")
+        texts = deal(
+            (mark for text_id, mark in prints.items() if text_id in read), folds, "texts or items with fixations"
+        )
         memberships.append([texts[prints[path.text_id]] for path in paths])
     places = [set(place) for place in zip(*memberships, strict=True)]
     return [

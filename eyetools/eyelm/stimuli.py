@@ -76,6 +76,10 @@ def prepare(texts: Mapping[str, Text], config: Config, runtime: Runtime) -> dict
     }
     if "frequency" in config.inputs:
         columns["frequency"] = zipf(words, config.language)
+        if (absent := np.mean(columns["frequency"] == 0)) > 0.25:
+            note(
+                f"EyeLM reads word frequency, and {absent:.0%} of the words are not in the list for {config.language}."
+            )
     if "surprisal" in config.inputs:
         scores = word_scores(language_model(config), distinct, runtime, boundary_correction=False)
         surprisal, entropy, n_tokens = (np.concatenate(column) for column in zip(*scores, strict=True))

@@ -80,7 +80,7 @@ def fit(
         "batch_size": size,
         "steps": done.step,
         "seconds": round(done.seconds, 1),
-        "processes": stepper.accelerator.num_processes,
+        "processes": stepper.world,
         "training_trials": len(training),
         "validation_trials": len(validation),
         "validation": done.validation,
@@ -97,14 +97,15 @@ class _Stepper:
         self.network, self.stimuli, self.schedule, self.total = network, stimuli, schedule, total
         # Dividing by each batch's own number of steps would make the steps of short trials count for more.
         self.usual_steps = usual_steps
-        if ranks.world_size() > 1:
-            ranks.join_ranks(cpu=network.device.type == "cpu")
-        self.accelerator = Accelerator(
-            cpu=network.device.type == "cpu",
-            device_placement=False,
-            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
-        )
-        # Accelerate fixes its precision once a process, but one process may train networks of both kinds.
+        self.rank, self.world, self.shared = 0, ranks.world_size(), network
+        # Accelerate fixes its device and precision once a process, so it is only started where it has work to do.
+        if self.world > 1:
+            self.rank = ranks.join_ranks(cpu=network.device.type == "cpu").process_index
+            unused = DistributedDataParallelKwargs(find_unused_parameters=True)
+            accelerator = Accelerator(
+                cpu=network.device.type == "cpu", device_placement=False, kwargs_handlers=[unused]
+            )
+            self.shared = accelerator.prepare(network)
         self.mixed = network.device.type == "cuda" and network.config.mode != "compact"
         self.half = torch.bfloat16 if not self.mixed or torch.cuda.is_bf16_supported(False) else torch.float16
         # In the paper's network, duration and landing are an appendix to its loss.
@@ -116,10 +117,9 @@ class _Stepper:
             {"params": [network.reader_vectors], "pace": _READER_RATE, "weight_decay": 0.02},
         ]
         self.optimizer = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
-        self.shared = self.accelerator.prepare(network) if self.accelerator.num_processes > 1 else network
 
     def step(self, batch: list[Scanpath], number: int) -> None:
-        rank, world = self.accelerator.process_index, self.accelerator.num_processes
+        rank, world = self.rank, self.world
         # Seeded by the step, a resumed run draws what an unbroken one would have.
         random = np.random.default_rng([self.schedule.seed, 1, number])
         readers = [None if random.random() < _READER_DROPOUT else path.reader_id for path in batch]
@@ -132,7 +132,7 @@ class _Stepper:
                 [self.stimuli[path.text_id] for path in batch[mine]], batch[mine], readers[mine]
             )
         loss = (targets + self.detail_weight * details) * weight / self.usual_steps
-        self.accelerator.backward(self.scaler.scale(loss))
+        self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimizer)
         torch.nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True if self.network.device.type != "mps" else None)
         for group in self.optimizer.param_groups:

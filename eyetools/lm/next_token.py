@@ -102,8 +102,9 @@ def _run_tree(network: Any, classes: torch.Tensor, batch: Sequence[Window]) -> l
     nodes = on_device([node for window, path in zip(batch, paths, strict=True) for node in path[window.skip :]])
     following = on_device([token for window in batch for token in window.following[window.skip :]])
     needed, places = nodes.unique(return_inverse=True)
-    weight, states = network.get_output_embeddings().weight, hidden[needed]
-    tiles = ((states @ tile.T).float() for tile in weight.split(_VOCABULARY_TILE))
+    weight, states = network.get_output_embeddings().weight, hidden[needed].float()
+    # In float32 whatever the model's precision: logits rounded to half could give a probability above 1.
+    tiles = (states @ tile.float().T for tile in weight.split(_VOCABULARY_TILE))
     chosen = (hidden[nodes].float() * weight[following].float()).sum(dim=1)
     rows = _rows(chosen, _summarise(tiles, classes)[places])
     return np.split(rows, np.cumsum([len(window.ids) - window.skip for window in batch])[:-1])

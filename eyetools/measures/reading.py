@@ -92,22 +92,21 @@ def _measures_per_unit(
     trial_of_cell = np.repeat(np.arange(len(units)), units)
     first_unit = (np.cumsum(units_in_text) - units_in_text)[texts]
     word_of_cell = unit_words[np.arange(len(trial_of_cell)) + (first_unit - first_cell)[trial_of_cell]]
-    table = _trial_columns(fixations, order, trials, key).iloc[first_fixations[trial_of_cell]].reset_index(drop=True)
+    table = trial_columns(fixations, (*MEASURES, key)).iloc[first_fixations[trial_of_cell]].reset_index(drop=True)
     table.insert(len(trial_keys(fixations)), key, corpus.words[key].array.take(word_of_cell))
     table = pd.concat([table, measures], axis="columns")
     return table if wanted is None else table[wanted[word_of_cell]].reset_index(drop=True)
 
 
-def _trial_columns(fixations: pd.DataFrame, order: np.ndarray, trials: np.ndarray, key: str) -> pd.DataFrame:
-    """The keys and the user's columns that describe whole trials."""
+def trial_columns(fixations: pd.DataFrame, taken: tuple[str, ...] = ()) -> pd.DataFrame:
+    """The keys and the user's columns that describe whole trials. Those with a name in `taken` get another."""
     keys = trial_keys(fixations)
-    trial_of_row = np.empty_like(trials)
-    trial_of_row[order] = trials
+    trial_of_row = fixations.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     own = [n for n in fixations if n not in (*keys, *_PER_FIXATION) and not str(n).startswith(_PER_FIXATION_PREFIXES)]
     constant = [name for name in own if constant_within(fixations[name], trial_of_row)]
     if varying := [name for name in own if name not in constant]:
-        note(f"Columns that vary within a trial are left out of the reading measures: {listing(varying)}.")
-    renamed = {name: f"{name}_source" for name in constant if name in (*MEASURES, key)}
+        note(f"Columns that vary within a trial are left out: {listing(varying)}.")
+    renamed = {name: f"{name}_source" for name in constant if name in taken}
     for name, new in renamed.items():
         note(f"The fixations' own column {name} is called {new}, since eyetools computes one of that name.")
     return fixations[[*keys, *constant]].rename(columns=renamed)

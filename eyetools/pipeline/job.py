@@ -5,16 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..corpus import Corpus
 from ..eyelm import EyeLM
-from ..eyelm.crossfit import cross_fitted_scores
-from ..eyelm.probing import fixation_scores, score_columns
+from ..eyelm.probing import fixation_scores, note_language, score_columns
 from ..eyelm.recipe import Recipe
 from ..eyelm.scanpaths import scanpaths
 from ..eyelm.simulation import word_expectations
-from ..notes import note
 from ..runtime import Runtime
 from ..text import Text
 from ..wordfeatures import WordOptions, word_features
@@ -50,9 +49,9 @@ class Job:
         self.models |= models
         return table
 
-    def lagged(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table of words or regions in reading order, with the values of those before in the same text."""
-        by_text = table.groupby(level="text_id", sort=False)
+    def lagged(self, table: pd.DataFrame, runs: np.ndarray | None = None) -> pd.DataFrame:
+        """A table of words or regions in reading order, with the values of those before in the same text or run."""
+        by_text = table.groupby("text_id" if runs is None else runs, sort=False)
         lags = {f"{name}_lag{lag}": by_text[name].shift(lag) for name in table for lag in range(1, self.lags + 1)}
         return table.assign(**lags)
 
@@ -64,6 +63,8 @@ class Job:
     def fixation_scores(self, fixations: pd.DataFrame) -> pd.DataFrame:
         """EyeLM's scores for each fixation of the corpus."""
         if self.cross_fit:
+            from ..eyelm.crossfit import cross_fitted_scores  # it loads scipy
+
             scores, self.models["eyelm"] = cross_fitted_scores(
                 self.corpus, self.cross_fit, self._recipe(), self.runtime, self.use_readers
             )
@@ -75,8 +76,7 @@ class Job:
 
     def _use_model(self) -> None:
         self.models["eyelm"] = self.model.record()
-        if self.eyelm is None and self.options.language.lower()[:2] != "en":
-            note(f"The bundled EyeLM was trained on English, not {self.options.language}. `eyelm train` makes another.")
+        note_language(self.model, self.options.language)
 
     def _recipe(self) -> Recipe:
         """Cross-fitting trains models like the one named, or else compact ones on the chosen language model."""

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ..corpus import Corpus, time_order, trial_keys
+from ..corpus import Corpus, constant_within, time_order, trial_keys
 from ..errors import InputError
 from ..measures import region_measures, word_measures
+from ..measures.reading import trial_columns
 from ..measures.saccades import saccade_measures
+from ..notes import note
 from ..text import bare
 from .job import Job
 from .joins import look_up, with_computed, with_own_columns
@@ -58,7 +60,15 @@ def per_reader_region(job: Job) -> pd.DataFrame:
 def per_trial(job: Job) -> pd.DataFrame:
     fixations = job.corpus.require_fixations("A table per trial")
     scores = job.fixation_scores(fixations) if "eyelm" in job.add else None
-    return _with_readers(job.corpus, trial_summary(job.corpus, scores))
+    keys, words = trial_keys(fixations), job.corpus.words
+    summary = trial_summary(job.corpus, scores)
+    table = trial_columns(fixations).drop_duplicates(keys).reset_index(drop=True)
+    text_numbers = pd.factorize(words["text_id"])[0]
+    of_texts = [
+        name for name in words.columns.drop(["word", "word_index"]) if constant_within(words[name], text_numbers)
+    ]
+    table = with_own_columns(table, words[of_texts].drop_duplicates("text_id"), ["text_id"], "word")
+    return with_computed(_with_readers(job.corpus, table), look_up(table, summary.set_index(keys)))
 
 
 def per_reader(job: Job) -> pd.DataFrame:
@@ -89,10 +99,14 @@ def _with_words(job: Job, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _regions(job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
-    if "region" not in job.corpus.words:
+    words = job.corpus.words
+    if "region" not in words or words["region"].isna().all():
         raise InputError("A table per region needs a column region among the words. Add one, or ask for one per word.")
-    own, computed = region_features(job.corpus.words, job.word_features())
-    return own, job.lagged(computed)
+    if outside := words["region"].isna().sum():
+        note(f"{outside} words are in no region, and are left out. A lag does not reach across them.")
+    own, computed = region_features(words, job.word_features())
+    ends = (own["region_start"] + own["n_words"]).groupby(own["text_id"]).shift()
+    return own, job.lagged(computed, runs=(own["region_start"] != ends).cumsum().to_numpy())
 
 
 def _flags(words: pd.DataFrame) -> pd.DataFrame:

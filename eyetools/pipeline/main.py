@@ -69,6 +69,8 @@ def features(
             whole_number("seed", seed),
         )
         _check(job, per)
+        if per in ("trial", "reader") and (lags or (add is not None and set(job.add) - {"eyelm"})):
+            note(f"A table per {per} has no features of words and no lags.")
         if corpus.fixations is not None and corpus.record.get("simulated") and per not in ("word", "region"):
             note("These fixations are simulated. They are not recordings of readers.")
         table = LEVELS[per](job).reset_index(drop=True)

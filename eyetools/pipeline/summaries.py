@@ -3,13 +3,13 @@
 import pandas as pd
 
 from ..corpus import Corpus, trial_keys
-from .joins import look_up
+from .joins import look_up, with_computed
 
 _SUMMED = ("length", "surprisal", "masked_surprisal")
 
 
 def region_features(words: pd.DataFrame, features: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row per region in reading order: the user's columns that hold one value in it, and its features.
+    """A row per region in reading order: its extent with the user's columns that are constant in it, and its features.
 
     Length and surprisal are sums, missing if any word's is. `lm_entropy` is the first word's; the rest are means.
     """
@@ -22,15 +22,20 @@ def region_features(words: pd.DataFrame, features: pd.DataFrame) -> tuple[pd.Dat
         for name in words.columns.drop([*keys, "word", "word_index"])
         if regions[name].nunique(dropna=False).max() == 1
     ]
-    own = regions[constant].first().assign(words=regions["word"].agg(" ".join)).reset_index()
+    own = regions[constant].first().reset_index()
+    extent = {
+        "words": regions["word"].agg(" ".join),
+        "region_start": regions["word_index"].min(),
+        "n_words": regions.size(),
+    }
     values = look_up(words, features).groupby([words[key] for key in keys], sort=False, observed=True)
-    computed = {"region_start": regions["word_index"].min(), "n_words": regions.size()}
+    computed = {}
     for name in features:
         if name in _SUMMED:
             computed[name] = values[name].sum().where(values[name].count() == regions.size())
         else:
             computed[name] = values[name].first(skipna=False) if name == "lm_entropy" else values[name].mean()
-    return own, pd.DataFrame(computed)
+    return with_computed(own, pd.DataFrame(extent)), pd.DataFrame(computed, index=regions.size().index)
 
 
 def trial_summary(corpus: Corpus, scores: pd.DataFrame | None) -> pd.DataFrame:

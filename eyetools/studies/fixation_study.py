@@ -23,6 +23,7 @@ DEFAULT_FOLDS = 3
 # Of predictability in English. Entropy has the opposite signs, and in Chinese the paper found nlp reversed.
 _PAPER_SIGNS = {"nfd": 1, "nlp": -1, "nscd": -1}
 _BINS = 12
+_FEWEST_ROWS = 20
 
 
 def next_fixation(
@@ -62,7 +63,9 @@ def next_fixation(
         "effects": effect_plot(frames["effects"], frames["partial_residuals"], record),
     }
     record = record | {"notes": notes, "study": {"predictor": predictor, "controls": controls, "in_sample": in_sample}}
-    study = Study(frames | {"features": table}, figures, _summary(frames, covariates), record, corpus.files)
+    study = Study(
+        "next-fixation", frames | {"features": table}, figures, _summary(frames, covariates), record, corpus.files
+    )
     if output is not None:
         study.save(output)
     return study
@@ -81,6 +84,10 @@ def fit_models(
     effects, terms, curves = [], [], []
     for outcome, predictor in progress("mixed models", [(o, p) for o in outcomes for p in predictors], unit="model"):
         rows = table.dropna(subset=[outcome, predictor, *covariates])
+        if len(rows) < _FEWEST_ROWS:
+            raise InputError(
+                f"Only {len(rows)} fixations on the text have {outcome}. A model needs {_FEWEST_ROWS} or more."
+            )
         fit = lmer(f"{OUTCOMES[outcome]} ~ {' + '.join([predictor, *covariates, *random_intercepts(rows)])}", table)
         terms.append(coefficients(fit, outcome=outcome, predictor=predictor))
         if (focal := terms[-1][terms[-1]["term"] == predictor]).empty:

@@ -11,7 +11,7 @@ from ..corpus import Corpus
 from ..errors import InputError, listing, nearest, require_choice, whole_number
 from ..eyelm import EyeLM
 from ..eyelm.crossfit import cross_fitted_scores
-from ..eyelm.probing import fixation_scores, score_columns
+from ..eyelm.probing import fixation_scores, note_language, score_columns
 from ..eyelm.recipe import Recipe
 from ..eyelm.scanpaths import scanpaths
 from ..formats import read_corpus
@@ -81,7 +81,7 @@ def proficiency(
         "pairs": pair_plot(frames["by_reader"], list(scores), lead),
         "correlations": correlation_plot(frames["correlations"], lead),
     }
-    study = Study(frames, figures, _summary(frames), record, corpus.files)
+    study = Study("proficiency", frames, figures, _summary(frames), record, corpus.files)
     if output is not None:
         study.save(output)
     return study
@@ -135,6 +135,8 @@ def _scores(corpus: Corpus, names: list[str], natives: set[str]) -> pd.DataFrame
     read = corpus.require_fixations("The proficiency analysis").dropna(subset="word_index")["reader_id"].unique()
     scores = scores.reindex([reader for reader in read if reader not in natives])
     if scores.shape[1] > 1 and scores.notna().all(axis=1).sum() >= FEWEST_LEARNERS:
+        if (spreads := scores.std()).max() > 2 * spreads.min():
+            note(f"{MEAN_SCORE} is the mean of the raw scores, so {spreads.idxmax()}, which varies most, dominates it.")
         scores[MEAN_SCORE] = scores.mean(axis=1, skipna=False)
     elif scores.shape[1] > 1:
         note(f"There is no {MEAN_SCORE}, since fewer than {FEWEST_LEARNERS} learners have every score.")
@@ -168,6 +170,7 @@ def _score_learners(
         model.name = "of the native readers"
     else:
         model = EyeLM.load(eyelm)
+        note_language(model, recipe.language or corpus.record.get("language"))
     learners = [path for path in paths if path.reader_id in scores.index]
     return fixation_scores(model, corpus.texts(), learners, len(fixations), runtime), model.record()
 

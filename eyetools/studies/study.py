@@ -8,19 +8,19 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..errors import InputError
 from ..figures import save_figure
 from ..mixed import Fit
 from ..mixed.bridge import Session
 from ..notes import note
 from ..rhost import for_caller
-from ..tables import check_output, replacing_folder, write_json, write_table
+from ..tables import check_output, check_output_folder, replacing_folder, write_json, write_table
 
 
 @dataclass(frozen=True, repr=False)
 class Study:
     """Print it for the summary. `tables` and `figures` go by the names of their files."""
 
+    name: str
     frames: dict[str, pd.DataFrame]
     figures: dict[str, Figure]
     summary: str
@@ -33,15 +33,15 @@ class Study:
         return {name: for_caller(table) for name, table in self.frames.items()}
 
     def save(self, folder: str | Path) -> None:
-        """Write the tables as CSV and the figures as PNG, with summary.txt and study.json."""
+        """Write the tables as CSV and the figures as PNG, with the summary and the record as NAME.txt and NAME.json."""
         check_folder(folder, self.frames, self.inputs)
         with replacing_folder(folder) as scratch:
             for name, table in self.frames.items():
                 write_table(table, scratch / f"{name}.csv", table.attrs.get("eyetools"))
             for name, figure in self.figures.items():
                 save_figure(figure, scratch / f"{name}.png")
-            (scratch / "summary.txt").write_text(f"{self}\n", encoding="utf-8")
-            write_json(self.record, scratch / "study.json")
+            (scratch / f"{self.name}.txt").write_text(f"{self}\n", encoding="utf-8")
+            write_json(self.record, scratch / f"{self.name}.json")
 
     def __repr__(self) -> str:
         simulated = "The fixations are simulated.\n" if self.record["corpus"].get("simulated") else ""
@@ -50,11 +50,11 @@ class Study:
 
 def check_folder(folder: str | Path | None, tables: Iterable[str], inputs: Iterable[Path]) -> None:
     """Refuse a folder that is a file, or where a table would replace an input. Call it before the long work."""
-    if folder is not None and Path(folder).is_file():
-        raise InputError(f"{folder} is a file, and the results need a folder. Choose another name.")
-    if folder is not None and Path(folder).is_dir():
-        for name in tables:
-            check_output(Path(folder) / f"{name}.csv", inputs)
+    if folder is not None:
+        check_output_folder(folder)
+        if Path(folder).expanduser().is_dir():
+            for name in tables:
+                check_output(Path(folder) / f"{name}.csv", inputs)
 
 
 def require_r() -> None:

@@ -1,6 +1,6 @@
 """Reading, checking and writing plain tables."""
 
-from .atomic import TABLE_SUFFIXES, check_output, replacing, replacing_folder
+from .atomic import TABLE_SUFFIXES, check_output, check_output_folder, replacing, replacing_folder
 from .columns import (
     MISSING_MARKS,
     as_text,
@@ -22,6 +22,7 @@ __all__ = [
     "TABLE_SUFFIXES",
     "as_text",
     "check_output",
+    "check_output_folder",
     "find_column",
     "find_name",
     "first_row",

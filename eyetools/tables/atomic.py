@@ -38,6 +38,16 @@ def check_output(
             )
 
 
+def check_output_folder(folder: str | Path) -> None:
+    """Refuse a folder that cannot be made or written. Call it before long work."""
+    path = Path(folder).expanduser().absolute()
+    there = next(place for place in (path, *path.parents) if place.exists())
+    if not there.is_dir():
+        raise InputError(f"{there} is a file, but the output is a folder. Choose another name.")
+    if not os.access(there, os.W_OK):
+        raise InputError(f"{there} cannot be written: permission denied. Choose another folder.")
+
+
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
@@ -53,9 +63,8 @@ def replacing(path: str | Path) -> Iterator[Path]:
 @contextmanager
 def replacing_folder(folder: str | Path) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` only if the block succeeds. Other files there stay."""
+    check_output_folder(folder)
     folder = Path(folder).expanduser().resolve()
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, but the output is a folder. Choose another name.")
     existed = folder.exists()
     with _naming_failure(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)

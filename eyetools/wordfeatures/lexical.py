@@ -25,11 +25,20 @@ def length(words: Sequence[str]) -> np.ndarray:
     return np.array([len(bare(word)) for word in words], dtype=np.int64)
 
 
+def language_code(language: str) -> str:
+    """The language without its region.
+
+    >>> language_code("en_GB")
+    'en'
+    """
+    return language.lower().replace("_", "-").split("-")[0]
+
+
 def zipf(words: Sequence[str], language: str) -> np.ndarray:
     """Zipf frequency, log10 per billion words, from wordfreq. A word that it lacks gets 0."""
     import wordfreq
 
-    code = language.lower().replace("_", "-").split("-")[0]
+    code = language_code(language)
     code = {"no": "nb", "hr": "sh", "sr": "sh", "bs": "sh", "tl": "fil"}.get(code, code)
     if code not in (known := sorted(wordfreq.available_languages())):
         raise InputError(

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, whole_number
-from ..lm import ModelId, WordScores, default_layer, locate, prefix_cosines, word_scores
+from ..lm import DEFAULT_BERT, DEFAULT_LM, ModelId, WordScores, default_layer, locate, prefix_cosines, word_scores
 from ..lm.additive import causal_cosines
 from ..lm.cosine import layer_count
 from ..lm.masked import masked_surprisals
+from ..notes import note
 from ..runtime import Runtime
 from ..text import Text
 from . import lexical
@@ -43,6 +44,8 @@ class _Job:
     def model(self, role: str) -> ModelId:
         name: str | Path = getattr(self.options, role)
         model = locate(name)
+        if model.name in (DEFAULT_LM, DEFAULT_BERT) and lexical.language_code(self.options.language) != "en":
+            note(f"{model.name} is a model of English, not of {self.options.language}. Choose another with --{role}.")
         self.models.setdefault(role, model.record())
         return model
 
