@@ -99,7 +99,10 @@ def main(asked: list[str]) -> None:
         "with GECO and Provo": lambda: adding(from_other_corpora(words, folder)),
         "XGBoost instead": trees,
         "averaged with XGBoost": lambda: (without() + trees()) / 2,
-        "with cosines": lambda: adding(one_layer(words.sentences, ["cosine", "cosine_additive"], large, runtime)),
+        "with gpt2's cosine": lambda: adding(one_layer(words.sentences, ["lm_cosine"], large, runtime)),
+        "with BERT's cosines": lambda: adding(
+            one_layer(words.sentences, ["cosine", "cosine_additive"], large, runtime)
+        ),
     }
     for name in asked or rows:
         print(f"{name:28}{np.abs(rows[name]() - targets).mean():.4f}", flush=True)

@@ -107,8 +107,12 @@ def test_compare_holds_out_a_third_and_imputes_from_the_rest(table, models):
 
 def test_compare_runs_all_ten_regressors(table):
     found = cmcl.compare(table, add="none")
-    assert len(found) == found["regressor"].nunique() == 10
-    assert found["mean"].between(1, 20).all()
+    errors = found.set_index("regressor")["mean"]
+    seen, held = split(table)
+    assert len(errors) == errors.index.nunique() == 10
+    # On 60 words, scikit-learn's 200 steps leave the perceptron untrained, and the user must hear of it.
+    assert errors.drop("mlp").max() < (held[MEASURES] - seen[MEASURES].mean()).abs().mean().mean()
+    assert any("mlp stopped" in note for note in found.attrs["eyetools"]["notes"])
 
 
 def test_the_search_for_fixprop_scores_true_and_predicted_inputs(table, models):
