@@ -33,7 +33,7 @@ _LEVELS = ["word", "fixation", "reader-word", "region", "reader-region", "trial"
     "--layer",
     metavar="N",
     callback=lambda context, option, value: int(value) if value and value.isdecimal() else value,
-    help="The encoder's layer, or all.  [default: 11 of 12, 22 of 24]",
+    help="The cosines' layer, or all.  [default: 11 of 12, 22 of 24; lm_cosine: the last]",
 )
 @options.language
 @click.option("--frequencies", metavar="FILE", help="Your own list: word, and zipf, per_million or count.")

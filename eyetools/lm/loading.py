@@ -33,7 +33,7 @@ def fresh_causal(model: ModelId, dtype: str = "float32") -> Any:
     # The same function, in one kernel instead of eight.
     slow_gelu = model.config().get("activation_function") == "gelu_new"
     options = {"activation_function": "gelu_pytorch_tanh"} if slow_gelu else {}
-    network = _load_network(transformers.AutoModelForCausalLM, model, dtype, **options)
+    network = load_network(transformers.AutoModelForCausalLM, model, dtype, **options)
     # transformers also loads BERT as a "causal" model, which then sees the word it should predict.
     with torch.no_grad():
         first, second = network(input_ids=torch.tensor([[5, 6], [5, 7]])).logits[:, 0].float()
@@ -45,7 +45,7 @@ def fresh_causal(model: ModelId, dtype: str = "float32") -> Any:
 @lru_cache(maxsize=2)
 def load_encoder(model: ModelId, device: str, dtype: str) -> Any:
     """A model without its head, shared and never to be trained."""
-    return _load_network(transformers.AutoModel, model, dtype).requires_grad_(False).to(device)
+    return load_network(transformers.AutoModel, model, dtype).requires_grad_(False).to(device)
 
 
 def context_size(network: Any, tokenizer: Any) -> int:
@@ -59,7 +59,8 @@ def context_size(network: Any, tokenizer: Any) -> int:
     return stated - (padding + 1 if padding is not None else 0)
 
 
-def _load_network(kind: Any, model: ModelId, dtype: str, **options: Any) -> Any:
+def load_network(kind: Any, model: ModelId, dtype: str, **options: Any) -> Any:
+    """A network of some transformers class, refused if it lacks weights."""
     network, report = _from_pretrained(kind, model, dtype=getattr(torch, dtype), output_loading_info=True, **options)
     # transformers fills absent weights with random ones. Only the pooler is never used.
     if absent := sorted(key for key in report["missing_keys"] if "pooler" not in key):

@@ -35,9 +35,9 @@ def masked_surprisals(model: ModelId, texts: Sequence[Text], runtime: Runtime) -
 def _load(model: ModelId, device: str, dtype: str) -> Any:
     import transformers
 
-    from .loading import _load_network
+    from .loading import load_network
 
-    network = _load_network(transformers.AutoModelForMaskedLM, model, dtype).requires_grad_(False).to(device)
+    network = load_network(transformers.AutoModelForMaskedLM, model, dtype).requires_grad_(False).to(device)
     # The mask is always last but one, and the vocabulary's projection is a quarter of the work.
     network.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: (inputs[0][:, -2:],))
     return network

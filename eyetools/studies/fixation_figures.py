@@ -28,6 +28,7 @@ def coefficient_plot(effects: pd.DataFrame, simulated: bool) -> Figure:
         axes.scatter(estimate, rows, c=colours, s=20)
         labels = [f"{row.outcome.upper()} on {_PREDICTORS[row.predictor].lower()}" for row in effects.itertuples()]
         axes.set_yticks(rows, labels)
+        axes.locator_params(axis="x", nbins=6)
         axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="SDs of the outcome for one SD of the predictor, 95% interval")
         beside = axes.secondary_yaxis("right")
         beside.set_yticks(rows, [f"paper: {sign}" for sign in effects["paper_sign"]])

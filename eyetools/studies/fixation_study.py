@@ -10,11 +10,10 @@ from ..errors import InputError, require_choice
 from ..eyelm import EyeLM
 from ..eyelm.probing import seen_texts
 from ..formats import read_corpus
-from ..mixed import lmer
 from ..notes import collect_notes, note, progress
 from ..pipeline import features
 from .fixation_figures import coefficient_plot, effect_plot
-from .study import Study, check_folder, coefficients, random_intercepts, require_r, warnings_of
+from .study import Study, check_folder, coefficients, fit_model, random_intercepts, require_r, warnings_of
 
 OUTCOMES = {"nfd": "log(nfd)", "nlp": "nlp", "nscd": "nscd"}
 CONTROLS = ("surprisal", "frequency", "cosine")
@@ -88,7 +87,7 @@ def fit_models(
             raise InputError(
                 f"Only {len(rows)} fixations on the text have {outcome}. A model needs {_FEWEST_ROWS} or more."
             )
-        fit = lmer(f"{OUTCOMES[outcome]} ~ {' + '.join([predictor, *covariates, *random_intercepts(rows)])}", table)
+        fit = fit_model(OUTCOMES[outcome], [predictor, *covariates, *random_intercepts(rows)], table)
         terms.append(coefficients(fit, outcome=outcome, predictor=predictor))
         if (focal := terms[-1][terms[-1]["term"] == predictor]).empty:
             raise InputError(f"{predictor} does not vary in this corpus, so it has no effect to estimate.")

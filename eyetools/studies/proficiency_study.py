@@ -16,7 +16,6 @@ from ..eyelm.recipe import Recipe
 from ..eyelm.scanpaths import scanpaths
 from ..formats import read_corpus
 from ..lm import DEFAULT_LM
-from ..mixed import lmer
 from ..notes import collect_notes, note
 from ..pipeline.summaries import reader_summary, trial_summary
 from ..runtime import Runtime
@@ -24,7 +23,7 @@ from ..tables import as_text, find_column, numbers, provenance
 from ..wordfeatures.options import NATS_IN
 from .adjustment import ADJUSTMENTS, correlations, held_out_prediction
 from .proficiency_figures import correlation_plot, pair_plot, trend_plot
-from .study import Study, check_folder, coefficients, random_intercepts, require_r, warnings_of
+from .study import Study, check_folder, coefficients, fit_model, random_intercepts, require_r, warnings_of
 
 TABLES = ("correlations", "models", "prediction", "by_reader", "by_trial")
 FEWEST_LEARNERS = 8
@@ -184,7 +183,7 @@ def _mixed_models(trials: pd.DataFrame, score: pd.Series) -> pd.DataFrame:
     random = random_intercepts(rows)
     return pd.concat(
         coefficients(
-            lmer(f"{outcome} ~ {' + '.join(['proficiency', *terms, *random])}", rows),
+            fit_model(outcome, ["proficiency", *terms, *random], rows),
             score=str(score.name),
             outcome=outcome,
             adjusted_for=adjustment,

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..figures import save_figure
-from ..mixed import Fit
+from ..mixed import Fit, lmer
 from ..mixed.bridge import Session
 from ..notes import note
 from ..rhost import for_caller
@@ -71,6 +71,12 @@ def random_intercepts(rows: pd.DataFrame) -> list[str]:
         else:
             note(f"There is no random intercept for {column}, since it has one value, or another in every row.")
     return terms
+
+
+def fit_model(outcome: str, terms: list[str], table: pd.DataFrame) -> Fit:
+    """Fit by bobyqa: on these models lme4's default optimizer often stops just short of its own convergence check."""
+    mixed = any("|" in term for term in terms)
+    return lmer(f"{outcome} ~ {' + '.join(terms)}", table, optimizer="bobyqa" if mixed else None)
 
 
 def coefficients(fit: Fit, **labels: str) -> pd.DataFrame:
