@@ -22,10 +22,6 @@ class Inputs:
         words = sentences.repeat(self.sizes)
         return Inputs(self.table[words].reset_index(drop=True), self.states[words], self.sizes[sentences])
 
-    def sentence_numbers(self) -> np.ndarray:
-        """Each word's sentence, from 0."""
-        return np.arange(len(self.sizes)).repeat(self.sizes)
-
 
 class Fitted(NamedTuple):
     """A trained recipe as plain data, so that no library's classes are needed to open it."""

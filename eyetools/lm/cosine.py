@@ -49,11 +49,16 @@ def prefix_cosines(
     every = [sentence for parts in split for sentence in parts]
     results = runtime.once("cosine", (model, tuple(layers), additive), every, compute, lambda text: len(text.words))
     note_unknown_words(model, every, results)
-    if cut := sum(int(result["cut"].sum()) for result in results):
-        note(
-            f"{cut} words lie further into their sentence than {model.name} can see, so their cosine uses the "
-            "nearest words that fit. A sentence_index column says where sentences begin."
-        )
+    note_cut_words(model, "cosine", results)
     by_sentence = dict(zip(every, results, strict=True))
     kinds = ("cls", "additive") if additive else ("cls",)
     return [{kind: np.concatenate([by_sentence[part][kind] for part in parts]) for kind in kinds} for parts in split]
+
+
+def note_cut_words(model: ModelId, feature: str, results: Sequence[Arrays]) -> None:
+    """Say how many words had a prefix that was longer than the model's context."""
+    if cut := sum(int(result["cut"].sum()) for result in results):
+        note(
+            f"{cut} words lie further into their sentence than {model.name} can see, so their {feature} uses the "
+            "nearest words that fit. A sentence_index column says where sentences begin."
+        )

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..cache import Arrays
 from ..errors import InputError
-from ..notes import note
 from ..runtime import Advance, Runtime
 from ..text import Text
+from .cosine import note_cut_words
 from .hub import ModelId
 from .sentences import sentences
 from .surprisal import note_unknown_words
@@ -23,11 +23,7 @@ def masked_surprisals(model: ModelId, texts: Sequence[Text], runtime: Runtime) -
     compute = partial(_score, model, runtime)
     results = runtime.once("masked_surprisal", (model,), every, compute, lambda text: len(text.words))
     note_unknown_words(model, every, results)
-    if cut := sum(int(result["cut"].sum()) for result in results):
-        note(
-            f"{cut} words lie further into their sentence than {model.name} can see, so their masked_surprisal uses "
-            "the nearest words that fit. A sentence_index column says where sentences begin."
-        )
+    note_cut_words(model, "masked_surprisal", results)
     return np.concatenate([result["surprisal"] for result in results])
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..corpus import Corpus, trial_keys
+from ..corpus import Corpus, constant_within, trial_keys
 from .joins import look_up, with_computed
 
 _SUMMED = ("length", "surprisal", "masked_surprisal")
@@ -17,10 +17,9 @@ def region_features(words: pd.DataFrame, features: pd.DataFrame) -> tuple[pd.Dat
     words = words.dropna(subset="region").assign(_text=lambda table: pd.factorize(table["text_id"])[0])
     words = words.sort_values(["_text", "word_index"]).drop(columns="_text")
     regions = words.groupby(keys, sort=False, observed=True)
+    numbers = regions.ngroup().to_numpy()
     constant = [
-        name
-        for name in words.columns.drop([*keys, "word", "word_index"])
-        if regions[name].nunique(dropna=False).max() == 1
+        name for name in words.columns.drop([*keys, "word", "word_index"]) if constant_within(words[name], numbers)
     ]
     own = regions[constant].first().reset_index()
     extent = {
