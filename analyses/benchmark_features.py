@@ -19,7 +19,7 @@ import torch
 import transformers
 
 import eyetools
-from eyetools.lm import DEFAULT_BERT, DEFAULT_LM, locate, next_token
+from eyetools.lm import DEFAULT_BERT, DEFAULT_LM, locate, tree
 from eyetools.lm.loading import load_causal
 
 Result = TypeVar("Result")
@@ -102,7 +102,7 @@ def shared_beginnings(sentences: list[str]) -> None:
         for first, second in itertools.product(("often", "never"), ("praised", "blamed"))
     ]
     found, seconds = timed(ours, items)
-    with patch.object(next_token, "_shared", return_value=0):
+    with patch.object(tree, "shared_length", return_value=0):
         expected, peer_seconds = timed(ours, items)
     report(
         f"A 2 x 2 design, {len(items)} sentences", seconds, "the same without sharing", peer_seconds, found, expected

@@ -12,6 +12,7 @@ import eyetools
 from eyetools import InputError
 from eyetools.lm.batches import halving
 from eyetools.lm.next_token import windows
+from eyetools.lm.tree import grow, stretches
 
 ITEMS = ["Owls hunt.", "Owls hunt mice at 12 o'clock.", "Owls sleep.", "“Žofie’s here”", "She unbuckled it.", "No"]
 
@@ -60,6 +61,9 @@ def sentencepiece_like():
     ("architecture", "tokenizer", "settings"),
     [
         ("GPT2LMHeadModel", "openai-community/gpt2", {}),
+        ("GPT2LMHeadModel", "openai-community/gpt2", {"n_inner": 700}),  # more than one tile, the last one short
+        ("GPT2LMHeadModel", "openai-community/gpt2", {"scale_attn_by_inverse_layer_idx": True}),
+        ("GPT2LMHeadModel", "openai-community/gpt2", {"activation_function": "relu"}),
         ("GPTNeoXForCausalLM", "openai-community/gpt2", {"intermediate_size": 16}),
         ("LlamaForCausalLM", None, {"intermediate_size": 16}),
         ("BloomForCausalLM", "openai-community/gpt2", {}),  # ALiBi, which the tree of tokens would get wrong
@@ -71,6 +75,29 @@ def test_scores_equal_one_softmax_at_a_time(make_tiny, architecture, tokenizer, 
     table = eyetools.features(ITEMS, add="surprisal,lm_entropy", lm=folder, unit="nats")
     assert surprisal(ITEMS, lm=folder, boundary_correction=False) == pytest.approx(expected[:, 0], abs=1e-4)
     assert table[["surprisal", "lm_entropy"]].to_numpy() == pytest.approx(expected[:, 1:], abs=1e-4)
+
+
+def test_the_real_gpt2_gives_what_transformers_does():
+    # Random models have no biases, and none of the huge activations of a trained one.
+    texts = ["Owls hunt.", "Owls hunt mice.", "Owls sleep."]
+    expected = np.concatenate([slow_scores("openai-community/gpt2", text) for text in texts])
+    table = eyetools.features(texts, add="surprisal,lm_entropy", unit="nats", cache=False)
+    assert table[["surprisal", "lm_entropy"]].to_numpy() == pytest.approx(expected[:, 1:], abs=2e-4)
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6).map(tuple), min_size=1), st.integers(1, 20))
+def test_trees_hold_every_sequence_and_each_beginning_once(sequences, budget):
+    ordered = sorted(sequences)
+    parts = [ordered[stretch] for stretch in stretches(ordered, budget)]
+    assert [ids for part in parts for ids in part] == ordered
+    for part in parts:
+        tree = grow(part)
+        assert [tuple(tree.ids[node] for node in path) for path in tree.paths] == part
+        assert len(tree.ids) == len({ids[:n] for ids in part for n in range(1, len(ids) + 1)})
+        for path in tree.paths:
+            for position, node in enumerate(path):
+                assert tree.positions[node] == position
+                assert np.flatnonzero(tree.mask()[node] == 0).tolist() == path[: position + 1]
 
 
 @pytest.mark.parametrize(("corrected", "column"), [(True, "surprisal"), (False, "surprisal_buggy")])

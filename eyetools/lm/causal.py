@@ -24,7 +24,7 @@ def score_words(model: ModelId, bos: bool, runtime: Runtime, texts: list[Text], 
     tokenized = [tokenize(tokenizer, text) for text in texts]
     sequences = [lead + tokens.ids for tokens in tokenized]
     found = expectations(network, sequences, classes.to(network.device), context_size(network, tokenizer), advance)
-    marked, opens_word = space_marker(tokenizer) is not None, classes[:, 0].numpy() > 0
+    marked, opens_word = space_marker(tokenizer) is not None, classes[0].numpy() > 0
     results = []
     for text, tokens, rows in zip(texts, tokenized, found, strict=True):
         # Row t is now the distribution from which token t is drawn. Without a start token, the first has none.
@@ -59,4 +59,4 @@ def _token_classes(model: ModelId, size: int) -> torch.Tensor:
     spaced = np.zeros(size, dtype=bool)
     spaced[[n for token, n in tokenizer.get_vocab().items() if marker and token.startswith(marker) and n < size]] = True
     boundary = spaced | (np.arange(size) == tokenizer.eos_token_id)
-    return torch.tensor(np.stack([boundary, ~spaced], axis=1), dtype=torch.float32)
+    return torch.tensor(np.stack([boundary, ~spaced]), dtype=torch.float32)
