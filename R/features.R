@@ -6,6 +6,8 @@ et_corpus <- function(words, fixations = NULL, readers = NULL, ...) {
   et_read_corpus(list(words = words, fixations = fixations, readers = readers), ...)
 }
 
+et_example_export <- function(folder = tempfile("export")) call_python("example_export", folder)
+
 et_features <- function(source, per = NULL, add = NULL, ...) {
   table <- call_python("features", source, per = per, add = add, ...)
   given <- if (is.data.frame(source)) list(source) else if (is.list(source)) Filter(is.data.frame, source)

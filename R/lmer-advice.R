@@ -15,6 +15,14 @@ check_design <- function(plan, work) {
   for (text in work$degenerate) caution(text)
 }
 
+# A design's own factor `frequency` or `length` has become `frequency_source`, and the old name is now a word feature.
+check_namesakes <- function(plan, known) {
+  keys <- c(id_columns, "word_index", "fixation_index")
+  for (name in setdiff(plan$columns[paste0(plan$columns, "_source") %in% setdiff(known, plan$columns)], keys)) {
+    note(name, " is the column that eyetools computed. If you mean your own, it is called ", name, "_source.")
+  }
+}
+
 check_outcome <- function(values, name, plan) {
   if (NROW(unique(values)) < 2) refuse("The outcome ", name, " has the same value in every row fitted. Choose another.")
   if (plan$family == "binomial") return(check_binary(values, name))

@@ -28,7 +28,8 @@ actions <- list(
     list(columns = I(plan$columns), labels = I(label_columns(plan)))
   },
   fit = function(state, request, bytes) {
-    state$model <- analyse(request$settings, decode_table(request$columns, request$n_rows, bytes), request$label)
+    data <- decode_table(request$columns, request$n_rows, bytes)
+    state$model <- analyse(request$settings, data, request$label, as.character(request$known))
     NULL
   },
   result = function(state, request, bytes) {

@@ -41,11 +41,12 @@ et_compare <- function(formula, against, data, ...) {
 }
 
 # Returns the fitted model. Its attribute "eyetools" holds the results, and what a standalone script needs.
-analyse <- function(settings, data, label) {
+analyse <- function(settings, data, label, known = names(data)) {
   require_packages(c("lme4", "lmerTest", if (length(settings$means)) "emmeans"))
   plan <- make_plan(settings, names(data), label)
   data[plan$columns] <- lapply(data[plan$columns], blank_is_missing)
   remarks <- collect_remarks({
+    check_namesakes(plan, known)
     work <- prepare(plan, data)
     check_design(plan, work)
     fit <- fit_carefully(plan$formula, plan, work)
@@ -68,51 +69,6 @@ analyse <- function(settings, data, label) {
   model
 }
 
-refuse <- function(...) stop(errorCondition(paste0(...), class = "eyetools_error"))
-
-# A note tells what was done. A caution casts doubt on the fit, and is shown with every table.
-note <- function(...) remark("notes", paste0(...))
-caution <- function(...) remark("messages", paste0(...))
-
-remark <- function(kind, text) {
-  condition <- structure(list(message = text, kind = kind), class = c("eyetools_remark", "condition"))
-  withRestarts(signalCondition(condition), heard = function() NULL)
-}
-
-collect_remarks <- function(work) {
-  said <- list(messages = character(), notes = character())
-  keep <- function(kind, text, restart) {
-    said[[kind]] <<- union(said[[kind]], text)
-    invokeRestart(restart)
-  }
-  withCallingHandlers(
-    work,
-    eyetools_remark = function(remark) keep(remark$kind, remark$message, "heard"),
-    warning = function(warning) keep("messages", conditionMessage(warning), "muffleWarning")
-  )
-  said
-}
-
-about <- function(prefix, work) {
-  withCallingHandlers(work, eyetools_remark = function(said) {
-    remark(said$kind, paste0(prefix, said$message))
-    invokeRestart("heard")
-  })
-}
-
-# lme4 reports singular fits and dropped columns as messages, and failures to converge as warnings.
-overhear <- function(work) {
-  said <- character()
-  keep <- function(restart) {
-    function(condition) {
-      said <<- union(said, gsub("\\s+", " ", trimws(conditionMessage(condition))))
-      invokeRestart(restart)
-    }
-  }
-  value <- withCallingHandlers(work, warning = keep("muffleWarning"), message = keep("muffleMessage"))
-  list(value = value, said = said)
-}
-
 # Outside a UTF-8 locale, R turns an accented name into <U+00E9>.
 in_utf8 <- function(work) {
   if (!l10n_info()[["UTF-8"]]) {
@@ -133,43 +89,4 @@ require_packages <- function(packages) {
 r_versions <- function(plan) {
   packages <- c("lme4", "lmerTest", if (length(plan$means)) "emmeans")
   c(list(R = format(getRversion())), sapply(packages, utils::packageDescription, fields = "Version", simplify = FALSE))
-}
-
-first_line <- function(error) trimws(strsplit(trimws(conditionMessage(error)), "\n")[[1]][1])
-
-as_code <- function(x) deparse1(x, collapse = "")
-
-listing <- function(items, limit = 8) {
-  rest <- length(items) - limit
-  paste0(paste(utils::head(items, limit), collapse = ", "), if (rest > 0) paste(" and", rest, "more"))
-}
-
-count <- function(n, noun = "row") paste0(format(n, big.mark = ",", scientific = FALSE), " ", noun, if (n != 1) "s")
-
-nearest <- function(name, known) {
-  distance <- drop(utils::adist(name, known, ignore.case = TRUE))
-  letters_of <- function(words) lapply(strsplit(tolower(words), ""), sort)
-  close <- distance <= max(1, nchar(name) / 3) | letters_of(known) %in% letters_of(name) |
-    nchar(name) > 2 & startsWith(tolower(known), tolower(name))
-  if (!any(close)) return(paste0("There are: ", listing(known, 20), "."))
-  paste0("Did you mean ", paste(utils::head(known[close][order(distance[close])], 3), collapse = " or "), "?")
-}
-
-# A remedy that can be typed in the shell, in R or in Python.
-how <- function(option, value) {
-  paste0("--", chartr("_", "-", option), " ", value, " (in R or Python, ", option, " = ", as_code(value), ")")
-}
-
-describe_rows <- function(result) {
-  lost <- rbind(result$excluded, result$dropped)
-  if (!nrow(lost)) return(NULL)
-  reasons <- paste0(vapply(lost$n, count, ""), " (", lost$reason, ")", collapse = ", ")
-  paste0("Fitted ", count(result$n_obs), ". Left out: ", reasons, ".")
-}
-
-describe_coding <- function(coding) {
-  vapply(coding, function(one) {
-    terms <- paste0(one$terms, " = ", apply(signif(one$matrix, 3), 2, listing))
-    paste0("Coding of ", one$factor, " (", listing(one$levels), "): ", paste(utils::head(terms, 8), collapse = "; "))
-  }, "")
 }

@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 import eyetools
-from eyetools.example import FORMULA
+from eyetools.demo import FORMULA
 from eyetools.mixed.embedded import EmbeddedR
 from eyetools.mixed.transfer import encode
 

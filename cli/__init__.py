@@ -12,7 +12,7 @@ from .convert import convert
 from .eyelm import eyelm
 from .features import cache, features
 from .lmer import lmer
-from .start import demo, doctor
+from .start import demo, doctor, example
 
 
 class _Failure(click.ClickException):
@@ -36,7 +36,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[analyze, cache, cmcl, convert, demo, doctor, eyelm, features, lmer],
+    commands=[analyze, cache, cmcl, convert, demo, doctor, example, eyelm, features, lmer],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="eyetools")

@@ -1,35 +1,30 @@
 """`eyetools cmcl`."""
 
-import sys
-from collections.abc import Iterable
 from typing import Any
 
 import click
 
-from . import options
+import eyetools
 
-_output = click.option("-o", "--output", metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx.  [default: print it]")
-_running = options.together(
-    options.device,
-    click.option("--no-cache", "cache", flag_value=False, default=True, help="Neither read nor write the cache."),
-)
+from . import options, tables
+
+_running = options.together(options.device, options.no_cache)
 _features = options.together(
     click.option("--lm", metavar="NAME", help="The causal model, such as gpt2-xl.  [default: openai-community/gpt2]"),
     click.option(
         "--bert", metavar="NAME", help="The encoder.  [default: bert-base-cased; for the recipe best, roberta-base]"
     ),
     click.option("--extra", metavar="LIST", help="Columns of the table to use as features, such as an ELMo cosine."),
-    click.option("--frequencies", metavar="FILE", help="Your own list: word, and zipf, per_million or count."),
+    options.frequencies,
 )
 _layer = click.option("--layer", type=int, metavar="N", help="The encoder's layer.  [default: 11 of 12, 22 of 24]")
-_vectors = click.option("--vectors", metavar="FILE", help="word2vec, GloVe or fastText vectors, for vector_cosine.")
 _sample = click.option("--sample", type=int, metavar="WORDS", help="Use about this many words of a table, for speed.")
 _recipe = options.together(
     click.option("--recipe", type=click.Choice(["best", "paper"]), default="best", help="[default: best]"),
     click.option("--add", metavar="LIST", help="The paper's features.  [default: length,frequency,surprisal,cosine]"),
     _features,
     _layer,
-    _vectors,
+    options.vectors,
     options.seed,
     _running,
 )
@@ -49,7 +44,7 @@ def cmcl() -> None:
 
 @cmcl.command(short_help="Predict the five measures for each word.")
 @click.argument("source")
-@_output
+@tables.option
 @click.option("--model", metavar="DIR", help="A folder from `cmcl train`.  [default: the bundled model]")
 @click.option("--intervals", is_flag=True, help="Add 80% intervals.")
 @click.option("--heatmap", metavar="FILE", help="Draw the text in colours: a .png, .svg, .pdf or .html.")
@@ -68,10 +63,8 @@ def predict(source: str, output: str | None, **settings: Any) -> None:
       eyetools cmcl predict test_data.csv -o submission.csv
       eyetools cmcl predict sentences.txt --intervals --heatmap reading.png
     """
-    from eyetools import cmcl
-
-    _check(output, [source], settings)
-    _write(cmcl.predict(source, **settings), output)
+    tables.check(output, [source])
+    tables.write(eyetools.cmcl.predict(source, **settings), output)
 
 
 @cmcl.command(short_help="Train a model on a table in the task's format.")
@@ -86,15 +79,13 @@ def train(table: str, output: str, **settings: Any) -> None:
       eyetools cmcl train training_data.csv -o model/
       eyetools cmcl train training_data.csv -o paper/ --recipe paper --bert bert-large-cased
     """
-    from eyetools import cmcl
-
-    cmcl.train(table, output, **settings)
+    eyetools.cmcl.train(table, output, **settings)
     click.echo(f"Wrote the model to {output}.", err=True)
 
 
 @cmcl.command(short_help="Cross-validate a recipe.")
 @click.argument("table")
-@_output
+@tables.option
 @click.option("--folds", type=int, default=5, metavar="K", help="A fold is sentence_id mod K.  [default: 5]")
 @_recipe
 def evaluate(table: str, output: str | None, **settings: Any) -> None:
@@ -104,16 +95,14 @@ def evaluate(table: str, output: str | None, **settings: Any) -> None:
     Example:
       eyetools cmcl evaluate training_data.csv --recipe paper
     """
-    from eyetools import cmcl
-
-    _check(output, [table], settings)
-    _report(cmcl.evaluate(table, **settings), output)
+    tables.check(output, [table, settings["frequencies"], settings["vectors"]])
+    tables.report(eyetools.cmcl.evaluate(table, **settings), output)
 
 
 @cmcl.command(short_help="Score predictions as the task did.")
 @click.argument("predicted")
 @click.argument("gold")
-@_output
+@tables.option
 def score(predicted: str, gold: str, output: str | None) -> None:
     """Print each measure's mean absolute error, and their mean, beside the published figures.
 
@@ -121,15 +110,13 @@ def score(predicted: str, gold: str, output: str | None) -> None:
     Example:
       eyetools cmcl score submission.csv truth_data.csv
     """
-    from eyetools import cmcl
-
-    _check(output, [predicted, gold], {})
-    _report(cmcl.score(predicted, gold), output)
+    tables.check(output, [predicted, gold])
+    tables.report(eyetools.cmcl.score(predicted, gold), output)
 
 
 @cmcl.command(short_help="Correlate every candidate feature with the eye measures.")
-@click.argument("tables", nargs=-1, required=True)
-@_output
+@click.argument("sources", metavar="TABLES...", nargs=-1, required=True)
+@tables.option
 @click.option("--plot", metavar="FILE", help="Draw the correlations by layer: a .png, .svg or .pdf.")
 @click.option("--add", metavar="LIST", help="[default: surprisal,masked_surprisal,cosine,cosine_additive,lm_cosine]")
 @click.option("--measures", metavar="LIST", help="The eye measures' columns.  [default: ZuCo's, Provo's, GECO's, ours]")
@@ -137,22 +124,20 @@ def score(predicted: str, gold: str, output: str | None) -> None:
 @click.option("--vectors", metavar="FILE", multiple=True, help="word2vec, GloVe or fastText vectors. Can be repeated.")
 @_sample
 @_running
-def select(tables: tuple[str, ...], output: str | None, **settings: Any) -> None:
+def select(sources: tuple[str, ...], output: str | None, **settings: Any) -> None:
     """Rank features, at every layer, by Spearman's correlation with the eye measures in TABLES of word averages.
 
     \b
     Example:
       eyetools cmcl select training_data.csv provo/words.csv geco/words.csv --sample 2000 --plot layers.png
     """
-    from eyetools import cmcl
-
-    _check(output, [*tables, *settings["vectors"]], {"frequencies": settings["frequencies"]})
-    _report(cmcl.select(tables, **settings), output)
+    tables.check(output, sources, settings["vectors"], [settings["frequencies"]])
+    tables.report(eyetools.cmcl.select(sources, **settings), output)
 
 
 @cmcl.command(short_help="Compare regressors and sets of features.")
 @click.argument("table")
-@_output
+@tables.option
 @click.option("--fixprop", is_flag=True, help="Search instead for the best way to get fixProp from the other measures.")
 @click.option(
     "--regressors",
@@ -163,7 +148,7 @@ def select(tables: tuple[str, ...], output: str | None, **settings: Any) -> None
 @click.option("--add", metavar="LIST", help="Beside length and frequency.  [default: surprisal,cosine,lm_cosine]")
 @_features
 @_layer
-@_vectors
+@options.vectors
 @_sample
 @options.seed
 @_running
@@ -174,31 +159,5 @@ def compare(table: str, output: str | None, **settings: Any) -> None:
     Example:
       eyetools cmcl compare training_data.csv --regressors linear,gradient_boosting
     """
-    from eyetools import cmcl
-
-    _check(output, [table], settings)
-    _report(cmcl.compare(table, **settings), output)
-
-
-def _check(output: str | None, inputs: Iterable[str], settings: dict[str, Any]) -> None:
-    from eyetools.tables import check_output
-
-    check_output(output, [*inputs, *filter(None, (settings.get("frequencies"), settings.get("vectors")))])
-
-
-def _report(table: Any, output: str | None) -> None:
-    """Write a table of results. Without a file, a terminal gets aligned columns and a pipe gets CSV."""
-    if output is None and sys.stdout.isatty():
-        click.echo(table.round(4).astype("string").fillna("").to_string(index=False))
-    else:
-        _write(table, output)
-
-
-def _write(table: Any, output: str | None) -> None:
-    from eyetools.tables import check_output, write_table
-
-    # Only now is it known which files of a folder were read.
-    check_output(output, table.attrs["eyetools"].get("files", ()))
-    write_table(table, output, table.attrs["eyetools"])
-    if output:
-        click.echo(f"Wrote {len(table):,} rows to {output}.", err=True)
+    tables.check(output, [table, settings["frequencies"], settings["vectors"]])
+    tables.report(eyetools.cmcl.compare(table, **settings), output)

@@ -6,14 +6,14 @@ import click
 
 import eyetools
 
-from . import options
+from . import options, tables
 from .source import reads_corpus
 
 _LEVELS = ["word", "fixation", "reader-word", "region", "reader-region", "trial", "reader"]
 
 
 @click.command(short_help="Make one table of features, ready for lmer.")
-@click.option("-o", "--output", metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx.  [default: standard output]")
+@tables.option
 @click.option("--per", type=click.Choice(_LEVELS), help="What a row is.  [default: word, or fixation for a corpus]")
 @click.option(
     "--add",
@@ -36,8 +36,8 @@ _LEVELS = ["word", "fixation", "reader-word", "region", "reader-region", "trial"
     help="The cosines' layer, or all.  [default: 11 of 12, 22 of 24; lm_cosine: the last]",
 )
 @options.language
-@click.option("--frequencies", metavar="FILE", help="Your own list: word, and zipf, per_million or count.")
-@click.option("--vectors", metavar="FILE", help="word2vec, GloVe or fastText vectors, for vector_cosine.")
+@options.frequencies
+@options.vectors
 @options.eyelm_folder
 @click.option("--cross-fit", type=int, metavar="K", help="Train K EyeLMs, so that none scores a text it saw.")
 @click.option("--use-readers", is_flag=True, help="Let EyeLM use its vectors of these readers.")
@@ -49,7 +49,7 @@ _LEVELS = ["word", "fixation", "reader-word", "region", "reader-region", "trial"
     default="float32",
     help="Half precision is for GPUs, and inexact.  [default: float32]",
 )
-@click.option("--no-cache", "cache", flag_value=False, default=True, help="Neither read nor write the cache.")
+@options.no_cache
 @reads_corpus
 def features(corpus: "eyetools.Corpus", output: str | None, **settings: Any) -> None:
     """Make one table of features from SOURCE: texts, a table of words, a corpus or a tracker's export.
@@ -62,15 +62,8 @@ def features(corpus: "eyetools.Corpus", output: str | None, **settings: Any) -> 
       eyetools features my-study/ -o table.csv
       eyetools features my-study/ --per reader-word --lags 2 -o words.csv
     """
-    from eyetools.ranks import is_first_rank
-    from eyetools.tables import check_output, write_table
-
-    check_output(output, [*corpus.files, *filter(None, (settings["frequencies"], settings["vectors"]))])
-    table = eyetools.features(corpus, **settings)
-    if is_first_rank():
-        write_table(table, output, table.attrs["eyetools"])
-        if output:
-            click.echo(f"Wrote {len(table):,} rows to {output}.", err=True)
+    tables.check(output, corpus.files, [settings["frequencies"], settings["vectors"]])
+    tables.write(eyetools.features(corpus, **settings), output)
 
 
 @click.command(short_help="Show the cache of computed features, or clear it.")

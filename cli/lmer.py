@@ -4,9 +4,7 @@ from typing import Any
 
 import click
 
-
-def _names(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    return [name.strip() for names in given for name in names.split(",") if name.strip()]
+from eyetools.arguments import name_list
 
 
 def _pairs(_context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -20,7 +18,7 @@ def _pairs(_context: click.Context, option: click.Parameter, given: tuple[str, .
 
 
 def _list_option(name: str, text: str) -> Any:
-    return click.option(name, multiple=True, metavar="COLUMNS", callback=_names, help=text)
+    return click.option(name, multiple=True, metavar="COLUMNS", callback=lambda *given: name_list(given[-1]), help=text)
 
 
 def _pair_option(name: str, value: str, text: str) -> Any:

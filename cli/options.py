@@ -16,6 +16,9 @@ unit = click.option(
     "--unit", type=click.Choice(["bits", "nats"]), default="bits", help="Of log quantities.  [default: bits]"
 )
 language = click.option("--language", metavar="CODE", help="Of the texts, for word frequency.  [default: en]")
+frequencies = click.option("--frequencies", metavar="FILE", help="Your own list: word, and zipf, per_million or count.")
+vectors = click.option("--vectors", metavar="FILE", help="word2vec, GloVe or fastText vectors, for vector_cosine.")
+no_cache = click.option("--no-cache", "cache", flag_value=False, default=True, help="Neither read nor write the cache.")
 output_folder = click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
 
 

@@ -1,8 +1,10 @@
-"""`eyetools demo` and `eyetools doctor`."""
+"""For a first try: `eyetools demo`, `example` and `doctor`."""
 
 import click
 
 import eyetools
+
+from . import options
 
 
 @click.command(short_help="Run the main job on a small simulated corpus.")
@@ -16,7 +18,7 @@ def demo(output: str | None) -> None:
     Example:
       eyetools demo -o eyetools-demo
     """
-    from eyetools.example import FORMULA, PREVIEW, demo_table
+    from eyetools.demo import FORMULA, PREVIEW, demo_table
 
     click.echo("The fixations in this demo are simulated, so its effects are not findings about readers.\n")
     click.echo("$ eyetools features corpus/ -o table.csv")
@@ -38,3 +40,15 @@ def doctor() -> None:
     from eyetools.health import report
 
     click.echo(report())
+
+
+@click.command(short_help="Write the tutorial's simulated Data Viewer export.")
+@options.output_folder
+def example(output: str) -> None:
+    """Write a simulated export of a 2 x 2 experiment: a fixation report and an interest-area report.
+
+    \b
+    Example:
+      eyetools example -o export/
+    """
+    click.echo(f"Wrote two simulated reports to {eyetools.example_export(output)}", err=True)

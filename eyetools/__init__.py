@@ -12,6 +12,7 @@ from .version import __version__
 if TYPE_CHECKING:
     from . import cmcl
     from .corpus import Corpus
+    from .example import example_export
     from .eyelm import EyeLM
     from .formats import read_corpus
     from .mixed import compare, lmer
@@ -23,6 +24,7 @@ _HOMES = {
     "Corpus": "corpus",
     "EyeLM": "eyelm",
     "compare": "mixed",
+    "example_export": "example",
     "features": "pipeline",
     "lmer": "mixed",
     "next_fixation": "studies",
@@ -38,6 +40,7 @@ __all__ = [
     "__version__",
     "cmcl",
     "compare",
+    "example_export",
     "features",
     "lmer",
     "next_fixation",

@@ -31,21 +31,3 @@ def listing(items: Iterable[object], limit: int = 5) -> str:
     """
     names = [str(item) for item in items]
     return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
-
-
-def require_choice(what: str, value: str, choices: Iterable[str]) -> str:
-    """Return `value` if it is one of `choices`."""
-    allowed = list(choices)
-    if value not in allowed:
-        raise InputError(f"{what} cannot be {value!r}. Choose from: {', '.join(allowed)}.")
-    return value
-
-
-def whole_number(what: str, value: float, minimum: int = 0) -> int:
-    """`value` as an int. R passes 16 as 16.0, so whole floats are accepted."""
-    try:
-        if value == int(value) and value >= minimum:
-            return int(value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"{what} must be a whole number of at least {minimum}, not {value!r}.")

@@ -1,44 +1,83 @@
-"""The demo: the main job on a small corpus of simulated readers."""
+"""A simulated Data Viewer export of a 2 x 2 experiment, for the tutorial. Its effects are planted, and so known."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from itertools import accumulate, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .corpus import Corpus, is_simulated
+from .corpus import FORMAT_VERSION, RECORD_FILE
 from .errors import InputError
-from .eyelm import EyeLM
-from .pipeline import features
-from .tables import write_table
+from .tables import check_output_folder, replacing_folder, write_json, write_table
 
-SENTENCES = Path(__file__).parent / "data" / "demo" / "sentences.txt"
-FORMULA = "log(nfd) ~ eyelm_predictability + surprisal + cosine + word_index + length + (1|reader_id) + (1|text_id)"
-PREVIEW = ["reader_id", "text_id", "word_index", "word", "nfd", "surprisal", "cosine", "eyelm_predictability"]
-_READERS = 16
-# EyeLM's simulated readers are all alike. These spreads of log duration give the random intercepts something to find.
-_SPREADS = {"reader_id": 0.12, "text_id": 0.05}
+_ITEMS = Path(__file__).parent / "data" / "demo" / "items.csv"
+_CONDITIONS = list(product(("high", "low"), ("plausible", "implausible")))
+_READERS, _TARGET = 32, 5
+# On the log duration of each fixation on the target, and so on its log gaze duration.
+RARE_EFFECT, IMPLAUSIBLE_EFFECT = 0.15, 0.08
+_LETTER_PIXELS, _MARGIN_PIXELS = 14, 80
 
-
-def demo_corpus() -> Corpus:
-    """Thirty sentences, read by sixteen readers whom the bundled EyeLM simulates."""
-    corpus = EyeLM.load().simulate(SENTENCES, _READERS, seed=0)
-    fixations, random = corpus.require_fixations("The demo"), np.random.default_rng(0)
-    durations = fixations["duration"]
-    for column, spread in _SPREADS.items():
-        groups, names = pd.factorize(fixations[column])
-        durations = durations * random.lognormal(0, spread, len(names))[groups]
-    return replace(corpus, fixations=fixations.assign(duration=durations.round()))
+Row = dict[str, Any]
 
 
-def demo_table(output: str | Path | None = None) -> pd.DataFrame:
-    """The demo corpus's features. With `output`, that folder keeps them as table.csv, and the corpus as corpus/."""
-    file = Path(output or "").expanduser() / "table.csv"
-    if output is not None and file.exists() and not is_simulated(Path(f"{file}.json")):
-        raise InputError(f"{file} exists, and is not the demo's. Choose another folder.")
-    corpus = demo_corpus()
-    table = features(corpus)
-    if output is not None:
-        corpus.save(file.parent / "corpus")
-        write_table(table, file, table.attrs["eyetools"])
-    return table
+def example_export(folder: str | Path) -> str:
+    """Write a simulated fixation report and interest-area report into a new folder, and return its name.
+
+    32 readers see 16 items in a Latin square. The fifth word is frequent or rare (`freq`), and is a plausible object
+    of the verb or not (`plaus`). Rare words add 0.15 to its log gaze duration, and implausible ones 0.08.
+    """
+    check_output_folder(folder)
+    if (path := Path(folder).expanduser()).exists() and any(path.iterdir()):
+        raise InputError(f"{folder} already holds files. Choose a new folder for the example.")
+    # numpy promises that this generator's numbers never change, and the tutorial prints what comes of them.
+    random = np.random.RandomState(1)
+    areas: list[Row] = []
+    fixations: list[Row] = []
+    for trial, words, log_durations in _trials(random):
+        edges = [_MARGIN_PIXELS + _LETTER_PIXELS * n for n in accumulate((len(w) + 1 for w in words), initial=0)]
+        for number, word in enumerate(words):
+            areas.append(
+                trial | {"IA_ID": number + 1, "IA_LABEL": word, "IA_LEFT": edges[number], "IA_RIGHT": edges[number + 1]}
+            )
+        for index, number in enumerate(_scanpath(words, trial["plaus"] == "implausible", random), 1):
+            glance = random.rand() < 0.02
+            fixation = {
+                "INDEX": index,
+                "DURATION": random.randint(20, 80) if glance else round(random.lognormal(log_durations[number], 0.22)),
+                "X": round(edges[number] + random.beta(3, 3) * (edges[number + 1] - edges[number]), 1),
+                "INTEREST_AREA_ID": number + 1,
+                "INTEREST_AREA_LABEL": words[number],
+            }
+            fixations.append(trial | {f"CURRENT_FIX_{name}": value for name, value in fixation.items()})
+    with replacing_folder(folder) as scratch:
+        write_table(pd.DataFrame(fixations), scratch / "fixation-report.tsv")
+        write_table(pd.DataFrame(areas), scratch / "ia-report.tsv")
+        write_json({"format_version": FORMAT_VERSION, "simulated": True}, scratch / RECORD_FILE)
+    return str(folder)
+
+
+def _trials(random: np.random.RandomState) -> Iterator[tuple[Row, list[str], np.ndarray]]:
+    """Each trial's variables, its words, and the mean log duration of a fixation on each."""
+    items = pd.read_csv(_ITEMS).to_dict("records")
+    item_speeds = random.normal(0, 0.07, len(items))
+    for reader in range(_READERS):
+        speed, rare_effect = random.normal(5.25, 0.12), random.normal(RARE_EFFECT, 0.12)
+        for index, number in enumerate(random.permutation(len(items)), 1):
+            item, (freq, plaus) = items[number], _CONDITIONS[(reader + number) % len(_CONDITIONS)]
+            words = f"The {item['subject']} {item[plaus]} the {item[freq]} {item['rest']}".split()
+            log_durations = speed + item_speeds[number] + 0.01 * np.array([len(word) for word in words])
+            log_durations[_TARGET - 1] += rare_effect * (freq == "low") + IMPLAUSIBLE_EFFECT * (plaus == "implausible")
+            trial = {"RECORDING_SESSION_LABEL": f"sim{reader + 1:02}", "TRIAL_INDEX": index, "item": number + 1}
+            yield trial | {"freq": freq, "plaus": plaus, "target": _TARGET}, words, log_durations
+
+
+def _scanpath(words: list[str], implausible: bool, random: np.random.RandomState) -> Iterator[int]:
+    """Left to right: short words are often skipped, long ones refixated, and an odd target sends the eyes back."""
+    for number, word in enumerate(words):
+        if random.rand() < (0.45 if len(word) <= 3 else 0.06):
+            continue
+        yield from [number] * (1 + (random.rand() < 0.015 * len(word)))
+        if number >= 2 and random.rand() < (0.3 if implausible and number == _TARGET - 1 else 0.1):
+            yield number - random.randint(1, 3)

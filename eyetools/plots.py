@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .errors import InputError, nearest, require_choice, whole_number
+from .arguments import require_choice, whole_number
+from .errors import InputError, nearest
 from .eyelm import EyeLM
 from .eyelm.activation import by_eccentricity, field
 from .eyelm.generation import Request, generate

@@ -3,10 +3,12 @@
 import json
 import sys
 from collections.abc import Callable
+from inspect import Parameter, signature
 from typing import Any
 
 import pandas as pd
 
+from .arguments import require_known
 from .errors import InputError
 from .notes import collect_notes
 
@@ -27,9 +29,16 @@ def call_for_r(function: Callable[..., Any], arguments: list[Any], options: dict
     """Call a function for the R package, which turns the `notes` into messages and an `error` into a condition."""
     with collect_notes(quiet=True) as notes:
         try:
+            _check_options(function, options)
             return {"value": function(*arguments, **options), "notes": notes}
         except (InputError, OSError) as error:
             return {"error": str(error), "notes": notes}
+
+
+def _check_options(function: Callable[..., Any], options: dict[str, Any]) -> None:
+    """Python's own complaint about a misspelt keyword means little in R."""
+    if options and Parameter.VAR_KEYWORD not in (one.kind for one in signature(function).parameters.values()):
+        require_known("option", options, signature(function).parameters)
 
 
 def record_as_json(record: object) -> str:

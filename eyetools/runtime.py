@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from . import cache, ranks
+from .arguments import require_choice
 from .cache import Arrays
-from .errors import InputError, require_choice
+from .errors import InputError
 from .notes import progress
 
 Item = TypeVar("Item", bound=Hashable)

@@ -16,13 +16,14 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 # A module may import from the rows above its own, and from its own subpackage.
 LAYERS = [
     {"errors", "notes", "text", "version"},
+    {"arguments"},
     {"tables", "cache", "ranks", "rhost"},
-    {"corpus", "figures", "runtime"},
+    {"corpus", "figures", "runtime", "saved"},
     {"formats", "measures", "lm", "mixed"},
     {"wordfeatures"},
     {"eyelm", "cmcl"},
     {"pipeline", "plots", "health"},
-    {"studies", "example"},
+    {"studies", "demo", "example"},
     {"__init__", "__main__", "cli"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from eyetools.example import FORMULA
+from eyetools.demo import FORMULA
 
 needs_r = pytest.mark.skipif(shutil.which("Rscript") is None, reason="the mixed models need R")
 

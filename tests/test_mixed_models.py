@@ -338,3 +338,9 @@ def test_a_stray_cell_in_a_file_never_makes_a_factor(study, run):
     done = run(study, "gaze ~ z + (1|reader_id)")
     assert (done.exit_code, done.stdout) == (2, "")
     assert "table.csv, row 51: z holds '4?'" in done.stderr
+
+
+def test_a_formula_that_may_mean_the_users_own_column_gets_a_note():
+    table = pd.DataFrame({"y": [1, 2, 4, 3], "frequency": [5.1, 2.2, 3.0, 4.5], "frequency_source": list("abab")})
+    assert any("called frequency_source" in text for text in lmer("y ~ frequency", table).notes)
+    assert not any("called frequency_source" in text for text in lmer("y ~ frequency_source", table).notes)

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import require_choice, whole_number
-from ..lm import DEFAULT_BERT, DEFAULT_LM, locate
+from ..arguments import name_list, require_choice, whole_number
+from ..lm import DEFAULT_BERT, DEFAULT_LM, chosen_layer, locate
 from ..notes import collect_notes, note, progress
 from ..rhost import for_caller
 from ..runtime import Runtime
 from ..tables import provenance
 from ..wordfeatures import FEATURES, MODEL_ROLES, WordOptions
 from . import paper
-from .candidates import encoder_layer, one_layer
+from .candidates import one_layer
 from .inputs import fill_values, filled
 from .scoring import PAPER_BOOSTING
-from .task import MEASURES, name_list, own_columns, read_words
+from .task import MEASURES, own_columns, read_words
 from .training import PACKAGES
 
 REGRESSORS = (
@@ -125,7 +125,7 @@ def _models(added: list[str], options: WordOptions) -> dict[str, dict[str, Any]]
     roles = sorted({MODEL_ROLES[name] for name in added if name in MODEL_ROLES})
     models: dict[str, dict[str, Any]] = {role: dict(locate(getattr(options, role)).record()) for role in roles}
     if "bert" in models:
-        models["bert"]["layer"] = encoder_layer(options)
+        models["bert"]["layer"] = chosen_layer(locate(options.bert), options.layer)
     return models
 
 

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..lm import ModelId, word_scores
-from ..lm.cosine import layer_count
+from ..lm import ModelId, layer_count, word_scores
 from ..notes import progress
 from ..runtime import Runtime
 from ..text import Text, bare

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import name_list
 from ..errors import InputError, listing
 from ..lm import DEFAULT_BERT, DEFAULT_LM
 from ..notes import collect_notes, note
@@ -15,7 +16,7 @@ from ..runtime import Runtime
 from ..tables import check_output, find_column, provenance
 from ..wordfeatures import FEATURES, WordOptions
 from .candidates import every_layer
-from .task import MEASURES, Words, name_list, own_columns, read_words
+from .task import MEASURES, Words, own_columns, read_words
 from .training import PACKAGES
 
 DEFAULT_CANDIDATES = ("surprisal", "masked_surprisal", "cosine", "cosine_additive", "lm_cosine")

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import whole_number
 from ..corpus import Corpus
-from ..errors import InputError, nearest, whole_number
+from ..errors import InputError, nearest
 from ..lm.sentences import sentences
 from ..notes import note
 from ..tables import as_text, find_column, first_row, ids, numbers, read_table, whole_numbers
@@ -155,16 +156,6 @@ def corpus_words(corpus: Corpus) -> Words:
         note("The context column is not used: each sentence is predicted as if it were read alone.")
     parts = [_alone(sentence) for text in texts for sentence in sentences(text)]
     return Words(str(corpus.record.get("source", "The source")), table, parts, rows)
-
-
-def name_list(names: str | Sequence[str] | None) -> list[str]:
-    """Names from `"a,b"` or from a list, each once.
-
-    >>> name_list("a, b,a"), name_list(["a,b", "c"]), name_list(None)
-    (['a', 'b'], ['a', 'b', 'c'], [])
-    """
-    items = [names] if isinstance(names, str) else names or []
-    return list(dict.fromkeys(name.strip() for item in items for name in str(item).split(",") if name.strip()))
 
 
 def own_columns(words: Words, extra: Sequence[str], reserved: Iterable[str]) -> pd.DataFrame:

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listing, require_choice, whole_number
-from ..lm import DEFAULT_BERT, DEFAULT_LM, locate
+from ..arguments import name_list, require_choice, require_known, whole_number
+from ..errors import InputError, listing
+from ..lm import DEFAULT_BERT, DEFAULT_LM, chosen_layer, locate
 from ..notes import note, progress
 from ..rhost import for_caller
 from ..runtime import Runtime
-from ..tables import check_output, provenance
-from ..wordfeatures import FEATURES, MODEL_ROLES, WordOptions
+from ..tables import check_output_folder, provenance
+from ..wordfeatures import FEATURES, MODEL_ROLES
 from . import best, cues, paper
-from .candidates import check_features, encoder_layer
 from .inputs import Inputs
 from .model import RECIPES, Model
-from .task import MEASURES, Words, name_list, own_columns, read_words
+from .task import MEASURES, Words, own_columns, read_words
 
 PACKAGES = ("numpy", "scikit-learn", "torch", "transformers", "wordfreq")
 FEWEST_SENTENCES = 15
@@ -41,7 +41,8 @@ def train(
     `features` are `lm`, `bert` and `extra` (your own columns), and for the recipe `paper` also `add`, `layer`,
     `frequencies` and `vectors`.
     """
-    _check_folder(output)
+    if output is not None:
+        check_output_folder(output)
     seed = whole_number("seed", seed)
     words = read_words(table)
     targets = _targets(words, FEWEST_SENTENCES)
@@ -133,8 +134,7 @@ def feature_options(
     """The options as a saved model holds them, with hub models pinned to their revisions; and those models."""
     require_choice("recipe", recipe, RECIPES)
     given = {name: value for name, value in for_paper.items() if value is not None}
-    for name in given:
-        require_choice("An option", name, ("add", "layer", "frequencies", "vectors"))
+    require_known("option", given, ("add", "layer", "frequencies", "vectors", "lm", "bert", "extra"))
     if recipe == "best" and given:
         raise InputError(f"Only the recipe paper takes {listing(given)}. Choose that recipe, or leave that out.")
     names = {"lm": lm or DEFAULT_LM, "bert": bert or (best.DEFAULT_ENCODER if recipe == "best" else DEFAULT_BERT)}
@@ -154,7 +154,7 @@ def file_digests(options: dict[str, Any]) -> dict[str, str]:
     for role in filter(options.get, _FILES):
         if not Path(options[role]).is_file():
             raise InputError(
-                f"The model needs its {role}, {options[role]}. Put it back, or give its place in model.json."
+                f"The model needs its {role}, {options[role]}. Put it back, or copy it into the model's folder."
             )
         with Path(options[role]).open("rb") as file:
             digests[role] = hashlib.file_digest(file, "sha256").hexdigest()
@@ -164,12 +164,12 @@ def file_digests(options: dict[str, Any]) -> dict[str, str]:
 def _paper_options(given: dict[str, Any], bert: str | Path, extra: list[str]) -> dict[str, Any]:
     add = [name for name in name_list(given.get("add", paper.DEFAULT_FEATURES)) if name != "none"]
     add += ["vector_cosine"] if "vectors" in given and "vector_cosine" not in add else []
-    check_features(add)
+    require_known("feature", add, FEATURES)
     if not add and not extra:
         raise InputError(f"There is no feature to learn from. Add some of {listing(FEATURES, 20)}, or extra columns.")
     options: dict[str, Any] = {"add": add}
     if _needs("bert", add):
-        options["layer"] = encoder_layer(WordOptions(bert=bert, layer=given.get("layer")))
+        options["layer"] = chosen_layer(locate(bert), given.get("layer"))
     files = (name for name in _FILES if name in given)
     return options | {name: str(Path(given[name]).expanduser().resolve()) for name in files}
 
@@ -183,13 +183,3 @@ def _targets(words: Words, fewest: int) -> np.ndarray:
     if len(words.sentences) < fewest:
         raise InputError(f"{words.label} has {len(words.sentences)} sentences. Give at least {fewest} to learn from.")
     return targets
-
-
-def _check_folder(output: str | Path | None) -> None:
-    if output is None:
-        return
-    folder = Path(output).expanduser()
-    if folder.is_file():
-        raise InputError(f"{folder} is a file, but a model is a folder. Choose another name.")
-    if folder.parent.is_dir():
-        check_output(folder, suffixes=None)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import InputError, require_choice, whole_number
+from ..arguments import require_choice, whole_number
+from ..errors import InputError
 
 MODES = ("compact", "full", "frozen", "lora")
 HISTORIES = ("words", "full")

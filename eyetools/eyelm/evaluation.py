@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import whole_number
 from ..corpus import Corpus
-from ..errors import InputError, whole_number
+from ..errors import InputError
 from ..notes import collect_notes, note, progress
 from ..runtime import Runtime
 from ..text import Text
@@ -63,7 +64,7 @@ def evaluate(
     to that many of their trials on the training texts. `samples` scanpaths are simulated for each test text.
     """
     folds, samples = whole_number("folds", folds, 2), whole_number("samples", samples, 1)
-    recipes = _recipes(Recipe(**options), against, adapt, split)
+    recipes = _recipes(Recipe.from_options(options), against, adapt, split)
     paths, texts = scanpaths(corpus.require_fixations("Evaluating EyeLM")), corpus.texts()
     parts = dict(enumerate(cross_validation(paths, text_families(corpus), split, folds), 1))
     if fold is not None:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from .. import ranks
+from ..arguments import require_choice, whole_number
 from ..corpus import Corpus
-from ..errors import require_choice, whole_number
 from ..formats import read_corpus
 from ..rhost import for_caller
 from ..runtime import Runtime
-from ..tables import check_output_folder
+from ..tables import check_output_folder, with_computed
 from ..wordfeatures.options import NATS_IN
 from .probing import fixation_scores, score_columns
 from .recipe import Recipe
@@ -54,7 +54,7 @@ class EyeLM(Trained):
         if output is not None:
             check_output_folder(output)
             checkpoint = Path(output).expanduser() / CHECKPOINT_FILE
-        model = cls.fit(corpus, paths, Recipe(**options), Runtime(device, cache=cache), checkpoint)
+        model = cls.fit(corpus, paths, Recipe.from_options(options), Runtime(device, cache=cache), checkpoint)
         if checkpoint and ranks.is_first_rank():
             model.save(checkpoint.parent)
             checkpoint.unlink(missing_ok=True)
@@ -79,7 +79,7 @@ class EyeLM(Trained):
         corpus, nats = read_corpus(corpus), NATS_IN[require_choice("unit", unit, NATS_IN)]
         fixations, runtime = corpus.require_fixations("Scoring with EyeLM"), Runtime(device, cache=cache)
         scores = fixation_scores(self, corpus.texts(), scanpaths(fixations), len(fixations), runtime, use_readers)
-        return for_caller(fixations.assign(**score_columns(scores, nats)))
+        return for_caller(with_computed(fixations, score_columns(scores, nats)))
 
     def simulate(
         self, source: Any, readers: int = 10, *, seed: int = 0, greedy: bool = False, device: str = "auto"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..cache import Arrays
 from ..errors import listing
@@ -76,9 +76,9 @@ def fixation_scores(
     return scores
 
 
-def score_columns(scores: np.ndarray, nats_in_unit: float) -> dict[str, Any]:
+def score_columns(scores: np.ndarray, nats_in_unit: float) -> pd.DataFrame:
     """The three columns. The logit is a raw score, so it has no unit to convert."""
-    return dict(zip(SCORE_COLUMNS, (scores / [nats_in_unit, 1, nats_in_unit]).T, strict=True))
+    return pd.DataFrame(scores / [nats_in_unit, 1, nats_in_unit], columns=SCORE_COLUMNS)
 
 
 def seen_texts(model: Trained, texts: dict[str, Text]) -> list[str]:

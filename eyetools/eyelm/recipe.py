@@ -1,14 +1,15 @@
 """From a user's training options to a config and a schedule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from ..arguments import require_known, whole_number
 from ..corpus import Corpus
-from ..errors import InputError, whole_number
+from ..errors import InputError
 from ..lm import DEFAULT_LM, locate
 from .config import LEXICAL_INPUTS, LM_INPUTS, Config, Schedule, schedule_for
 from .scanpaths import Scanpath
@@ -32,6 +33,12 @@ class Recipe:
     max_steps: int | None = None
     select: str = "nll"
     seed: int = 0
+
+    @classmethod
+    def from_options(cls, options: dict[str, Any]) -> Self:
+        """The recipe that a caller's keywords describe."""
+        require_known("option", options, (field.name for field in fields(cls)))
+        return cls(**options)
 
     @classmethod
     def of(cls, saved: Saved, **changes: Any) -> Self:

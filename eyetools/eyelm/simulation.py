@@ -72,4 +72,5 @@ def _summarise(readings: list[tuple[np.ndarray, np.ndarray]], size: int) -> np.n
     counts = np.bincount(words, minlength=size)
     with np.errstate(invalid="ignore"):
         means = [np.bincount(words, scores[:, column], minlength=size) / counts for column in (0, 2)]
-    return np.column_stack([1 - np.bincount(entered, minlength=size) / len(readings), counts / len(readings), *means])
+    skips = len(readings) - np.bincount(entered, minlength=size)
+    return np.column_stack([skips / len(readings), counts / len(readings), *means])

@@ -7,8 +7,9 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from ..arguments import require_choice
 from ..corpus import Corpus
-from ..errors import InputError, require_choice
+from ..errors import InputError
 from ..tables import as_text, find_column
 from .scanpaths import Scanpath
 from .stimuli import fingerprint

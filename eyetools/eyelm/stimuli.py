@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import ranks
+from ..errors import InputError
 from ..lm import ModelId, locate, word_scores
 from ..notes import note
 from ..runtime import Runtime
@@ -47,8 +48,10 @@ def fingerprint(text: Text) -> str:
 def language_model(config: Config) -> ModelId:
     """The language model that the network was trained with, at that revision."""
     assert config.lm is not None
-    if not Path(config.lm).is_absolute():
+    if not str(config.lm_revision).startswith("local-"):
         return locate(f"{config.lm}@{config.lm_revision}")
+    if not Path(config.lm).is_dir():
+        raise InputError(f"This EyeLM needs the language model in {config.lm}. Copy that folder beside the EyeLM's.")
     model = locate(config.lm)
     if model.revision != config.lm_revision:
         note(f"The files of {config.lm} were changed or copied after this EyeLM was trained on it.")

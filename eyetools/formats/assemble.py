@@ -12,7 +12,8 @@ from ..tables import first_row, fold
 from .boxes import locate, put_landing
 from .fixations import check_inside, known_texts, number_fixations, shape_readers, shape_values
 from .labels import align, texts_by_labels
-from .source import TEXT_IDS, Loader, Table
+from .loader import Loader
+from .source import TEXT_IDS, Table
 from .words import check_words, shape_words
 
 

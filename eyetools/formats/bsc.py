@@ -5,7 +5,8 @@ from typing import Any
 from ..corpus import Corpus
 from ..errors import InputError
 from .assemble import assemble
-from .source import Loader, Table
+from .loader import Loader
+from .source import Table
 
 WORD_COLUMNS = ("SN", "NW", "WORD")
 FIXATION_COLUMNS = ("id", "sn", "wn", "fl", "dur")

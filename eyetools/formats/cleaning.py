@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import require_choice
 from ..corpus import Corpus, WordLookup, time_order
-from ..errors import InputError, listing, require_choice
+from ..errors import InputError, listing
 from ..notes import note
 from ..tables import as_text, find_column
 

@@ -15,7 +15,8 @@ from ..text import Text
 from .assemble import assemble
 from .boxes import landing, letter_counts
 from .fixations import shape_values
-from .source import TEXT_IDS, Loader, Names, Table, joined_ids
+from .loader import Loader
+from .source import TEXT_IDS, Names, Table, joined_ids
 from .trials import assemble_trials, drop_needless_trial_id, sentence_areas
 
 _AREA = "CURRENT_FIX_INTEREST_AREA_"

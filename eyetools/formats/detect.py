@@ -12,7 +12,7 @@ from ..notes import note
 from ..tables import find_name, fold, plain_suffix
 from . import bsc, meco
 from .dataviewer import dialect_of
-from .source import Loader
+from .loader import Loader
 from .ucl import FIXATION_FILE
 
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xls", ".xlsx", ".parquet", ".rda", ".rdata", ".rds", "")
@@ -86,7 +86,7 @@ def parts_of_folder(folder: Path, loader: Loader) -> Parts:
             found, format = (None, "table") if loader.is_plain_text(file) else classify(file, loader)
             parts.add(file, "areas" if found == "areas" else role, format if found in (role, "areas") else "table")
     named = {role for role, items in parts.roles.items() if items}
-    if not ({"words", "fixations"} <= named or (folder / RECORD_FILE).exists()):
+    if not ("words" in named and ("fixations" in named or (folder / RECORD_FILE).exists())):
         for file in files:
             if not any(file in items for items in parts.roles.values()):
                 _add_by_header(parts, file, named, loader)

@@ -13,7 +13,8 @@ from ..tables import as_text, find_column, find_name, ids, numbers, whole_number
 from .assemble import assemble
 from .fixations import name_trial, shape_values
 from .labels import Labels
-from .source import Loader, Table, joined_ids
+from .loader import Loader
+from .source import Table, joined_ids
 from .trials import drop_needless_trial_id
 
 _NAMES = {

@@ -13,7 +13,8 @@ from .assemble import finish
 from .boxes import locate, put_landing
 from .fixations import check_inside, name_trial, number_fixations
 from .labels import align
-from .source import Loader, Table, joined_ids
+from .loader import Loader
+from .source import Table, joined_ids
 
 TRIAL = ["reader_id", "trial_id"]
 # Like the other IA_ columns, these are Data Viewer's own measures of one reader's pass, and are not carried over.

@@ -9,7 +9,8 @@ from ..corpus import Corpus, WordLookup
 from ..errors import InputError
 from ..tables import numbers, require_columns
 from .assemble import assemble
-from .source import Loader, Table
+from .loader import Loader
+from .source import Table
 
 FIXATION_FILE = "eyetracking.fix.txt"
 LEFT_MARGIN_PIXELS = 39

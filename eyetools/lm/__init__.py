@@ -1,7 +1,10 @@
 """What Hugging Face models say about words. The names here load torch only when they have to compute."""
 
-from .cosine import DEFAULT_BERT, default_layer, prefix_cosines
+from .additive import causal_cosines
+from .cosine import DEFAULT_BERT, prefix_cosines
 from .hub import ModelId, downloaded, locate
+from .layers import chosen_layer, layer_count
+from .masked import masked_surprisals
 from .surprisal import DEFAULT_LM, WordScores, word_scores
 
 __all__ = [
@@ -9,9 +12,12 @@ __all__ = [
     "DEFAULT_LM",
     "ModelId",
     "WordScores",
-    "default_layer",
+    "causal_cosines",
+    "chosen_layer",
     "downloaded",
+    "layer_count",
     "locate",
+    "masked_surprisals",
     "prefix_cosines",
     "word_scores",
 ]

@@ -5,12 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..cache import Arrays
-from ..errors import InputError
 from ..runtime import Advance, Runtime
 from ..text import Text
-from .cosine import layer_count
 from .hub import ModelId
 from .sentences import sentences
+
+
+def cosine(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The cosine along the last axis; missing where a vector is missing or zero."""
+    with np.errstate(invalid="ignore"):
+        norms = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
+        return (first * second).sum(axis=-1, dtype=np.float64) / norms
 
 
 def additive_cosines(vectors: np.ndarray) -> np.ndarray:
@@ -20,9 +25,7 @@ def additive_cosines(vectors: np.ndarray) -> np.ndarray:
     [nan, 0.0, nan, 0.6]
     """
     vectors = vectors.astype(np.float64)
-    before = np.concatenate([np.zeros_like(vectors[:1]), np.cumsum(vectors[:-1], axis=0)])
-    with np.errstate(invalid="ignore"):
-        return (vectors * before).sum(axis=-1) / (np.linalg.norm(vectors, axis=-1) * np.linalg.norm(before, axis=-1))
+    return cosine(vectors, np.concatenate([np.zeros_like(vectors[:1]), np.cumsum(vectors[:-1], axis=0)]))
 
 
 def whole_sentences(texts: Sequence[Text]) -> list[tuple[Text, int]]:
@@ -36,8 +39,6 @@ def whole_sentences(texts: Sequence[Text]) -> list[tuple[Text, int]]:
 
 def causal_cosines(model: ModelId, texts: Sequence[Text], layers: Sequence[int], runtime: Runtime) -> np.ndarray:
     """Words x layers, text after text. A decoder cannot look ahead, so one pass serves all of a sentence's prefixes."""
-    if max(layers) > layer_count(model):
-        raise InputError(f"{model.name} has no layer {max(layers)}. Choose one from 0 to {layer_count(model)}.")
 
     def compute(chunk: list[Text], advance: Advance) -> list[Arrays]:
         from .loading import load_causal, load_tokenizer

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..cache import Arrays
-from ..errors import InputError
 from ..notes import note
 from ..runtime import Advance, Runtime
 from ..text import Text
@@ -16,19 +15,6 @@ from .surprisal import note_unknown_words
 DEFAULT_BERT = "google-bert/bert-base-cased"
 
 
-def layer_count(model: ModelId) -> int:
-    """How many layers the model has above its embeddings, which are layer 0."""
-    config = model.config()
-    if count := next((config[key] for key in ("num_hidden_layers", "n_layers", "n_layer") if key in config), None):
-        return count
-    raise InputError(f"{model.name} does not say how many layers it has. Use a model like bert-base-cased.")
-
-
-def default_layer(model: ModelId) -> int:
-    """The paper's depth: layer 22 of 24, which is 11 of 12."""
-    return max(1, layer_count(model) * 11 // 12)
-
-
 def prefix_cosines(
     model: ModelId, texts: Sequence[Text], layers: Sequence[int], runtime: Runtime, additive: bool = False
 ) -> list[Arrays]:
@@ -37,8 +23,6 @@ def prefix_cosines(
     The word's vector comes from the prefix that ends with it. The context's comes from the prefix before:
     its CLS vector, or the sum of its words' vectors. A sentence's first word has no value.
     """
-    if max(layers) > layer_count(model):
-        raise InputError(f"{model.name} has no layer {max(layers)}. Choose one from 0 to {layer_count(model)}.")
 
     def compute(chunk: list[Text], advance: Advance) -> list[Arrays]:
         from .prefixes import sentence_cosines

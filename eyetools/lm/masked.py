@@ -55,7 +55,7 @@ def _score(model: ModelId, runtime: Runtime, chunk: list[Text], advance: Advance
         [(first, *tokens.ids[max(0, end - room) : end], last) for end in range(1, len(tokens.ids) + 1)]
         for tokens in tokenized
     ]
-    nats = _last_token_nats(network, mask, {prefix for chain in prefixes for prefix in chain}, advance)
+    nats = _last_token_nats(network, mask, [prefix for chain in prefixes for prefix in chain], advance)
     return [
         {
             "surprisal": np.where(np.diff(tokens.edges), tokens.word_sums(np.array([nats[p] for p in chain])), np.nan),
@@ -67,12 +67,11 @@ def _score(model: ModelId, runtime: Runtime, chunk: list[Text], advance: Advance
 
 
 def _last_token_nats(
-    network: Any, mask: int, prefixes: set[tuple[int, ...]], advance: Advance
+    network: Any, mask: int, prefixes: list[tuple[int, ...]], advance: Advance
 ) -> dict[tuple[int, ...], float]:
     import torch
 
-    from .batches import batch_tokens, halving
-    from .states import equal_batches
+    from .batches import in_equal_batches
 
     def run(batch: Sequence[tuple[int, ...]]) -> list[float]:
         ids = torch.tensor(batch, device=network.device)
@@ -81,10 +80,4 @@ def _last_token_nats(
         logits = network(input_ids=ids, attention_mask=torch.ones_like(ids)).logits[:, -2].float()
         return torch.nn.functional.cross_entropy(logits, hidden, reduction="none").tolist()
 
-    total = sum(map(len, prefixes))
-    nats: dict[tuple[int, ...], float] = {}
-    with torch.inference_mode():
-        for batch in equal_batches(prefixes, batch_tokens(network.device)):
-            nats.update(zip(batch, halving(run, batch), strict=True))
-            advance(sum(map(len, batch)) / total)
-    return nats
+    return in_equal_batches(run, prefixes, len, network.device, advance)

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 
 from ..runtime import Advance
 from ..text import Text
-from .batches import batch_tokens, halving
+from .batches import in_equal_batches
+from .hidden import hidden_states
 from .loading import context_size
-from .prefixes import BERT_MODELS
 from .tokens import Tokens, start_token, tokenize
-
-Ids = TypeVar("Ids", bound=tuple[int, ...])
 
 
 def word_states(
@@ -35,13 +32,8 @@ def word_states(
         ]
         for tokens in tokenized
     ]
-    distinct = {window for plan in plans for window, _ in plan}
-    total = sum(map(len, distinct))
-    states: dict[tuple[int, ...], np.ndarray] = {}
-    with torch.inference_mode():
-        for batch in equal_batches(distinct, batch_tokens(network.device)):
-            states.update(zip(batch, halving(partial(_run, network, layers), batch), strict=True))
-            advance(sum(map(len, batch)) / total)
+    windows = [window for plan in plans for window, _ in plan]
+    states = in_equal_batches(partial(_run, network, layers), windows, len, network.device, advance)
     nothing = np.empty((0, len(layers), network.config.hidden_size), dtype=np.float32)
     return [
         _word_means(tokens, np.concatenate([nothing, *(states[window][len(lead) :][keep] for window, keep in plan)]))
@@ -64,27 +56,13 @@ def spans(size: int, room: int, causal: bool) -> Iterator[tuple[int, slice]]:
         start, done = start + room // 2, stop
 
 
-def equal_batches(sequences: set[Ids], budget: int) -> Iterator[list[Ids]]:
-    """Batches of sequences of one length, which need no padding."""
-    for length, group in groupby(sorted(sequences, key=lambda ids: (len(ids), ids)), key=len):
-        alike, count = list(group), max(1, 2 * budget // length)
-        yield from (alike[start : start + count] for start in range(0, len(alike), count))
-
-
 def _frame(tokenizer: Any, causal: bool) -> tuple[list[int], list[int]]:
     before, after = (start_token(tokenizer), None) if causal else (tokenizer.cls_token_id, tokenizer.sep_token_id)
     return [] if before is None else [before], [] if after is None else [after]
 
 
 def _run(network: Any, layers: Sequence[int], batch: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
-    ids = torch.tensor(batch, device=network.device)
-    if network.config.model_type in BERT_MODELS:
-        states = [network.embeddings(input_ids=ids)]
-        for block in network.encoder.layer[: max(layers)]:
-            states.append(block(states[-1]))
-    else:
-        mask = torch.ones_like(ids)
-        states = network.base_model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+    states = hidden_states(network, torch.tensor(batch, device=network.device), max(layers))
     return list(torch.stack([states[layer].float() for layer in layers], dim=2).cpu().numpy())
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from ..corpus import Corpus, WordLookup, constant_within, time_order, trial_keys
 from ..errors import InputError, listing
 from ..notes import note
-from ..tables import as_text, first_row
+from ..tables import as_text, first_row, make_room
 from .passes import MEASURES, measure
 
 # Columns that describe one fixation, even in a corpus so small that they never vary within a trial.
@@ -92,21 +92,19 @@ def _measures_per_unit(
     trial_of_cell = np.repeat(np.arange(len(units)), units)
     first_unit = (np.cumsum(units_in_text) - units_in_text)[texts]
     word_of_cell = unit_words[np.arange(len(trial_of_cell)) + (first_unit - first_cell)[trial_of_cell]]
-    table = trial_columns(fixations, (*MEASURES, key)).iloc[first_fixations[trial_of_cell]].reset_index(drop=True)
+    own = make_room(trial_columns(fixations), (*MEASURES, key))
+    table = own.iloc[first_fixations[trial_of_cell]].reset_index(drop=True)
     table.insert(len(trial_keys(fixations)), key, corpus.words[key].array.take(word_of_cell))
     table = pd.concat([table, measures], axis="columns")
     return table if wanted is None else table[wanted[word_of_cell]].reset_index(drop=True)
 
 
-def trial_columns(fixations: pd.DataFrame, taken: tuple[str, ...] = ()) -> pd.DataFrame:
-    """The keys and the user's columns that describe whole trials. Those with a name in `taken` get another."""
+def trial_columns(fixations: pd.DataFrame) -> pd.DataFrame:
+    """The keys and the user's columns that describe whole trials."""
     keys = trial_keys(fixations)
     trial_of_row = fixations.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     own = [n for n in fixations if n not in (*keys, *_PER_FIXATION) and not str(n).startswith(_PER_FIXATION_PREFIXES)]
     constant = [name for name in own if constant_within(fixations[name], trial_of_row)]
     if varying := [name for name in own if name not in constant]:
         note(f"Columns that vary within a trial are left out: {listing(varying)}.")
-    renamed = {name: f"{name}_source" for name in constant if name in taken}
-    for name, new in renamed.items():
-        note(f"The fixations' own column {name} is called {new}, since eyetools computes one of that name.")
-    return fixations[[*keys, *constant]].rename(columns=renamed)
+    return fixations[[*keys, *constant]]

@@ -59,12 +59,12 @@ def lmer(
         raise InputError("The formula comes first, and then the data: lmer(formula, data).")
     source = Source.of(data, encoding)
     with collect_notes() as notes:
-        known = source.names()
+        request: dict[str, Any] = {"settings": settings, "known": source.names(), "label": source.label}
         session = Session()
-        needed = session.ask("columns", settings=settings, known=known, label=source.label)
+        needed = session.ask("columns", **request)
         table = source.read(needed["columns"], needed["labels"])
         columns, values = encode(table)
-        session.ask("fit", values, settings=settings, columns=columns, n_rows=len(table), label=source.label)
+        session.ask("fit", values, columns=columns, n_rows=len(table), **request)
         fit = Fit(session, source.record(), source.data if isinstance(source.data, Path) else None, notes)
         for text in fit.notes:
             note(text)

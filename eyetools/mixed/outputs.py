@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..errors import InputError, require_choice
+from ..arguments import require_choice
+from ..errors import InputError
 from ..tables import TABLE_SUFFIXES, check_output, replacing, replacing_folder, write_table
 from . import frames, layout, render
 from .bridge import Session

@@ -72,7 +72,7 @@ class Job:
             self._use_model()
             paths = scanpaths(fixations)
             scores = fixation_scores(self.model, self.texts, paths, len(fixations), self.runtime, self.use_readers)
-        return pd.DataFrame(score_columns(scores, NATS_IN[self.options.unit]), index=fixations.index)
+        return score_columns(scores, NATS_IN[self.options.unit]).set_axis(fixations.index)
 
     def _use_model(self) -> None:
         self.models["eyelm"] = self.model.record()

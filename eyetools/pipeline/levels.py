@@ -10,9 +10,9 @@ from ..measures import region_measures, word_measures
 from ..measures.reading import trial_columns
 from ..measures.saccades import saccade_measures
 from ..notes import note
+from ..tables import look_up, with_computed, with_own_columns
 from ..text import bare
 from .job import Job
-from .joins import look_up, with_computed, with_own_columns
 from .summaries import reader_summary, region_features, trial_summary
 
 _WORD = ["text_id", "word_index"]

@@ -1,14 +1,15 @@
 """The public function: it sorts its options, builds the table and records how."""
 
-import inspect
 from collections.abc import Iterable
 from dataclasses import asdict, fields
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError, nearest, require_choice, whole_number
+from ..arguments import name_list, require_choice, require_known, whole_number
+from ..errors import InputError
 from ..eyelm import EyeLM
 from ..formats import read_corpus
 from ..notes import collect_notes, note
@@ -53,7 +54,8 @@ def features(
     2           3  mice.       4          4.0
     """
     word_options = {name: value for name in _WORD_OPTIONS if (value := options.pop(name, None)) is not None}
-    _refuse_unknown(options)
+    known = [*signature(read_corpus).parameters, *signature(features).parameters, *_WORD_OPTIONS]
+    require_known("option", options, known)
     with collect_notes() as notes:
         corpus = read_corpus(source, **options)
         per = require_choice("per", per or ("word" if corpus.fixations is None else "fixation"), LEVELS)
@@ -81,19 +83,9 @@ def features(
 def _feature_names(add: str | Iterable[str] | None) -> list[str]:
     if add is None:
         return [*DEFAULT_FEATURES, "eyelm"]
-    names = [name.strip() for item in ([add] if isinstance(add, str) else add) for name in item.split(",")]
-    names = [name for name in names if name not in ("", "none")]
-    for name in names:
-        if name not in (known := [*FEATURES, "eyelm"]):
-            raise InputError(f"There is no feature {name!r} to add. {nearest(name, known)}")
+    names = [name for name in name_list(add) if name != "none"]
+    require_known("feature", names, [*FEATURES, "eyelm"])
     return names
-
-
-def _refuse_unknown(options: dict[str, Any]) -> None:
-    known = [*inspect.signature(read_corpus).parameters, *inspect.signature(features).parameters, *_WORD_OPTIONS]
-    for name in options:
-        if name not in known:
-            raise InputError(f"features has no option {name}. {nearest(name, known)}")
 
 
 def _check(job: Job, per: str) -> None:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..corpus import Corpus, constant_within, trial_keys
-from .joins import look_up, with_computed
+from ..tables import look_up, with_computed
 
 _SUMMED = ("length", "surprisal", "masked_surprisal")
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, require_choice
+from ..arguments import require_choice
+from ..errors import InputError
 from ..eyelm import EyeLM
 from ..eyelm.probing import seen_texts
 from ..formats import read_corpus

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import require_choice, whole_number
 from ..corpus import Corpus
-from ..errors import InputError, listing, nearest, require_choice, whole_number
+from ..errors import InputError, listing, nearest
 from ..eyelm import EyeLM
 from ..eyelm.crossfit import cross_fitted_scores
 from ..eyelm.probing import fixation_scores, note_language, score_columns
@@ -64,7 +65,7 @@ def proficiency(
         require_r()
         recipe = Recipe(lm=lm, language=language, seed=seed)
         values, model = _score_learners(corpus, scores, natives, eyelm, cross_fit, recipe, Runtime(device))
-        trials = trial_summary(corpus, pd.DataFrame(score_columns(values, nats), index=fixations.index))
+        trials = trial_summary(corpus, score_columns(values, nats).set_axis(fixations.index))
         frames = analyse(trials[trials["reader_id"].isin(scores.index)].dropna(subset="mean_entropy"), scores, seed)
     record = {
         "models": {"eyelm": model},

@@ -14,6 +14,7 @@ from .columns import (
     whole_numbers,
 )
 from .decode import plain_suffix, read_text
+from .joins import look_up, make_room, with_computed, with_own_columns
 from .read import is_text, read_header, read_table
 from .write import provenance, write_json, write_table
 
@@ -29,6 +30,8 @@ __all__ = [
     "fold",
     "ids",
     "is_text",
+    "look_up",
+    "make_room",
     "numbers",
     "plain_suffix",
     "provenance",
@@ -39,6 +42,8 @@ __all__ = [
     "replacing_folder",
     "require_columns",
     "whole_numbers",
+    "with_computed",
+    "with_own_columns",
     "write_json",
     "write_table",
 ]

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import require_choice
+from ..arguments import require_choice
 from ..lm import DEFAULT_BERT, DEFAULT_LM
 
 NATS_IN = {"bits": math.log(2), "nats": 1.0}

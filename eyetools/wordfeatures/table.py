@@ -8,11 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, whole_number
-from ..lm import DEFAULT_BERT, DEFAULT_LM, ModelId, WordScores, default_layer, locate, prefix_cosines, word_scores
-from ..lm.additive import causal_cosines
-from ..lm.cosine import layer_count
-from ..lm.masked import masked_surprisals
+from ..errors import InputError
+from ..lm import (
+    DEFAULT_BERT,
+    DEFAULT_LM,
+    ModelId,
+    WordScores,
+    causal_cosines,
+    chosen_layer,
+    layer_count,
+    locate,
+    masked_surprisals,
+    prefix_cosines,
+    word_scores,
+)
 from ..notes import note
 from ..runtime import Runtime
 from ..text import Text
@@ -54,15 +63,13 @@ class _Job:
 
     def layers(self, role: str) -> list[int]:
         """The layers asked for. By default, the paper's depth in an encoder and the last layer of a causal model."""
-        model = self.model(role)
-        layer: Any = self.options.layer
-        count = layer_count(model)
-        if layer is None:
-            layer = default_layer(model) if role == "bert" else count
-        elif layer != "all" and (layer := whole_number('layer, unless it is "all",', layer)) > count:
-            raise InputError(f"{model.name} has no layer {layer}. Choose one from 0 to {count}, or all.")
+        model, asked = self.model(role), self.options.layer
+        if asked == "all":
+            self.models[role]["layer"] = asked
+            return list(range(layer_count(model) + 1))
+        layer = layer_count(model) if asked is None and role == "lm" else chosen_layer(model, asked)
         self.models[role]["layer"] = layer
-        return list(range(count + 1)) if layer == "all" else [int(layer)]
+        return [layer]
 
     def by_layer(self, name: str, values: np.ndarray) -> Columns:
         if self.options.layer == "all":

@@ -1,5 +1,7 @@
 """Putting tables side by side without losing, doubling or moving a row, or overwriting a user's column."""
 
+from collections.abc import Collection, Container
+
 import pandas as pd
 
 from ..notes import note
@@ -33,14 +35,19 @@ def with_own_columns(table: pd.DataFrame, other: pd.DataFrame, keys: list[str], 
 
 def with_computed(table: pd.DataFrame, computed: pd.DataFrame) -> pd.DataFrame:
     """Add columns of ours, row for row. A user's column of the same name is kept under another."""
-    for name in table.columns.intersection(computed.columns):
-        free = _free_name(f"{name}_source", table, computed)
+    return pd.concat([make_room(table, computed.columns), computed.set_axis(table.index)], axis=1)
+
+
+def make_room(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:
+    """The table with the suffix `_source` on each column that has one of our names."""
+    for name in [name for name in table if name in ours]:
+        free = _free_name(f"{name}_source", table, ours)
         note(f"The source has its own column {name}. It is kept as {free}.")
         table = table.rename(columns={name: free})
-    return pd.concat([table, computed.set_axis(table.index)], axis=1)
+    return table
 
 
-def _free_name(name: str, *tables: pd.DataFrame) -> str:
-    while any(name in table for table in tables):
+def _free_name(name: str, *taken: Container[str]) -> str:
+    while any(name in names for names in taken):
         name += "_"
     return name
