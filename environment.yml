@@ -7,38 +7,38 @@ dependencies:
   - pip
   - setuptools >=77
   # Language models. For a GPU, see docs/install.md.
-  - pytorch-cpu >=2.9
-  - transformers >=5
-  - accelerate >=1.6
-  - peft >=0.18
-  - safetensors
-  - huggingface_hub
+  - pytorch-cpu >=2.8
+  - transformers >=5.0
+  - accelerate >=1.7
+  - peft >=0.18.1
+  - safetensors >=0.5.3
+  - huggingface_hub >=1.3.2
   # Tables, learning and figures
-  - numpy >=2
-  - pandas >=3
-  - pyarrow
-  - openpyxl
-  - xlsxwriter
-  - rdata
-  - jinja2
-  - scipy >=1.13
-  - scikit-learn >=1.6
-  - py-xgboost >=3 cpu*
-  - skops
-  - matplotlib-base >=3.9
-  - wordfreq
-  - rapidfuzz
+  - numpy >=2.0.2
+  - pandas >=3.0
+  - pyarrow >=21.0
+  - openpyxl >=3.1.5
+  - xlsxwriter >=3.2
+  - rdata >=1.0
+  - jinja2 >=3.1.5
+  - scipy >=1.14.1
+  - scikit-learn >=1.6.1
+  - py-xgboost >=3.0.5 cpu*
+  - matplotlib-base >=3.9.4
+  - wordfreq >=3.1.1
+  - rapidfuzz >=3.12.2
   - click >=8.2
-  - tqdm
-  - platformdirs
+  - tqdm >=4.66.5
+  - platformdirs >=4.2.2
   # R. Without libopenblas, rpy2 prints an error and falls back to its slow mode.
-  - r-base
-  - r-lme4
-  - r-lmertest
-  - r-reticulate
-  - r-jsonlite
-  - r-emmeans
-  - rpy2 >=3.6
+  - r-base >=4.4.1
+  - r-lme4 >=1.1_35.5
+  - r-lmertest >=3.1_3
+  - r-reticulate >=1.43
+  - r-jsonlite >=1.8.8
+  - r-emmeans >=1.11.2_8
+  - r-png
+  - rpy2 >=3.6.4
   - libopenblas
   # Checks
   - pytest
@@ -52,4 +52,4 @@ dependencies:
   - r-markdown
   # Not on conda-forge
   - pip:
-      - multimatch-gaze
+      - multimatch-gaze>=0.1.3

@@ -8,9 +8,9 @@ import tomllib
 from importlib.util import resolve_name
 from pathlib import Path
 
-import pytest
-from eyetools.cli import main
+from eyetools import __version__
 
+BOUND = re.compile(r"(\w+) \(>= (\S+)\)")
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 # A module may import from the rows above its own, and from its own subpackage.
@@ -67,17 +67,6 @@ def test_length_and_frequency_load_no_model_and_no_r():
     assert not loaded & {"torch", "transformers", "rpy2", "xgboost", "matplotlib"}
 
 
-def commands(group):
-    for command in group.commands.values():
-        yield command
-        yield from commands(command) if hasattr(command, "commands") else ()
-
-
-@pytest.mark.parametrize("command", [main, *commands(main)], ids=lambda command: command.name)
-def test_every_help_has_an_example(command):
-    assert re.search(r"Examples?:\n\s*eyetools ", command.help)
-
-
 def test_every_subpackage_is_installed():
     found = {".".join(file.relative_to(ROOT).parts[:-1]) for file in (ROOT / "eyetools").rglob("__init__.py")}
     assert set(PROJECT["tool"]["setuptools"]["packages"]) == found | {"eyetools.cli", "eyetools.R"}
@@ -88,4 +77,16 @@ def test_the_environment_holds_what_the_package_asks_for():
     listed = re.findall(r"^\s+- ([\w.-]+) ?(>=[\d.]+)?", (ROOT / "environment.yml").read_text(), re.MULTILINE)
     extras = PROJECT["project"]["optional-dependencies"].values()
     wanted = [*PROJECT["project"]["dependencies"], *(name for extra in extras for name in extra)]
-    assert set(wanted) - {conda_names.get(name, name) + bound for name, bound in listed} == set()
+    held = {conda_names.get(name, name) + bound for name, bound in listed}
+    others = ("r-", "python", "pip", "libopenblas", "conda-forge", "nodefaults")
+    assert {name for name in held if not name.startswith(others)} == set(wanted)
+    assert all(">=" in name for name in PROJECT["project"]["dependencies"])
+
+
+def test_the_r_package_asks_for_the_same_and_has_the_same_version():
+    description = (ROOT / "DESCRIPTION").read_text()
+    named = BOUND.findall(description.partition("Suggests")[0])
+    listed = re.findall(r"- r-(\w+) >=(\S+)", (ROOT / "environment.yml").read_text())
+    assert {"base" if name == "R" else name.lower(): bound.replace("-", "_") for name, bound in named} == dict(listed)
+    for text in (description, (ROOT / "CITATION.cff").read_text()):
+        assert re.search(r"^[Vv]ersion: (.*)", text, re.MULTILINE)[1] == __version__

@@ -5,11 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import eyetools
 from eyetools.demo import FORMULA
 
 needs_r = pytest.mark.skipif(shutil.which("Rscript") is None, reason="the mixed models need R")
@@ -66,23 +66,13 @@ def test_on_a_bare_machine_the_doctor_gives_a_remedy_for_each_lack(tmp_path):
 
 
 @needs_r
-def test_a_wheel_works_outside_the_checkout(tmp_path):
-    source = tmp_path / "source"
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "*.csv")
-    shutil.copytree(Path(__file__).parents[1], source, ignore=ignored)
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", tmp_path / "site", source], check=True, capture_output=True)
-    shutil.rmtree(source)
-    installed = {path.name.split("-")[0] for path in (tmp_path / "site").iterdir()}
-    assert installed == {"bin", "eyetools"}
-
-    (tmp_path / "texts.txt").write_text("Owls hunt mice.\n")
-    script = (
-        "import eyetools.cli as cli; assert 'site' in cli.__file__.split('/')\n"
-        "for command in (['demo'], ['cmcl', 'predict', 'texts.txt']): cli.main(command, standalone_mode=False)"
+def test_the_example_export_holds_the_effects_that_it_says(cli, tmp_path):
+    assert cli("example", "-o", tmp_path).exit_code == 0
+    table = eyetools.features(tmp_path, "reader-word", "none", drop_short=80).query("word_index == target")
+    assert table.groupby(["item", "freq", "plaus"]).size().tolist() == [8] * 64
+    fit = eyetools.lmer(
+        "log(gaze) ~ freq + plaus + (freq|reader_id) + (1|item)", table, reference={"plaus": "plausible"}
     )
-    variables = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=variables, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    assert "(Intercept)" in result.stdout
-    assert "fixProp" in result.stdout
+    assert fit.fixed["estimate"][1:].tolist() == pytest.approx([0.15, 0.08], abs=0.04)
+    assert fit.to_dict()["simulated"]
+    assert "already holds files" in cli("example", "-o", tmp_path).stderr

@@ -135,7 +135,7 @@ def test_the_methods_paragraph_draws_on_the_tables_record(table, tmp_path):
             "some/model (revision abc123)",
             "in nats",
             "simulated",
-            "80 ms, 12 fixations removed",
+            "removed fixations under 80 ms (12 fixations)",
             "excluded 30",
             "lme4",
         ):

@@ -61,7 +61,7 @@ def test_r_cmd_check_is_clean(checked):
 
 def test_the_vignette_reaches_a_table(checked):
     page = (checked / "eyetools" / "doc" / "eyetools.html").read_text(encoding="utf-8")
-    assert re.search(r"<td[^>]*>length</td>", page)
+    assert re.search(r"<td[^>]*>freqlow</td>", page)
 
 
 def test_without_python_models_are_fitted_and_features_name_the_remedy(checked):

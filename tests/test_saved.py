@@ -1,10 +1,16 @@
-"""What format 1 stored must open, whole, in every later release. Never regenerate the files in saved/."""
+"""What a release stored must open, whole, in every later one. Add to the files in saved/, but never regenerate them.
 
+They are tiny and made up. Some name the random language models beside them, at a place from which all were moved.
+"""
+
+import shutil
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import eyetools
+from eyetools import InputError, cmcl
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -21,7 +27,21 @@ def test_a_corpus_of_format_1_opens_whole():
     pd.testing.assert_frame_equal(corpus.fixations[stored.columns], stored, check_dtype=False)
 
 
-def test_a_compact_eyelm_of_format_1_scores_as_it_did():
-    scores = eyetools.EyeLM.load(SAVED / "eyelm-1").score(SAVED / "corpus-1", use_readers=True, cache=False)
-    stored = pd.read_csv(SAVED / "eyelm-1-scores.csv")
+@pytest.mark.parametrize("name", ["eyelm-1", "eyelm-1-full", "eyelm-1-frozen", "eyelm-1-lora"])
+def test_an_eyelm_of_format_1_scores_as_it_did(name):
+    scores = eyetools.EyeLM.load(SAVED / name).score(SAVED / "corpus-1", use_readers=True, cache=False)
+    stored = pd.read_csv(SAVED / f"{name}-scores.csv")
     pd.testing.assert_frame_equal(scores[stored.columns], stored, atol=1e-4)
+
+
+@pytest.mark.parametrize("recipe", ["best", "paper"])
+def test_a_cmcl_model_of_format_1_predicts_as_it_did(recipe):
+    found = cmcl.predict(SAVED / "corpus-1", SAVED / f"cmcl-1-{recipe}", intervals=recipe == "best", cache=False)
+    stored = pd.read_csv(SAVED / f"cmcl-1-{recipe}-predictions.csv")
+    pd.testing.assert_frame_equal(found[stored.columns], stored, atol=1e-3)
+
+
+def test_a_model_moved_without_its_language_model_says_what_to_bring(tmp_path):
+    shutil.copytree(SAVED / "eyelm-1-full", tmp_path / "model")
+    with pytest.raises(InputError, match=r"tiny-lm\. Copy that folder beside"):
+        eyetools.EyeLM.load(tmp_path / "model").score(SAVED / "corpus-1")

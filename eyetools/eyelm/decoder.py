@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from inspect import signature
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -122,10 +123,12 @@ class DecoderNetwork(Network):
         for marker, embedding in zip((EYE, END), self.markers, strict=True):
             embedded = torch.where((ids == marker)[..., None], embedding, embedded)
         positions = (mask.cumsum(dim=1) - 1)[:, earlier.shape[1] :]
+        # Later versions of transformers have renamed it.
+        name = "cache" if "cache" in signature(self.decoder.forward).parameters else "past_key_values"
         output = self.decoder(
-            inputs_embeds=embedded, attention_mask=mask, position_ids=positions, past_key_values=cache, use_cache=True
+            inputs_embeds=embedded, attention_mask=mask, position_ids=positions, use_cache=True, **{name: cache}
         )
-        return output.last_hidden_state, mask, output.past_key_values
+        return output.last_hidden_state, mask, getattr(output, name)
 
 
 @lru_cache(maxsize=2**14)

@@ -48,13 +48,13 @@ class EyeLM(Trained):
 
         With `output`, the model is saved there, and a killed run resumes from there when called again.
         """
-        corpus = read_corpus(corpus)
+        recipe, corpus = Recipe.from_options(options), read_corpus(corpus)
         paths = scanpaths(corpus.require_fixations("Training EyeLM"))
         checkpoint = None
         if output is not None:
             check_output_folder(output)
             checkpoint = Path(output).expanduser() / CHECKPOINT_FILE
-        model = cls.fit(corpus, paths, Recipe.from_options(options), Runtime(device, cache=cache), checkpoint)
+        model = cls.fit(corpus, paths, recipe, Runtime(device, cache=cache), checkpoint)
         if checkpoint and ranks.is_first_rank():
             model.save(checkpoint.parent)
             checkpoint.unlink(missing_ok=True)

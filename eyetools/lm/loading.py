@@ -71,9 +71,11 @@ def load_network(kind: Any, model: ModelId, dtype: str, **options: Any) -> Any:
 def _from_pretrained(kind: Any, model: ModelId, **options: Any) -> Any:
     def load(offline: bool) -> Any:
         revision = None if model.revision.startswith("local-") else model.revision
+        # Given a name, the hub's client may go online even for files that it has.
+        where = {"local_files_only": True} if offline else {"revision": revision}
         with _hushed(show_downloads=not offline):
             loaded = kind.from_pretrained(
-                model.name, revision=revision, local_files_only=offline, trust_remote_code=False, **options
+                model.folder if offline else model.name, trust_remote_code=False, **where, **options
             )
         # Without its vocabulary files, a tokenizer loads all the same, knowing only its special tokens.
         if kind is transformers.AutoTokenizer and len(loaded) <= len(loaded.all_special_ids) + 1:

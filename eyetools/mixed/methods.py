@@ -23,6 +23,19 @@ _REFERENCES = {
     "R Core Team": "R Core Team. R: A language and environment for statistical computing. "
     "R Foundation for Statistical Computing.",
 }
+_CLEANING = {
+    "drop_blinks": "removed fixations next to a blink",
+    "merge_short": "merged fixations under LIMIT ms into a neighbouring one on the same word",
+    "drop_short": "removed fixations under LIMIT ms",
+    "drop_long": "removed fixations over LIMIT ms",
+    "native_readers": "removed readers whose first language is not English",
+    "off_text": "removed fixations off the text",
+    "merge_or_drop_short": "merged or removed fixations under LIMIT ms",
+    "long_trials": "removed trials of over 50 fixations",
+    "short_trials": "removed trials of one fixation in a text of over 10 words",
+    "final_return": "removed final fixations at the very start of the sentence",
+    "raise_negative_landing": "raised negative landing positions to 0",
+}
 
 
 def part(record: Any, key: str) -> dict[str, Any]:
@@ -69,16 +82,16 @@ def _corpus(result: Result) -> list[str]:
     sentences = ["The fixations are simulated, not recorded from readers."] if result["simulated"] else []
     steps = part(result["features"], "corpus").get("cleaning")
     if isinstance(steps, list) and (done := [_cleaning_step(step) for step in steps if isinstance(step, dict)]):
-        sentences.append(f"Fixations were cleaned in these steps: {'; '.join(done)}.")
+        sentences.append(f"Before computing any measure, we {'; then '.join(done)}.")
     return sentences
 
 
 def _cleaning_step(step: dict[str, Any]) -> str:
-    details = [f"limit {step['ms']} ms"] if "ms" in step else []
-    details += [
-        f"{count} {key.replace('_', ' ')}" for key, count in step.items() if key.endswith(("removed", "changed"))
-    ]
-    return f"{str(step.get('step')).replace('_', ' ')} ({', '.join(details)})"
+    name, limit = str(step.get("step")), str(step.get("ms")).removesuffix(".0")
+    affected = {"fixation": step.get("fixations_removed", step.get("fixations_changed"))}
+    affected |= {"trial": step["trials_removed"]} if step.get("trials_removed") else {}
+    counts = [f"{count} {noun}{'s' * (count != 1)}" for noun, count in affected.items()]
+    return f"{_CLEANING.get(name, name).replace('LIMIT', limit)} ({', '.join(counts)})"
 
 
 def _correction(result: Result) -> str:

@@ -38,7 +38,7 @@ test_that("a corpus can be edited in R, and its record reaches the methods parag
   table <- et_features(corpus, per = "reader-word", add = "length")
   expect_equal(table$total_time, c(300, 250, 300))
   expect_identical(table$skipped, c(FALSE, TRUE, FALSE))
-  expect_match(et_methods(suppressMessages(et_lmer(total_time ~ 1, table))), "limit 80 ms, 1 fixations removed")
+  expect_match(et_methods(suppressMessages(et_lmer(total_time ~ 1, table))), "under 80 ms \\(1 fixation\\)")
   folder <- withr::local_tempdir()
   et_save(corpus, folder)
   expect_identical(et_read_corpus(folder)$fixations$reader_id, rep("01", 4))
@@ -99,4 +99,28 @@ test_that("et_setup installs from where the R package came from, and never by na
   expect_error(python_requirement("eyetools"), "Say where")
   file.create("pyproject.toml")
   expect_identical(python_requirement(NULL, list(RemoteType = "local", RemoteUrl = ".")), normalizePath(".", "/"))
+})
+
+test_that("a misspelt option names the right one", {
+  skip_without_python()
+  expect_error(et_eyelm_simulate(list("Owls hunt."), reeders = 2), "Did you mean readers")
+  expect_error(et_eyelm_train(list("Owls hunt."), epoch = 2), "Did you mean epochs")
+})
+
+test_that("the CMCL functions train, predict, score and search", {
+  skip_without_python()
+  task <- data.frame(sentence_id = rep(1:30, each = 3), word_id = 0:2, word = c("An", "owl", "screeched."))
+  task[c("nFix", "FFD", "GPT", "TRT", "fixProp")] <- 10 * nchar(sub("[.]", "", task$word))
+  suppressMessages({
+    model <- et_cmcl_train(task, recipe = "paper", add = "length")
+    folder <- file.path(withr::local_tempdir(), "model")
+    et_save(model, folder)
+    predicted <- et_cmcl_predict(task[1:3], model = et_cmcl(folder))
+    expect_identical(predicted[1:3], task[1:3], ignore_attr = TRUE)
+    expect_lt(max(et_cmcl_score(predicted, task)$mae), 0.01)
+    expect_lt(max(et_cmcl_evaluate(task, recipe = "paper", add = "length", folds = 2)$mae), 0.01)
+    expect_lt(et_cmcl_compare(task, regressors = "linear", add = "none")$mean, 1e-6)
+    ranked <- et_cmcl_select(task, add = "none")
+    expect_equal(ranked$mean[ranked$feature == "length"], 1)
+  })
 })
