@@ -27,14 +27,14 @@ dependencies:
   - matplotlib-base >=3.9.4
   - wordfreq >=3.1.1
   - rapidfuzz >=3.12.2
-  - click >=8.2
+  - click >=8.2.1
   - tqdm >=4.66.5
   - platformdirs >=4.2.2
   # R. Without libopenblas, rpy2 prints an error and falls back to its slow mode.
-  - r-base >=4.4.1
-  - r-lme4 >=1.1_35.5
+  - r-base >=4.4.3
+  - r-lme4 >=1.1_37
   - r-lmertest >=3.1_3
-  - r-reticulate >=1.43
+  - r-reticulate >=1.45
   - r-jsonlite >=1.8.8
   - r-emmeans >=1.11.2_8
   - r-png

@@ -9,6 +9,10 @@ python <- function(module = NULL) {
 }
 
 start_python <- function() {
+  # Earlier versions crash on the data frames of pandas 3, and R checks this only when it installs a package.
+  if (utils::packageVersion("reticulate") < "1.45") {
+    refuse("eyetools needs reticulate 1.45 or later. Type install.packages(\"reticulate\"), and restart R.")
+  }
   if (!reticulate::py_available()) {
     if (!nzchar(Sys.getenv("RETICULATE_PYTHON")) && reticulate::virtualenv_exists(python_environment)) {
       reticulate::use_virtualenv(python_environment, required = FALSE)

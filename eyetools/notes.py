@@ -1,5 +1,6 @@
 """Notes and progress bars. Both go to standard error, and notes also go into the record of an output."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,18 @@ def collect_notes(quiet: bool = False) -> Iterator[list[str]]:
     finally:
         _quiet.reset(silence)
         _collectors.reset(collectors)
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """Keep what compiled code prints out of the results."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def progress(label: str, items: Iterable[Any] | None = None, total: int | None = None, unit: str = "it") -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from .errors import InputError
+from .notes import stdout_to_stderr
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,7 +25,8 @@ def join_ranks(cpu: bool) -> Any:
     """Accelerate's view of the processes. It only joins CPU processes when told that they are on the CPU."""
     from accelerate import PartialState
 
-    state = PartialState(cpu=cpu)
+    with stdout_to_stderr():  # some versions of Gloo announce each connection
+        state = PartialState(cpu=cpu)
     if state.num_processes != world_size():
         raise InputError(f"{world_size()} processes were started but {state.num_processes} joined. Use torchrun.")
     return state

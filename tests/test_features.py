@@ -174,7 +174,7 @@ def test_the_command_writes_the_table_and_its_record(cli, tmp_path, tiny_lm, tin
         (["texts.txt", "--per", "fixation"], "needs fixations"),
         (["texts.txt", "--per", "region"], "needs a column region"),
         (["texts.txt", "--lm", "./no such model"], "cannot be had"),
-        (["texts.txt", "--eyelm", "."], "not an EyeLM model"),
+        (["texts.txt", "--eyelm", "."], "has no eyelm.json"),
         (["texts.txt", "--device", "cuda:99"], "has no device"),
         (["texts.txt", "--language", "xx"], "no list for the language"),
         (["texts.txt", "--cross-fit", "2"], "real fixations"),

@@ -1,6 +1,5 @@
 """R inside this process, through rpy2's low-level interface, which needs no converters and so works in any thread."""
 
-import os
 import signal
 import sys
 import threading
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..errors import InputError
+from ..notes import stdout_to_stderr
 from .status import GET_R, GET_RPY2, r_home
 
 
@@ -45,21 +45,9 @@ def _start() -> Any:
         ) from error
     if not embedded.isinitialized():
         embedded.set_initoptions(("eyetools", "--quiet", "--no-save", "--no-restore"))
-        with _stdout_to_stderr():
+        with stdout_to_stderr():  # a user's .Rprofile may print, before rpy2's callbacks are in place
             rinterface.initr(interactive=False)
     return rinterface
-
-
-@contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """Keep what a user's .Rprofile prints out of the results. R reads it before rpy2's callbacks are in place."""
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)
 
 
 @contextmanager
