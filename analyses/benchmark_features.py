@@ -3,13 +3,16 @@
     ./run pip install --no-deps minicons wonderwords nltk
     ./run python analyses/benchmark_features.py "$EYETOOLS_CORPORA/cmcl2021/training_data.csv"
 
-Times are the processor's, on one thread, with the models already loaded.
+Times are the processor's, on one thread, with the models already loaded. A machine's speed drifts, so the contestants
+take turns on parts of the sentences.
 """
 
 import itertools
+import math
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
 
 import click
@@ -26,34 +29,48 @@ Result = TypeVar("Result")
 TOLERANCE = 1e-3
 
 
+class Run(NamedTuple):
+    values: np.ndarray
+    seconds: float
+
+
 def timed(work: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:
     start = time.process_time()
     return work(*arguments), time.process_time() - start
 
 
+def in_turns(sentences: list[str], parts: int, *contestants: Callable[[list[str]], np.ndarray]) -> list[Run]:
+    """Each contestant's values and time over all the sentences."""
+    size = math.ceil(len(sentences) / parts)
+    turns = [[timed(work, sentences[n : n + size]) for work in contestants] for n in range(0, len(sentences), size)]
+    return [
+        Run(np.concatenate([values for values, _ in own]), sum(seconds for _, seconds in own))
+        for own in zip(*turns, strict=True)
+    ]
+
+
 def ours(sentences: list[str], feature: str = "surprisal", dtype: str = "float32") -> np.ndarray:
+    words = eyetools.read_corpus(sentences).words.assign(sentence_index=1)
     options: dict[str, Any] = {"unit": "nats", "boundary_correction": False, "cache": False, "device": "cpu"}
-    return eyetools.features(sentences, add=feature, dtype=dtype, **options)[feature].to_numpy()
+    return eyetools.features(words, add=feature, dtype=dtype, **options)[feature].to_numpy()
 
 
-def report(
-    work: str, ours_seconds: float, peer: str, peer_seconds: float, first: np.ndarray, second: np.ndarray
-) -> None:
-    difference = np.nanmax(np.abs(first - second))
-    if difference > TOLERANCE or (np.isnan(first) != np.isnan(second)).any():
+def report(work: str, own: Run, peer: str, theirs: Run) -> None:
+    difference = np.nanmax(np.abs(own.values - theirs.values))
+    if difference > TOLERANCE or (np.isnan(own.values) != np.isnan(theirs.values)).any():
         raise click.ClickException(f"{work}: the results differ by {difference:.2g}.")
-    speed = f"{ours_seconds:.1f} s against {peer_seconds:.1f} s for {peer}: {peer_seconds / ours_seconds:.2f} x"
+    speed = f"{own.seconds:.1f} s against {theirs.seconds:.1f} s for {peer}: {theirs.seconds / own.seconds:.2f} x"
     print(f"{work}: {speed}; largest difference {difference:.1e}")
 
 
-def matrix_rate() -> float:
+def matrix_rate(_: list[str]) -> np.ndarray:
     """The best rate of float32 products of the model's sizes, in operations a second."""
     rates = []
     for rows, columns in itertools.product((256, 512, 1024), (768, 3072)):
         left, right = torch.randn(rows, 768), torch.randn(768, columns)
         seconds = np.median([timed(torch.mm, left, right)[1] for _ in range(15)])
         rates.append(2 * rows * 768 * columns / seconds)
-    return float(max(rates))
+    return np.array([max(rates)])
 
 
 def against_minicons(sentences: list[str]) -> None:
@@ -70,27 +87,19 @@ def against_minicons(sentences: list[str]) -> None:
         return np.array(words)
 
     trial = sentences[:: max(1, len(sentences) // 32)][:32]
-    best = min((1, 2, 4, 8, 16, 32), key=lambda size: timed(theirs, trial, size)[1])
+    # Its two best sizes in a short trial both run, and the faster counts.
+    sizes = sorted((1, 2, 4, 8, 16, 32), key=lambda size: timed(theirs, trial, size)[1])[:2]
     network, tokens = load_causal(locate(DEFAULT_LM), "cpu", "float32"), []
     hook = network.base_model.wte.register_forward_hook(lambda module, inputs, output: tokens.append(inputs[0].numel()))
-    before = matrix_rate()
-    found, seconds = timed(ours, sentences)
-    peak = (before + matrix_rate()) / 2
+    rates, own, *peers = in_turns(sentences, 6, matrix_rate, ours, *(partial(theirs, size=size) for size in sizes))
     hook.remove()
-    expected, peer_seconds = timed(theirs, sentences, best)
-    report(
-        f"Surprisal, {len(sentences)} sentences",
-        seconds,
-        f"minicons in batches of {best}",
-        peer_seconds,
-        found,
-        expected,
-    )
+    size, peer = min(zip(sizes, peers, strict=True), key=lambda pair: pair[1].seconds)
+    report(f"Surprisal, {len(sentences)} sentences", own, f"minicons in batches of {size}", peer)
     # Only the products with weights count, and only for tokens that were really run.
     weights = sum(
         weight.numel() for name, weight in network.named_parameters() if weight.dim() == 2 and "wpe" not in name
     )
-    rate = 2 * weights * sum(tokens) / seconds
+    rate, peak = 2 * weights * sum(tokens) / own.seconds, rates.values.mean()
     print(f"  {rate / 1e9:.0f} GFLOPS, {rate / peak:.0%} of the {peak / 1e9:.0f} measured for matrix products")
 
 
@@ -101,12 +110,13 @@ def shared_beginnings(sentences: list[str]) -> None:
         for words in [sentence.split() for sentence in sentences if len(sentence.split()) >= 10][:30]
         for first, second in itertools.product(("often", "never"), ("praised", "blamed"))
     ]
-    found, seconds = timed(ours, items)
-    with patch.object(tree, "shared_length", return_value=0):
-        expected, peer_seconds = timed(ours, items)
-    report(
-        f"A 2 x 2 design, {len(items)} sentences", seconds, "the same without sharing", peer_seconds, found, expected
-    )
+
+    def unshared(some: list[str]) -> np.ndarray:
+        with patch.object(tree, "shared_length", return_value=0):
+            return ours(some)
+
+    own, peer = in_turns(items, 2, ours, unshared)
+    report(f"A 2 x 2 design, {len(items)} sentences", own, "the same without sharing", peer)
 
 
 def against_single_prefixes(sentences: list[str]) -> None:
@@ -115,9 +125,9 @@ def against_single_prefixes(sentences: list[str]) -> None:
     )
 
     @torch.inference_mode()
-    def theirs() -> np.ndarray:
+    def theirs(some: list[str]) -> np.ndarray:
         values = []
-        for words in map(str.split, sentences):
+        for words in map(str.split, some):
             before = None
             for count in range(1, len(words) + 1):
                 encoded = tokenizer(" ".join(words[:count]), return_tensors="pt")
@@ -130,11 +140,8 @@ def against_single_prefixes(sentences: list[str]) -> None:
                 before = states
         return np.array(values)
 
-    table = eyetools.read_corpus(sentences).words.assign(sentence_index=1)
-    options: dict[str, Any] = {"add": "cosine", "cache": False, "device": "cpu"}
-    found, seconds = timed(lambda: eyetools.features(table, **options)["cosine"].to_numpy())
-    expected, peer_seconds = timed(theirs)
-    report(f"Cosine, {len(sentences)} sentences", seconds, "one pass for each prefix", peer_seconds, found, expected)
+    own, peer = in_turns(sentences, 2, partial(ours, feature="cosine"), theirs)
+    report(f"Cosine, {len(sentences)} sentences", own, "one pass for each prefix", peer)
 
 
 def half_precision(sentences: list[str]) -> None:
