@@ -29,6 +29,11 @@ restore_types <- function(table, original) {
 et_surprisal <- function(word, by = NULL, position = NULL, ...) {
   if (!length(word)) return(numeric())
   if (!is_text(word) || anyNA(word)) refuse("`word` must be text without NA, one word in each element.")
+  if (is.null(by) && (length(word) == 1 || all(grepl(" ", word)))) {
+    warning("`word` takes a word in each element, and all are scored as one text. For sentences, use et_features().",
+      call. = FALSE
+    )
+  }
   text <- text_numbers(by, length(word))
   rows <- data.frame(text_id = text, word_index = word_positions(position, text), word = as.character(word))
   words <- unique(rows)

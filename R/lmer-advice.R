@@ -19,7 +19,17 @@ check_design <- function(plan, work) {
 check_namesakes <- function(plan, known) {
   keys <- c(id_columns, "word_index", "fixation_index")
   for (name in setdiff(plan$columns[paste0(plan$columns, "_source") %in% setdiff(known, plan$columns)], keys)) {
-    note(name, " is the column that eyetools computed. If you mean your own, it is called ", name, "_source.")
+    hint <- paste0(name, " is the column that eyetools computed. If you mean your own, it is called ", name, "_source.")
+    if (name %in% names(c(plan$contrast, plan$reference, plan$levels))) refuse(hint) else note(hint)
+  }
+}
+
+check_in_sample <- function(plan, table_notes) {
+  if (any(startsWith(plan$columns, "eyelm_")) && any(grepl("are in-sample", unlist(table_notes)))) {
+    note(
+      "EyeLM was trained on texts of this table, so its scores are in-sample, which can inflate their effects. ",
+      "Make the table with ", how("cross_fit", 3), "."
+    )
   }
 }
 

@@ -155,7 +155,10 @@ contrast_code <- function(name, levels, plan, own, lost) {
   scheme <- plan$contrast[[name]]
   if (is.null(scheme) && !is.null(plan$reference[[name]])) scheme <- "treatment"
   if (identical(scheme, "half") && length(levels) != 2) {
-    refuse("The contrast `half` is for two levels, but ", name, " has ", length(levels), ". Use sum or successive.")
+    refuse(
+      "The contrast `half` is for two levels, but ", name, " has ", length(levels), " (", listing(levels), "). ",
+      "Leave out the rows that do not belong, or use sum or successive."
+    )
   }
   if (!is.null(scheme)) return(contrast_schemes[[scheme]](levels))
   if (is.null(own)) return(NULL)

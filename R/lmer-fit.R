@@ -12,9 +12,11 @@ model_call <- function(formula, plan, work, optimizer = NULL, tests = TRUE) {
   } else {
     quote(lme4::glmer)
   }
+  # Other data lack this column, so update(data = ) stops instead of fitting them without these options.
+  prepared <- length(c(plan$where, plan$factors, plan$scale, plan$center)) > 0
   as.call(c(
     engine, list(formula = formula, data = quote(model_data)),
-    if (!all(table_of(work)$.used)) list(subset = quote(.used)),
+    if (prepared || !all(table_of(work)$.used)) list(subset = quote(.used)),
     if (!plan$linear) list(family = call(plan$family, link = plan$link)),
     if (mixed && plan$linear) list(REML = plan$reml),
     if (mixed) list(control = control_call(plan$linear, optimizer))

@@ -83,3 +83,9 @@ describe_coding <- function(coding) {
     paste0("Coding of ", one$factor, " (", listing(one$levels), "): ", paste(utils::head(terms, 8), collapse = "; "))
   }, "")
 }
+
+describe_scaling <- function(result) {
+  scaled <- result$scaling
+  with_sd <- ifelse(is.na(scaled$std_dev), "", sprintf(", SD %.4g", scaled$std_dev))
+  sprintf("Scaled %s (mean %.4g%s). Do the same to new data for predict().", scaled$column, scaled$mean, with_sd)
+}

@@ -67,9 +67,14 @@ plan_extras <- function(settings) {
     folds = folds,
     fold_by = if (!is.null(folds)) as.character(settings$fold_by)[1],
     seed = whole_number(settings$seed, 0, "seed"),
-    means = lapply(as.character(unlist(settings$means)), read_means),
+    means = lapply(means_requests(settings$means), read_means),
     adjust = one_of(settings$adjust, adjustments, "The adjustment")
   )
+}
+
+# emmeans' users write ~ cond.
+means_requests <- function(means) {
+  if (inherits(means, "formula")) as_code(means[[length(means)]]) else as.character(unlist(means))
 }
 
 check_columns <- function(plan, known, in_model) {

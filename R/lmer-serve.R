@@ -29,7 +29,7 @@ actions <- list(
   },
   fit = function(state, request, bytes) {
     data <- decode_table(request$columns, request$n_rows, bytes)
-    state$model <- analyse(request$settings, data, request$label, as.character(request$known))
+    state$model <- analyse(request$settings, data, request$label, as.character(request$known), request$notes)
     NULL
   },
   result = function(state, request, bytes) {

@@ -4,8 +4,11 @@
 et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE, where = NULL,
                     factor = NULL, levels = NULL, contrast = NULL, reference = NULL, scale = NULL, center = NULL,
                     against = NULL, folds = NULL, fold_by = "text_id", seed = 1, means = NULL, adjust = "tukey",
-                    optimizer = NULL, retry = TRUE) {
-  settings <- mget(setdiff(names(formals()), "data"), envir = environment())
+                    optimizer = NULL, retry = TRUE, ...) {
+  options <- setdiff(names(formals()), c("data", "..."))
+  if (...length()) refuse_option(c(...names(), "")[1], options)
+  tryCatch(where, error = function(error) refuse("Begin `where` with a ~, as in where = ~ gaze >= 80."))
+  settings <- mget(options, envir = environment())
   label <- "The table"
   if (is.character(data) && length(data) == 1) {
     label <- data
@@ -17,10 +20,24 @@ et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE
   model <- in_utf8(analyse(settings, as.data.frame(data), label))
   attr(model, "eyetools")$record <- attr(data, "eyetools")
   result <- et_summary(model)
-  for (text in c(describe_rows(result), describe_coding(result$coding))) message(text)
+  for (text in c(describe_rows(result), describe_coding(result$coding), describe_scaling(result))) message(text)
+  if (is.null(attr(data, "eyetools")) && "text_id" %in% names(data) && any(own_columns %in% names(data))) {
+    message(
+      "Note: This table has lost eyetools' record, so the methods paragraph will lack its cleaning and models. ",
+      "Copy it from et_features()'s table: attr(new, \"eyetools\") <- attr(old, \"eyetools\")"
+    )
+  }
   for (text in result$notes) message("Note: ", text)
-  for (text in result$messages) warning(text, call. = FALSE)
+  if (length(result$messages)) warning(paste(result$messages, collapse = "\n"), call. = FALSE)
   model
+}
+
+own_columns <- c("go_past", "nscd", "surprisal")
+lme4_options <- c(REML = "reml", subset = "where", contrasts = "contrast", control = "optimizer")
+
+refuse_option <- function(name, options) {
+  hint <- if (name %in% names(lme4_options)) paste0("Use `", lme4_options[[name]], "`.") else nearest(name, options)
+  refuse("et_lmer() has no option `", name, "`. ", hint)
 }
 
 et_summary <- function(model) {
@@ -30,6 +47,7 @@ et_summary <- function(model) {
 }
 
 et_compare <- function(formula, against, data, ...) {
+  if (inherits(formula, c("merMod", "lm"))) refuse("et_compare() takes two formulas. For two models, use anova().")
   if (missing(against) || is.null(against)) refuse("`against` must be the formula of the smaller model.")
   result <- et_summary(et_lmer(formula, data, against = against, ...))
   row <- c(result$comparison, result["n_obs"])
@@ -41,12 +59,15 @@ et_compare <- function(formula, against, data, ...) {
 }
 
 # Returns the fitted model. Its attribute "eyetools" holds the results, and what a standalone script needs.
-analyse <- function(settings, data, label, known = names(data)) {
+analyse <- function(settings, data, label, known = names(data), table_notes = attr(data, "eyetools")$notes) {
+  force(known)
+  force(table_notes)
   require_packages(c("lme4", "lmerTest", if (length(settings$means)) "emmeans"))
   plan <- make_plan(settings, names(data), label)
   data[plan$columns] <- lapply(data[plan$columns], blank_is_missing)
   remarks <- collect_remarks({
     check_namesakes(plan, known)
+    check_in_sample(plan, table_notes)
     work <- prepare(plan, data)
     check_design(plan, work)
     fit <- fit_carefully(plan$formula, plan, work)

@@ -55,11 +55,11 @@ send <- function(target, given) {
   given <- lapply(given, to_python)
   labels <- if (is.null(names(given))) character(length(given)) else names(given)
   named <- nzchar(labels)
-  python("rhost")$call_for_r(target, unname(given[!named]), stats::setNames(given[named], labels[named]))
+  python("rcalls")$call_for_r(target, unname(given[!named]), stats::setNames(given[named], labels[named]))
 }
 
 to_python <- function(x) {
-  if (inherits(x, "et_object")) return(.subset2(x, "python"))
+  if (inherits(x, "et_object")) return(living(.subset2(x, "python")))
   if (is.null(x) || reticulate::is_py_object(x)) return(x)
   if (is.data.frame(x)) return(frame_to_python(x))
   if (inherits(x, "et_corpus")) return(do.call(python()$Corpus, lapply(unclass(x), to_python)))
@@ -69,7 +69,13 @@ to_python <- function(x) {
   values_to_python(x)
 }
 
+living <- function(object) {
+  if (reticulate::py_is_null_xptr(object)) refuse("This object ended with its R session. Keep one with et_save().")
+  object
+}
+
 values_to_python <- function(x) {
+  if (is.function(x)) refuse("An argument is an R function. Put names in quotes, as in add = \"length\".")
   if (is.factor(x)) x <- as.character(x)
   # reticulate would make NA the text "NA", or TRUE.
   if (anyNA(x)) refuse("An argument holds NA. Take it out, or use NULL for an option's default.")
@@ -158,6 +164,8 @@ model_from_python <- function(x) {
 }
 
 `[[.et_object` <- function(x, name) `$.et_object`(x, name)
+
+`+.et_object` <- function(e1, e2) refuse("This is not a ggplot. Print it, or keep it with et_save().")
 
 names.et_object <- function(x) grep("^_", reticulate::py_list_attributes(to_python(x)), value = TRUE, invert = TRUE)
 

@@ -15,6 +15,8 @@ et_save <- function(x, ...) {
   invisible(x)
 }
 
+et_describe <- function(data, by = NULL, measures = NULL, ...) call_python("describe", data, by, measures, ...)
+
 et_methods <- function(model) call_python(model_to_python(model)$methods)
 
 et_plot <- function(x, ...) {
@@ -27,7 +29,7 @@ et_eyelm <- function(model = NULL) call_python("EyeLM.load", model)
 
 et_eyelm_train <- function(corpus, ...) call_python("EyeLM.train", corpus, ...)
 
-et_eyelm_evaluate <- function(corpus, ...) call_python("EyeLM.evaluate", corpus, ...)
+et_eyelm_evaluate <- function(corpus, ..., model = NULL) call_python("EyeLM.evaluate", corpus, ..., eyelm = model)
 
 et_eyelm_score <- function(corpus, ..., model = NULL) et_eyelm(model)$score(corpus, ...)
 

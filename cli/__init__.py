@@ -9,6 +9,7 @@ from eyetools import InputError, __version__
 from .analyze import analyze
 from .cmcl import cmcl
 from .convert import convert
+from .describe import describe
 from .eyelm import eyelm
 from .features import cache, features
 from .lmer import lmer
@@ -36,7 +37,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[analyze, cache, cmcl, convert, demo, doctor, example, eyelm, features, lmer],
+    commands=[analyze, cache, cmcl, convert, demo, describe, doctor, example, eyelm, features, lmer],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="eyetools")

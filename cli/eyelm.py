@@ -74,9 +74,9 @@ def train(corpus: "eyetools.Corpus", output: str, **settings: Any) -> None:
 @click.option(
     "--split",
     type=click.Choice(["both", "reader", "sentence"]),
-    default="both",
-    help="What is new in a test fold.  [default: both]",
+    help="What is new in a test fold.  [default: both; with --eyelm, sentence]",
 )
+@click.option("--eyelm", multiple=True, metavar="DIR", help="Test this model (or bundled) as it is. Can be repeated.")
 @click.option("--folds", type=int, default=5, show_default=True, help="How many folds to make.")
 @click.option("--fold", type=int, metavar="N", help="Run only this fold, counted from 1.")
 @click.option("--against", type=_MODES, help="A second mode, with its own defaults, for a paired test.")
@@ -86,11 +86,12 @@ def train(corpus: "eyetools.Corpus", output: str, **settings: Any) -> None:
 @_recipe
 @reads_corpus
 def evaluate(corpus: "eyetools.Corpus", as_json: bool, **settings: Any) -> None:
-    """Cross-validate on a corpus, beside three baselines.
+    """Train and test new models on folds of a corpus, or test trained ones, beside three baselines.
 
     \b
-    Example:
+    Examples:
       eyetools eyelm evaluate my-study/ --split sentence --json
+      eyetools eyelm evaluate new-texts/ --eyelm my-model --eyelm bundled
     """
     from eyetools.ranks import is_first_rank
 
@@ -120,10 +121,10 @@ def simulate(corpus: "eyetools.Corpus", output: str, eyelm: str | None, **settin
 
 @eyelm.command()
 @options.output_folder
-@options.eyelm_folder
+@click.option("--eyelm", required=True, metavar="DIR", help="A model that was trained with --reader-vectors.")
 @options.device
 @reads_corpus
-def adapt(corpus: "eyetools.Corpus", output: str, eyelm: str | None, device: str) -> None:
+def adapt(corpus: "eyetools.Corpus", output: str, eyelm: str, device: str) -> None:
     """Give a model a vector for each reader of a corpus. A few trials each will do.
 
     \b

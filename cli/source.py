@@ -25,6 +25,17 @@ _OPTIONS: dict[tuple[str, ...], dict[str, Any]] = {
         "help": "The words for a file of fixations: an interest-area report, a table, or a text file.",
     },
     ("--reader-table", "reader_table"): {"metavar": "FILE", "help": "A table with a row for each reader."},
+    ("--item-table", "item_table"): {"metavar": "FILE", "help": "A table with a row for each text or item."},
+    ("--exclude", "exclude"): {
+        "metavar": "COLUMN=VALUES",
+        "multiple": True,
+        "help": "Leave out trials, as in type=practice,filler or reader_id=s07. Can be repeated.",
+    },
+    ("--region", "regions"): {
+        "metavar": "NAME=FIRST:LAST",
+        "multiple": True,
+        "help": "Name a span of words, as in critical=start:end or spillover=end+1. Can be repeated.",
+    },
     ("--encoding", "encoding"): {
         "metavar": "NAME",
         "help": "The files' encoding, such as gb18030. UTF-8, UTF-16 and cp1252 are detected.",

@@ -12,6 +12,7 @@ from .version import __version__
 if TYPE_CHECKING:
     from . import cmcl
     from .corpus import Corpus
+    from .descriptives import describe
     from .example import example_export
     from .eyelm import EyeLM
     from .formats import read_corpus
@@ -24,6 +25,7 @@ _HOMES = {
     "Corpus": "corpus",
     "EyeLM": "eyelm",
     "compare": "mixed",
+    "describe": "descriptives",
     "example_export": "example",
     "features": "pipeline",
     "lmer": "mixed",
@@ -40,6 +42,7 @@ __all__ = [
     "__version__",
     "cmcl",
     "compare",
+    "describe",
     "example_export",
     "features",
     "lmer",

@@ -1,6 +1,7 @@
 """Checking what a caller passed, from the shell, Python or R."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from .errors import InputError, nearest
 
@@ -8,8 +9,9 @@ from .errors import InputError, nearest
 def require_choice(what: str, value: str, choices: Iterable[str]) -> str:
     """Return `value` if it is one of `choices`."""
     allowed = list(choices)
-    if value not in allowed:
-        raise InputError(f"{what} cannot be {value!r}. Choose from: {', '.join(allowed)}.")
+    if not isinstance(value, str) or value not in allowed:
+        shown = repr(value) if isinstance(value, str | float | int | None) else f"a {type(value).__name__}"
+        raise InputError(f"{what} cannot be {shown}. Choose from: {', '.join(allowed)}.")
     return value
 
 
@@ -35,7 +37,30 @@ def name_list(names: str | Iterable[str] | None) -> list[str]:
 
 def require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None:
     """Refuse a name that is not among `known`, such as a misspelt option, and offer the nearest."""
-    allowed = list(known)
+    allowed = list(dict.fromkeys(known))
     for name in names:
         if name not in allowed:
-            raise InputError(f"There is no {what} {name}. {nearest(name, allowed)}")
+            raise InputError(f"There is no {what} {name}. {nearest(name, allowed, limit=50)}")
+
+
+def named_values(flag: str, form: str, given: Any) -> list[tuple[str, str]]:
+    """Pairs from a flag's `NAME=VALUE` texts, or from a dict, where a name may have a list of values.
+
+    >>> named_values("--x", "A=B", ["a=1", "a = 2"]) == named_values("--x", "A=B", {"a": [1, 2.0]})
+    True
+    """
+    if isinstance(given, Mapping):
+        lists = {name: [v] if isinstance(v, str) or not isinstance(v, Iterable) else v for name, v in given.items()}
+        pairs = [(str(name), _spelt(value)) for name, values in lists.items() for value in values]
+    else:
+        pairs = [str(pair).partition("=")[::2] for pair in ([given] if isinstance(given, str) else given or ())]
+    for name, value in pairs:
+        if not (name.strip() and value.strip()):
+            raise InputError(f"{flag} takes {form}, not {name.strip()!r}.")
+    return [(name.strip(), value.strip()) for name, value in pairs]
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

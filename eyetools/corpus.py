@@ -72,6 +72,15 @@ class Corpus:
             )
         return self.fixations
 
+    def require_regions(self) -> pd.Series:
+        """Each word's region, or an error that says how to give some."""
+        if "region" not in self.words or self.words["region"].isna().all():
+            raise InputError(
+                "The words have no region column. Give spans of words, as in --region critical=start:end, or a "
+                "column region with the same name for all the words of a region."
+            )
+        return self.words["region"]
+
     def save(self, folder: str | Path) -> None:
         """Write the corpus as a folder that `read_corpus` opens. It replaces only a corpus that was saved this way."""
         folder = Path(folder).expanduser()

@@ -8,7 +8,7 @@ class InputError(ValueError):
     """Something the user can mend. The message gives the cause and the remedy, in words that also suit R."""
 
 
-def nearest(name: str, known: Iterable[object]) -> str:
+def nearest(name: str, known: Iterable[object], limit: int = 20) -> str:
     """A sentence that offers the names closest to a misspelt one, or lists what there is.
 
     >>> nearest("suprisal", ["surprisal", "length"])
@@ -20,7 +20,7 @@ def nearest(name: str, known: Iterable[object]) -> str:
     by_folded = {item.casefold(): item for item in names}
     if close := get_close_matches(name.casefold(), by_folded, n=3):
         return f"Did you mean {' or '.join(by_folded[item] for item in close)}?"
-    return f"There are: {listing(names, limit=20)}."
+    return f"There are: {listing(names, limit)}."
 
 
 def listing(items: Iterable[object], limit: int = 5) -> str:

@@ -1,16 +1,13 @@
-"""Data frames that survive reticulate, for when R is the host process."""
+"""When R is the host process: data frames that survive reticulate, and a torch that survives R's BLAS."""
 
+import ctypes
 import json
+import os
 import sys
-from collections.abc import Callable
-from inspect import Parameter, signature
+from importlib.machinery import PathFinder
 from typing import Any
 
 import pandas as pd
-
-from .arguments import require_known
-from .errors import InputError
-from .notes import collect_notes
 
 _R_INTEGER_MAX = 2**31 - 1
 
@@ -23,22 +20,6 @@ def hosted_by_r() -> bool:
 def host_function(source: str) -> Any:
     """A function of the hosting R session. `source` is R code, so it must never hold a user's text."""
     return sys.modules["__main__"].r[source]
-
-
-def call_for_r(function: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> dict[str, Any]:
-    """Call a function for the R package, which turns the `notes` into messages and an `error` into a condition."""
-    with collect_notes(quiet=True) as notes:
-        try:
-            _check_options(function, options)
-            return {"value": function(*arguments, **options), "notes": notes}
-        except (InputError, OSError) as error:
-            return {"error": str(error), "notes": notes}
-
-
-def _check_options(function: Callable[..., Any], options: dict[str, Any]) -> None:
-    """Python's own complaint about a misspelt keyword means little in R."""
-    if options and Parameter.VAR_KEYWORD not in (one.kind for one in signature(function).parameters.values()):
-        require_known("option", options, signature(function).parameters)
 
 
 def record_as_json(record: object) -> str:
@@ -81,6 +62,18 @@ def _column_for_r(values: pd.Series) -> pd.Series:
 def _text_for_r(values: pd.Series) -> pd.Series:
     return pd.Series(values.to_numpy(dtype=object, na_value=None), dtype=object)
 
+
+class _TorchWithItsOwnBlas:
+    """On Linux, torch would take some routines from the BLAS that R has loaded, and crash in a batched product."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> None:
+        if name == "torch._C" and (spec := PathFinder.find_spec(name, path)):
+            ctypes.CDLL(spec.origin, os.RTLD_DEEPBIND)
+
+
+if hosted_by_r() and hasattr(os, "RTLD_DEEPBIND"):
+    sys.meta_path.insert(0, _TorchWithItsOwnBlas)
 
 # By default reticulate turns a logical NA into False, and nothing on this side could tell. This runs when R first
 # looks up a public function, which is before it converts that function's arguments.

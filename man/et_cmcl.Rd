@@ -26,8 +26,10 @@ et_cmcl_compare(table, ...)
 \item{table, predicted, gold}{Data frames or files with \code{sentence_id}, \code{word_id}, \code{word} and the five
 measures.}
 \item{tables}{One such table, or a list of them.}
-\item{...}{The options of \command{eyetools cmcl}, such as \code{model} and \code{intervals} for predicting, and
-\code{output} and \code{recipe} for training.}
+\item{...}{For predicting, \code{model}, \code{intervals = TRUE}, and \code{heatmap} (a file) with \code{measure}. For
+training and evaluating, \code{recipe} (\code{"best"} or \code{"paper"}), \code{output}, \code{folds} and \code{seed}.
+For those and the searches, the features: \code{add}, \code{extra}, \code{lm}, \code{bert} and \code{layer}. A misspelt
+option lists the rest.}
 }
 \value{\code{et_cmcl} and \code{et_cmcl_train} give a model, and the others their tables as data frames.}
 \examples{

@@ -16,10 +16,11 @@ et_eyelm_train(corpus, ...)
 et_eyelm_adapt(corpus, ..., model = NULL)
 et_eyelm_score(corpus, ..., model = NULL)
 et_eyelm_simulate(source, ..., model = NULL)
-et_eyelm_evaluate(corpus, ...)
+et_eyelm_evaluate(corpus, ..., model = NULL)
 }
 \arguments{
-\item{model}{An EyeLM, or the folder of one. By default, the one that comes with eyetools.}
+\item{model}{An EyeLM, or the folder of one. By default, the one that comes with eyetools, but
+\code{et_eyelm_evaluate} then trains new ones on folds; it also takes a list of models, and \code{"bundled"}.}
 \item{corpus, source}{Anything that \code{\link{et_read_corpus}} takes. A corpus must have fixations.}
 \item{...}{Options, such as \code{output}, \code{mode}, \code{lm}, \code{epochs} and \code{seed} for training,
 \code{unit} for scoring, and \code{readers} for simulating.}

@@ -10,7 +10,7 @@ et_lmer(formula, data, family = "gaussian", link = NULL, reml = TRUE,
         where = NULL, factor = NULL, levels = NULL, contrast = NULL,
         reference = NULL, scale = NULL, center = NULL, against = NULL,
         folds = NULL, fold_by = "text_id", seed = 1, means = NULL,
-        adjust = "tukey", optimizer = NULL, retry = TRUE)
+        adjust = "tukey", optimizer = NULL, retry = TRUE, ...)
 }
 \arguments{
 \item{formula}{An \pkg{lme4} formula, or the same as text. It may name only columns of \code{data} and common functions
@@ -32,11 +32,13 @@ and +0.5), \code{"successive"} or \code{"helmert"}. Otherwise a factor keeps the
 \item{optimizer}{\code{"nloptwrap"}, \code{"bobyqa"}, \code{"Nelder_Mead"} or \code{"nlminbwrap"}.}
 \item{retry}{Whether to try the other optimizers when a fit is singular or does not converge. The formula is never
 changed, and a warning says what was tried.}
+\item{...}{Nothing: an unknown option is refused, with a hint.}
 }
 \value{
 An \code{lmerModLmerTest}, \code{glmerMod}, \code{lm} or \code{glm}, on which \code{summary}, \code{anova},
 \code{predict}, \code{update} and \pkg{emmeans} work. New data for \code{predict} must be scaled as the fitted data
-were. \code{\link{et_summary}} gives its tables, and \code{\link{et_save}} writes them.
+were. After \code{where} or any option that codes or scales, \code{update} with other \code{data} stops (\code{.used} is
+not found), since it would ignore those options: call \code{et_lmer} again. \code{\link{et_summary}} gives its tables, and \code{\link{et_save}} writes them.
 }
 \examples{
 model <- et_lmer(Reaction ~ Days + (Days | Subject), lme4::sleepstudy, where = ~ Days >= 2)

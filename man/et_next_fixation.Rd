@@ -13,9 +13,9 @@ et_proficiency(corpus, score, ...)
 \arguments{
 \item{corpus}{Anything with fixations that \code{\link{et_read_corpus}} takes.}
 \item{score}{The names of one or more columns of the readers table.}
-\item{...}{The options of \command{eyetools analyze}: \code{output} (a folder for the tables and figures) and
-\code{eyelm}; \code{predictor = "logit"} and \code{controls = TRUE} for the first study; \code{native = "l1=en"} for the
-second.}
+\item{...}{\code{output} (a folder for the tables and figures), \code{eyelm}, \code{cross_fit}, \code{unit} and
+\code{seed}. For the first study, \code{predictor = "logit"}, \code{controls = TRUE}, and \code{in_sample = TRUE} to use
+a model on texts that it has seen. For the second, \code{native = "l1=en"}.}
 }
 \value{A study, which prints as a summary. \code{$tables} is a list of data frames and \code{$figures} a list of figures;
 \code{\link{et_save}} writes them to a folder.}

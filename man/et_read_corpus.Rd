@@ -18,6 +18,7 @@ et_corpus(words, fixations = NULL, readers = NULL, ...)
 \code{duration} (ms).}
 \item{readers}{A data frame with \code{reader_id}, and anything else about the readers.}
 \item{...}{Options, such as \code{format}, \code{columns = c(reader_id = "subject")}, \code{encoding},
+\code{exclude = list(type = c("practice", "filler"))}, \code{regions = c(critical = "start:end")}, \code{item_table},
 \code{drop_short = 80} or \code{drop_blinks = TRUE}. No fixation is removed unless an option asks for it.}
 }
 \value{

@@ -4,7 +4,8 @@
 \title{From Texts and an Eye Tracker's Export to a Mixed-Model Table}
 \description{
 Run \code{\link{et_setup}} once. Then \code{\link{et_features}} makes a table, \code{\link{et_lmer}} fits it and
-\code{\link{et_save}} writes the results. \code{vignette("eyetools")} goes through an example.
+\code{\link{et_save}} writes the results. \code{\link{et_example_export}} gives data to practise on, and
+\code{vignette("eyetools")}, if it was built, goes through them.
 }
 \section{Python}{
 Everything but the fitting itself is done by the Python package, which starts on first use. Its notes arrive as

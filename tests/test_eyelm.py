@@ -204,6 +204,8 @@ def test_a_killed_run_resumes_to_the_same_weights(rule_readers, tmp_path, monkey
         EyeLM.train(rule_readers(), tmp_path, **QUICK)
     with pytest.raises(InputError, match="did not finish"):
         EyeLM.load(tmp_path)
+    with pytest.raises(InputError, match="unfinished training on other data"):
+        EyeLM.train(rule_readers(), tmp_path, seed=9, **QUICK)
     resumed = EyeLM.train(rule_readers(), tmp_path, **QUICK)
     assert "resumes at step" in capsys.readouterr().err
     assert resumed.revision == EyeLM.train(rule_readers(), **QUICK).revision == EyeLM.load(tmp_path).revision

@@ -9,13 +9,16 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import eyetools
+from eyetools import EyeLM, InputError
 from eyetools.eyelm.baselines import SaccadeTable
 from eyetools.eyelm.distances import medoid, multimatch, nld, scasim
 from eyetools.eyelm.evaluation import habits
 from eyetools.eyelm.report import Evaluation
 from eyetools.eyelm.scanpaths import Scanpath, scanpaths
+from eyetools.eyelm.scoring import mean_nll
 from eyetools.eyelm.splits import cross_validation, hold_out_validation, text_families
-from eyetools.eyelm.stimuli import fingerprint
+from eyetools.eyelm.stimuli import fingerprint, prepare
+from eyetools.runtime import Runtime
 from eyetools.text import Text
 
 TEXT = Text(("Grey", "owls", "hunt", "mice."))
@@ -123,7 +126,7 @@ def test_errors_and_the_paired_test_equal_scipys():
         (fold, "t", model, "nll_bits", 10 * value, 10) for model in values for fold, value in enumerate(values[model])
     ]
     tallies = pd.DataFrame(rows, columns=["fold", "text_id", "model", "measure", "numerator", "denominator"])
-    result = Evaluation.of(tallies, [{"model": "compact"}], {})
+    result = Evaluation.of(tallies, ["compact"], pd.DataFrame(), {})
     assert result.measures["std_error"].tolist() == pytest.approx([stats.sem(each) for each in values.values()])
     assert result.comparisons["p_value"].item() == pytest.approx(stats.ttest_rel(*values.values()).pvalue)
 
@@ -139,3 +142,15 @@ def test_the_command_sets_two_modes_beside_the_baselines(cli, rule_readers, tiny
     assert value["nll_nats", "compact"] == pytest.approx(value["nll_bits", "compact"] * math.log(2))
     assert value["regression_rate", "human"] == 0
     assert {"nll_bits", "scasim"} <= {row["measure"] for row in result["comparisons"] if row["against"] == "frozen"}
+
+
+def test_a_trained_model_is_tested_as_it_is(rule_readers, tmp_path):
+    model, new = EyeLM.train(rule_readers(), tmp_path / "mine", lm=None, max_steps=5), rule_readers(seed=1)
+    result = model.evaluate(new, samples=2)
+    paths = scanpaths(new.fixations)
+    expected = mean_nll(model.network(Runtime()), prepare(new.texts(), model.config, Runtime()), paths)
+    assert result.training.empty
+    assert result.measures.set_index(["measure", "model"])["value"]["nll_nats", model.name] == pytest.approx(expected)
+    assert "than the saccade table" in str(result)
+    with pytest.raises(InputError, match="tested as it is"):
+        model.evaluate(new, epochs=3)

@@ -172,7 +172,7 @@ def test_the_command_writes_the_table_and_its_record(cli, tmp_path, tiny_lm, tin
         (["empty.txt"], "empty.txt"),
         (["texts.txt", "--add", "suprisal"], "Did you mean surprisal"),
         (["texts.txt", "--per", "fixation"], "needs fixations"),
-        (["texts.txt", "--per", "region"], "needs a column region"),
+        (["texts.txt", "--per", "region"], "no region column"),
         (["texts.txt", "--lm", "./no such model"], "cannot be had"),
         (["texts.txt", "--eyelm", "."], "has no eyelm.json"),
         (["texts.txt", "--device", "cuda:99"], "has no device"),

@@ -17,12 +17,12 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 LAYERS = [
     {"errors", "notes", "text", "version"},
     {"arguments"},
-    {"tables", "cache", "ranks", "rhost"},
-    {"corpus", "figures", "runtime", "saved"},
+    {"tables", "cache", "ranks", "rcalls", "rhost"},
+    {"blinks", "corpus", "figures", "runtime", "saved"},
     {"formats", "measures", "lm", "mixed"},
     {"wordfeatures"},
     {"eyelm", "cmcl"},
-    {"pipeline", "plots", "health"},
+    {"descriptives", "pipeline", "plots", "health"},
     {"studies", "demo", "example"},
     {"__init__", "__main__", "cli"},
 ]

@@ -344,3 +344,15 @@ def test_a_formula_that_may_mean_the_users_own_column_gets_a_note():
     table = pd.DataFrame({"y": [1, 2, 4, 3], "frequency": [5.1, 2.2, 3.0, 4.5], "frequency_source": list("abab")})
     assert any("called frequency_source" in text for text in lmer("y ~ frequency", table).notes)
     assert not any("called frequency_source" in text for text in lmer("y ~ frequency_source", table).notes)
+    with pytest.raises(InputError, match="called frequency_source"):
+        lmer("y ~ frequency", table, contrast={"frequency": "half"})
+
+
+def test_the_record_of_a_table_is_passed_on_truthfully():
+    table = pd.DataFrame({"y": [1, 2, 4, 3], "frequency": list("abab"), "eyelm_entropy": [1.0, 3, 2, 5]})
+    notes = ["so their scores are in-sample."]
+    table.attrs["eyetools"] = {"notes": notes, "options": {"add": ["eyelm"]}, "versions": {"wordfreq": "3"}}
+    assert any("in-sample" in text for text in lmer("y ~ eyelm_entropy", table).notes)
+    own_factor = lmer("y ~ frequency", table)
+    assert "wordfreq" not in own_factor.methods()
+    assert not any("in-sample" in text for text in own_factor.notes)

@@ -63,7 +63,7 @@ def arguments(function):
 
 
 def test_python():
-    found = {"eyetools": eyetools.__all__, "cmcl": cmcl.__all__, "EyeLM.evaluate options": arguments(evaluate)[1:]}
+    found = {"eyetools": eyetools.__all__, "cmcl": cmcl.__all__, "EyeLM.evaluate options": arguments(evaluate)[2:]}
     for prefix, module in (("", eyetools), ("cmcl.", cmcl)):
         members = {prefix + name: getattr(module, name) for name in module.__all__}
         found |= {name: arguments(member) for name, member in members.items() if inspect.isfunction(member)}
@@ -110,6 +110,9 @@ def test_feature_columns(study):
     tables = {per: eyetools.features(study, per, lags=1, **models) for per in LEVELS}
     record = tables["fixation"].attrs["eyetools"]
     further = eyetools.features(study, "word", "cosine,cosine_additive,lm_cosine", layer="all", **models)
+    tables["describe"] = eyetools.describe(tables["reader-word"], "region")
+    blinking = study | {"fixations": study["fixations"].assign(blink=0)}
+    tables["with blinks"] = eyetools.features(blinking, "reader-word", "none")
     check("features", tables | {"every layer": further, "record": record, "record options": record["options"]})
 
 

@@ -4,11 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from eyetools import __version__
+from eyetools import __version__, features
 from eyetools.mixed.status import r_home
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -73,3 +74,20 @@ def test_without_python_models_are_fitted_and_features_name_the_remedy(checked):
     (checked / "script.R").write_text(code)
     done = r("-s", "-f", "script.R", cwd=checked, R_LIBS=str(checked), RETICULATE_PYTHON=str(checked / "no-python"))
     assert re.match(r"180 FALSE \n.*Run et_setup\(\) once", done.stdout), done.stdout + done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="it needs Linux and a C compiler")
+def test_torch_keeps_to_its_own_blas_inside_r(checked, tiny_bert):
+    # In the place of R's BLAS, one that crashes at once if torch calls it.
+    (checked / "blas.c").write_text("void sgemm_(void) { __builtin_trap(); }")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "blas.so", "blas.c"], cwd=checked, check=True)
+    code = """
+    table <- eyetools::et_features(list("Owls hunt mice."), add = "cosine", bert = commandArgs(TRUE), cache = FALSE)
+    cat(table$cosine[-1])
+    """
+    (checked / "blas.R").write_text(code)
+    done = r(
+        "-s", "-f", "blas.R", "--args", tiny_bert, cwd=checked, R_LIBS=str(checked), LD_PRELOAD=str(checked / "blas.so")
+    )
+    expected = features(["Owls hunt mice."], add="cosine", bert=tiny_bert)["cosine"][1:].tolist()
+    assert [float(value) for value in done.stdout.split()] == pytest.approx(expected, abs=1e-5), done.stderr

@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from ..errors import InputError
 from ..notes import note
 from ..tables import replacing
 from .network import Network
@@ -54,8 +55,10 @@ def resume(file: Path, run: str, network: Network, optimizer: torch.optim.Optimi
         with safe_open(file, "pt") as saved:
             about = saved.metadata() or {}
             if about.get("run") != run:
-                note(f"{file} is from other data or settings, so training starts afresh.")
-                return Progress()
+                raise InputError(
+                    f"{file} is an unfinished training on other data or settings. Repeat that command to resume it, "
+                    "choose another folder, or delete the file."
+                )
             for key in saved.keys():  # noqa: SIM118 (not a dict)
                 group, _, name = key.partition("/")
                 groups.setdefault(group, {})[name] = saved.get_tensor(key).clone()

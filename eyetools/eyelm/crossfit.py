@@ -8,7 +8,7 @@ import numpy as np
 from ..corpus import Corpus
 from ..notes import progress
 from ..runtime import Runtime
-from .probing import SCORE_COLUMNS, fixation_scores
+from .probing import CROSS_FITTED, SCORE_COLUMNS, fixation_scores
 from .recipe import Recipe
 from .scanpaths import scanpaths
 from .splits import cross_validation, text_families
@@ -37,7 +37,7 @@ def cross_fitted_scores(
     for training, held_out in progress("cross-fitting", parts, unit="fold"):
         taught = [path for path in training if teachers is None or path.reader_id in teachers]
         model = Trained.fit(corpus, taught, recipe, runtime)
-        model.name = "cross-fitted"
+        model.name = CROSS_FITTED
         rows = np.concatenate([path.rows for path in held_out])
         scores[rows] = fixation_scores(model, texts, held_out, len(fixations), runtime, use_readers)[rows]
         # A softmax ignores a shift of all its scores, so each model's logits have a level of their own.

@@ -19,6 +19,7 @@ from ..text import Text
 from .baselines import SaccadeTable
 from .distances import MULTIMATCH, medoid, multimatch, nld, scasim
 from .generation import Request, generate
+from .probing import note_fit
 from .recipe import Recipe
 from .report import ADAPTED, EVERY_WORD, HUMAN, OTHER_HUMAN, TABLE, Evaluation
 from .scanpaths import Scanpath, first_pass, scanpaths
@@ -46,8 +47,9 @@ class _Fold:
 
 def evaluate(
     corpus: Corpus,
+    trained: Sequence[Trained] = (),
     *,
-    split: str = "both",
+    split: str | None = None,
     folds: int = 5,
     fold: int | None = None,
     against: str | None = None,
@@ -62,9 +64,16 @@ def evaluate(
     `split` says what is new in a test fold: the `reader`, the `sentence`, or `both`. `fold` runs only one.
     `against` is a second mode, with its own default schedule. `adapt` also scores each test reader after adapting
     to that many of their trials on the training texts. `samples` scanpaths are simulated for each test text.
+    Models that are already `trained` are tested as they are; the folds, of texts by default, are then the table's.
     """
+    split, recipe = split or ("sentence" if trained else "both"), Recipe.from_options(options)
+    if trained and (against or adapt or recipe != Recipe(seed=recipe.seed)):
+        raise InputError("A trained model is tested as it is. Leave out the options of training, against and adapt.")
+    names = [model.name for model in trained]
+    if len(set(names)) < len(names):
+        raise InputError(f"Two of the models are called {max(names, key=names.count)}. Save each in its own folder.")
     folds, samples = whole_number("folds", folds, 2), whole_number("samples", samples, 1)
-    recipes = _recipes(Recipe.from_options(options), against, adapt, split)
+    recipes = [] if trained else _recipes(recipe, against, adapt, split)
     paths, texts = scanpaths(corpus.require_fixations("Evaluating EyeLM")), corpus.texts()
     parts = dict(enumerate(cross_validation(paths, text_families(corpus), split, folds), 1))
     if fold is not None:
@@ -75,27 +84,29 @@ def evaluate(
     with collect_notes() as notes:
         if corpus.record.get("simulated"):
             note("These fixations are simulated, so the figures for humans are not those of real readers.")
+        for model in trained:
+            note_fit(model, texts_read(corpus, paths))
         for number, (training, test) in progress("folds", _with_trials(parts).items(), unit="fold"):
-            part = _Fold(corpus, texts, paths, training, test, runtime, recipes[0].schedule().seed)
+            part = _Fold(corpus, texts, paths, training, test, runtime, recipe.schedule().seed)
             rows = list(_baseline_rows(part))
-            for recipe in recipes:
+            for name, model in zip(names, trained, strict=True):
+                rows += _model_rows(part, model, name, samples)
+            for each in recipes:
                 began, began_cpu = time.monotonic(), time.process_time()
-                model = Trained.fit(corpus, training, recipe, runtime)
-                spent = {"seconds": time.monotonic() - began, "cpu_seconds": time.process_time() - began_cpu}
-                runs.append({"fold": number, "model": recipe.mode, "steps": model.saved.training["steps"], **spent})
-                rows += _model_rows(part, model, samples)
-                if adapt and recipe is recipes[0]:
+                model = Trained.fit(corpus, training, each, runtime)
+                spent = (time.monotonic() - began, time.process_time() - began_cpu)
+                runs.append((number, each.mode, model.saved.training["steps"], *spent))
+                rows += _model_rows(part, model, each.mode, samples)
+                if adapt and each is recipes[0]:
                     rows += _adapted_rows(part, model, whole_number("adapt", adapt, 1))
             tallies += [(number, path.text_id, who, *tally) for who, path, tally in rows]
     settings = {"split": split, "folds": folds, "fold": fold, "samples": samples, "against": against, "adapt": adapt}
+    about = {"eyelm": [model.record() for model in trained]} if trained else asdict(recipes[0]) | {"lm": str(recipe.lm)}
     return Evaluation.of(
         pd.DataFrame(tallies, columns=["fold", "text_id", "model", "measure", "numerator", "denominator"]),
-        runs,
-        {
-            "corpus": corpus.record,
-            "options": settings | asdict(recipes[0]) | {"lm": str(recipes[0].lm)},
-            "notes": notes,
-        },
+        names or [each.mode for each in recipes],
+        pd.DataFrame(runs, columns=["fold", "model", "steps", "seconds", "cpu_seconds"]),
+        {"corpus": corpus.record, "options": settings | about, "notes": notes},
     )
 
 
@@ -141,7 +152,7 @@ def _baseline_rows(part: _Fold) -> Iterator[Row]:
         yield from ((who, path, tally) for who, tallies in found.items() for tally in tallies)
 
 
-def _model_rows(part: _Fold, model: Trained, samples: int) -> Iterator[Row]:
+def _model_rows(part: _Fold, model: Trained, name: str, samples: int) -> Iterator[Row]:
     network, texts = model.network(part.runtime), texts_read(part.corpus, part.test)
     stimuli = prepare(texts, model.config, part.runtime)
     drawn = generate(network, stimuli, [Request(text, n) for text in texts for n in range(samples)], part.seed)
@@ -159,7 +170,7 @@ def _model_rows(part: _Fold, model: Trained, samples: int) -> Iterator[Row]:
             *_likeness(path, sampled[path.text_id][number % samples], texts[path.text_id]),
             *rates[path.text_id],
         ]
-        yield from ((model.config.mode, path, tally) for tally in tallies)
+        yield from ((name, path, tally) for tally in tallies)
 
 
 def _adapted_rows(part: _Fold, model: Trained, count: int) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """EyeLM as its users meet it."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,6 +10,7 @@ from .. import ranks
 from ..arguments import require_choice, whole_number
 from ..corpus import Corpus
 from ..formats import read_corpus
+from ..notes import note
 from ..rhost import for_caller
 from ..runtime import Runtime
 from ..tables import check_output_folder, with_computed
@@ -17,7 +19,7 @@ from .probing import fixation_scores, score_columns
 from .recipe import Recipe
 from .scanpaths import scanpaths
 from .simulation import simulated_corpus
-from .storage import BUNDLED, CHECKPOINT_FILE, read_model, write_model
+from .storage import BUNDLED, CHECKPOINT_FILE, FORMAT, Saved, read_model, write_model
 from .trained import Trained
 
 if TYPE_CHECKING:
@@ -30,15 +32,29 @@ class EyeLM(Trained):
     A corpus or a source is anything that `read_corpus` takes.
     """
 
+    def __init__(self, saved: Saved, name: str = "unsaved") -> None:
+        super().__init__(saved, name)
+        # On a model, `evaluate` must be about that model, and not train new ones as it does on the class.
+        self.evaluate = partial(EyeLM.evaluate, eyelm=self)  # type: ignore[method-assign]
+
     def __repr__(self) -> str:
-        return f"<EyeLM ({self.name}): {self.config.mode}, trained on {len(self.saved.texts)} texts>"
+        about, readers = self.saved.training, len(self.config.readers)
+        facts = [f"{self.config.mode}, trained on {about['fixations']:,} fixations of {about['readers']} reader(s)"]
+        if "table_nll" in about:
+            own = next(one["nll"] for one in about["validation"] if one["step"] == about["chosen_step"])
+            bits = [f"{nats / NATS_IN['bits']:.2f}" for nats in (own, about["table_nll"])]
+            facts.append("{} bits a step on its validation trials, against {} for a saccade table".format(*bits))
+        facts += [f"vectors for {readers} readers"] if readers else []
+        return f"<EyeLM ({self.name}): {'; '.join(facts)}>"
 
     @classmethod
     def load(cls, folder: "str | Path | EyeLM | None" = None) -> "EyeLM":
-        """The model in a folder. Without one, the model that comes with eyetools."""
+        """The model in a folder. Without one, or as `"bundled"`, the model that comes with eyetools."""
         if isinstance(folder, EyeLM):
             return folder
-        return cls(read_model(BUNDLED), "bundled") if folder is None else cls(read_model(folder), str(folder))
+        if folder is None or (folder == "bundled" and not Path(folder).exists()):
+            return cls(read_model(BUNDLED), "bundled")
+        return cls(read_model(folder), str(folder))
 
     @classmethod
     def train(
@@ -56,16 +72,23 @@ class EyeLM(Trained):
             checkpoint = Path(output).expanduser() / CHECKPOINT_FILE
         model = cls.fit(corpus, paths, recipe, Runtime(device, cache=cache), checkpoint)
         if checkpoint and ranks.is_first_rank():
+            if (checkpoint.parent / FORMAT.about_file).exists():
+                note(f"This replaces the model that was in {output}.")
             model.save(checkpoint.parent)
             checkpoint.unlink(missing_ok=True)
         return model
 
     @staticmethod
-    def evaluate(corpus: Any, **options: Any) -> "Evaluation":
-        """Cross-validate on a corpus, beside three baselines. `evaluation.evaluate` lists the options."""
+    def evaluate(corpus: Any, *, eyelm: Any = None, **options: Any) -> "Evaluation":
+        """Cross-validate new models on a corpus, beside three baselines. `evaluation.evaluate` lists the options.
+
+        With `eyelm`, one trained model or a list of them, those are tested instead. So is the model that this is
+        called on.
+        """
         from .evaluation import evaluate
 
-        return evaluate(read_corpus(corpus), **options)
+        given = eyelm if isinstance(eyelm, list | tuple) else [] if eyelm is None else [eyelm]
+        return evaluate(read_corpus(corpus), [EyeLM.load(model) for model in given], **options)
 
     def save(self, folder: str | Path) -> None:
         """Write the model as a folder of JSON and safetensors."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..cache import Arrays
-from ..errors import listing
+from ..errors import InputError, listing
 from ..notes import note
 from ..runtime import Advance, Runtime
 from ..text import Text
@@ -17,6 +17,7 @@ from .scanpaths import Scanpath
 from .stimuli import fingerprint, prepare_once
 from .trained import Trained
 
+CROSS_FITTED = "cross-fitted"  # the name of a model that has just learnt from the same readers
 SCORE_COLUMNS = ("eyelm_predictability", "eyelm_logit", "eyelm_entropy")
 
 
@@ -49,10 +50,13 @@ def fixation_scores(
     if model.config.history == "full":
         note("This EyeLM also reads earlier durations and landing positions, so its scores reflect them.")
     readers = dict.fromkeys(path.reader_id for path in paths)
+    if use_readers and not model.config.readers:
+        raise InputError(f"The EyeLM model ({model.name}) has no reader vectors. Train one with --reader-vectors.")
     if use_readers and (unknown := [reader for reader in readers if reader not in model.config.readers]):
         note(f"EyeLM has no vector for {len(unknown)} readers ({listing(unknown)}), and scores them as anyone.")
     if (
         use_readers
+        and model.name != CROSS_FITTED
         and not seen_texts(model, read)
         and (known := [one for one in readers if one in model.config.readers])
     ):
@@ -100,8 +104,13 @@ def note_fit(model: Trained, texts: dict[str, Text]) -> None:
     if seen := seen_texts(model, texts):
         note(
             f"The EyeLM model ({model.name}) was trained on {len(seen)} of these {len(texts)} texts, so their scores "
-            "are in-sample. --cross-fit 3 gives out-of-sample scores of fixations."
+            "are in-sample. In features, --cross-fit 3 gives out-of-sample scores of fixations."
         )
+    note_unlike(model, texts)
+
+
+def note_unlike(model: Trained, texts: dict[str, Text]) -> None:
+    """Say where the model has met nothing like these texts."""
     if model.config.language == "en" and not all(text.spaced for text in texts.values()):
         note(f"The EyeLM model ({model.name}) was trained for English. Train one on readers of this script.")
     longest = model.saved.training.get("longest_text", 0)

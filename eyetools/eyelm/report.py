@@ -41,12 +41,11 @@ class Evaluation:
     record: dict[str, Any]
 
     @classmethod
-    def of(cls, tallies: pd.DataFrame, runs: list[dict[str, Any]], record: dict[str, Any]) -> Self:
+    def of(cls, tallies: pd.DataFrame, tested: list[str], runs: pd.DataFrame, record: dict[str, Any]) -> Self:
         """Trials of one fold are not independent, so errors are over folds; with a single fold, over its texts."""
         unit = "fold" if tallies["fold"].nunique() > 1 else "text_id"
         sums = tallies.groupby(["measure", "model", unit])[["numerator", "denominator"]].sum()
-        first = runs[0]["model"]
-        models = list(dict.fromkeys([*(run["model"] for run in runs), *tallies["model"]]))
+        first, models = tested[0], list(dict.fromkeys([*tested, *tallies["model"]]))
         estimates = {
             (measure, model): _ratio(sums.loc[(measure, model)])
             for measure in _LABELS
@@ -66,7 +65,7 @@ class Evaluation:
                 comparisons, columns=["measure", "model", "against", "difference", "std_error", "df", "p_value"]
             ),
             (folds["numerator"] / folds["denominator"]).dropna().rename("value").reset_index(),
-            pd.DataFrame(runs),
+            runs,
             record | {"errors_over": "folds" if unit == "fold" else "texts"},
         )
 
@@ -76,25 +75,31 @@ class Evaluation:
         return {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()} | self.record
 
     def __str__(self) -> str:
-        options, first = self.record["options"], self.training["model"].iloc[0]
+        options, first = self.record["options"], self.measures["model"].iloc[0]
         which = f"Fold {options['fold']} of {options['folds']}" if options["fold"] else f"{options['folds']} folds"
         lines = [
-            f"{which}, tested on {_NEW[options['split']]}. "
+            f"{which}, tested on {_NEW[options['split']]}{' for the saccade table' * self.training.empty}. "
             f"Standard errors, in brackets, are over {self.record['errors_over']}.",
+            "For NLL, NLD and Scasim, lower is better. The differences are paired.",
             "",
-            f"{'':<23}{'':<17}{'value':>18}{f'{first} minus it':>20}{'p':>9}",
+            f"{'':<23}{'':<17}{'value':>18}{f'{first[-11:]} minus it':>22}{'p':>9}",
         ]
         tests = self.comparisons.set_index(["measure", "against"])
         for measure, rows in self.measures.groupby("measure", sort=False):
             digits = 0 if measure == "scasim" else 1 if measure == "mean_duration" else 3
             for position, row in enumerate(rows.itertuples()):
                 value = f"{row.value:.{digits}f} ({row.std_error:.{digits}f})"
-                line = f"{'' if position else _LABELS[str(measure)]:<23}{row.model:<17}{value:>18}"
+                line = f"{'' if position else _LABELS[str(measure)]:<23}{str(row.model)[-16:]:<17}{value:>18}"
                 if (measure, row.model) in tests.index:
                     test = tests.loc[(measure, row.model)]
-                    line += f"{f'{test.difference:+.{digits}f} ({test.std_error:.{digits}f})':>20}{test.p_value:>9.2g}"
+                    line += f"{f'{test.difference:+.{digits}f} ({test.std_error:.{digits}f})':>22}{test.p_value:>9.2g}"
                 lines.append(line)
-        lines.append("")
+        test = tests.loc[("nll_bits", TABLE)]
+        lines += [
+            "",
+            f"{first} needs {abs(test.difference):.3f} bits a step {'fewer' if test.difference < 0 else 'more'} than "
+            f"the saccade table (p = {test.p_value:.2g}). Report that, and its sampled NLD beside another human's.",
+        ]
         for model, runs in self.training.groupby("model", sort=False):
             steps, seconds, cpu = runs[["steps", "seconds", "cpu_seconds"]].mean()
             lines.append(f"Training {model}, a fold: {steps:.0f} steps, {seconds:.0f} s ({cpu:.0f} s of CPU).")

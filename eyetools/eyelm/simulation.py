@@ -9,7 +9,7 @@ from ..notes import note, progress
 from ..runtime import Advance, Runtime
 from ..text import Text
 from ..wordfeatures import word_keys
-from .probing import note_fit
+from .probing import note_fit, note_unlike
 from .scanpaths import first_pass, fixation_table
 from .stimuli import prepare, prepare_once
 from .trained import Trained
@@ -22,6 +22,7 @@ def simulated_corpus(model: Trained, source: Corpus, readers: int, seed: int, gr
     from .generation import Request, generate
 
     texts, known = source.texts(), model.config.readers
+    note_unlike(model, texts)
     if greedy and readers > 1:
         note("Greedy decoding has one outcome, so the simulated readers are all the same.")
     random = np.random.default_rng(seed)

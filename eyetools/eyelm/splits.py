@@ -41,7 +41,8 @@ def deal(names: Iterable[str], folds: int, what: str) -> dict[str, int]:
     """
     distinct = list(dict.fromkeys(names))
     if len(distinct) < folds:
-        raise InputError(f"{folds} folds need at least {folds} {what}, and there are {len(distinct)}. Use fewer folds.")
+        remedy = "Use fewer folds" if len(distinct) > 1 else "Split by the other of reader and sentence"
+        raise InputError(f"{folds} folds need at least {folds} {what}, and there are {len(distinct)}. {remedy}.")
     return {name: position % folds for position, name in enumerate(distinct)}
 
 

@@ -81,7 +81,8 @@ def prepare(texts: Mapping[str, Text], config: Config, runtime: Runtime) -> dict
         columns["frequency"] = zipf(words, config.language)
         if (absent := np.mean(columns["frequency"] == 0)) > 0.25:
             note(
-                f"EyeLM reads word frequency, and {absent:.0%} of the words are not in the list for {config.language}."
+                f"EyeLM reads word frequency, and {absent:.0%} of the words are not in the list for {config.language}. "
+                "For another language, train a model with --language, and with --lm for it or --lm none."
             )
     if "surprisal" in config.inputs:
         scores = word_scores(language_model(config), distinct, runtime, boundary_correction=False)

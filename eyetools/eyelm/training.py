@@ -14,7 +14,9 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 
 from .. import ranks
 from ..errors import InputError
+from ..notes import note
 from ..notes import progress as progress_bar
+from .baselines import SaccadeTable
 from .checkpoint import Progress, learnt_weights, resume, save_checkpoint
 from .config import BATCH_FIXATIONS, Schedule
 from .distances import nld
@@ -76,6 +78,11 @@ def fit(
                     save_checkpoint(checkpoint, run, network, stepper.optimizer, done)
                     saved = time.monotonic()
     network.load_state_dict(done.best, strict=False)
+    chosen = min(done.validation, key=lambda scores: scores[schedule.select])
+    table = SaccadeTable(training, {text_id: len(stimulus) for text_id, stimulus in stimuli.items()})
+    table_nll = -float(np.concatenate([table.log_probabilities(path) for path in validation]).mean())
+    if checkpoint and chosen["nll"] >= table_nll:
+        note("On its validation trials this model does not beat a saccade table. It needs more data or steps.")
     return asdict(schedule) | {
         "batch_size": size,
         "steps": done.step,
@@ -84,7 +91,9 @@ def fit(
         "training_trials": len(training),
         "validation_trials": len(validation),
         "validation": done.validation,
-        "chosen_step": min(done.validation, key=lambda scores: scores[schedule.select])["step"],
+        "chosen_step": chosen["step"],
+        "table_nll": table_nll,
+        "nll_unit": "nats",
     }
 
 

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..notes import note
 from ..tables import first_row, fold
 from .boxes import locate, put_landing
-from .fixations import check_inside, known_texts, number_fixations, shape_readers, shape_values
+from .fixations import check_inside, check_landings, known_texts, number_fixations, shape_readers, shape_values
 from .labels import align, texts_by_labels
 from .loader import Loader
 from .source import TEXT_IDS, Table
@@ -36,6 +36,8 @@ def finish(words: Table, fixations: Table | None, readers: Table | None, **recor
         shape_readers(readers, fixations)
     _remove_blank_areas(words, fixations)
     check_words(words.frame, words.label)
+    if fixations is not None:
+        check_landings(fixations, words.frame)
     return Corpus(words.frame, fixations and fixations.frame, readers and readers.frame, record)
 
 

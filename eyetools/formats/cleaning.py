@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..arguments import require_choice
+from ..blinks import near_blink
 from ..corpus import Corpus, WordLookup, time_order
-from ..errors import InputError, listing
+from ..errors import InputError
 from ..notes import note
-from ..tables import as_text, find_column
 
 PRESETS = ("eyettention", "scandl")
-_NO_BLINK = ("", "-", ".", "na", "none", "no", "n", "false", "0")
-_BLINK = ("before", "after", "both", "yes", "y", "true", "1")
 _PRESET_SHORT_MS, _PRESET_MOST_FIXATIONS, _PRESET_NORMAL_WORDS = 50, 50, 10
 
 
@@ -43,16 +41,19 @@ def apply_cleaning(corpus: Corpus, cleaning: Cleaning) -> Corpus:
     if cleaning == Cleaning():
         return corpus
     paths = _Scanpaths(corpus)
+    fixated = paths.fixated_words()
     if cleaning.preset:
         (_beijing_preset if corpus.record.get("format") == "bsc" else _celer_preset)(paths, corpus)
     if cleaning.drop_blinks:
-        paths.drop(_blinks(paths.frame)[paths.rows], "drop_blinks", "next to a blink")
+        paths.drop(near_blink(paths.frame)[paths.rows], "drop_blinks", "next to a blink")
     if limit := cleaning.merge_short:
         paths.drop(_merge(paths, limit), "merge_short", f"under {limit:g} ms, adding each to a neighbour", ms=limit)
     if limit := cleaning.drop_short:
         paths.drop(paths.durations < limit, "drop_short", f"under {limit:g} ms", ms=limit)
     if limit := cleaning.drop_long:
         paths.drop(paths.durations > limit, "drop_long", f"over {limit:g} ms", ms=limit)
+    if lost := fixated[fixated["trial"].isin(paths.trials)].shape[0] - len(paths.fixated_words()):
+        note(f"In {lost:,} case(s) a reader's every fixation on a word was removed, so the word now counts as skipped.")
     record = {**corpus.record, "cleaning": [*corpus.record.get("cleaning", []), *paths.steps]}
     return replace(corpus, fixations=paths.remaining(), record=record)
 
@@ -69,6 +70,9 @@ class _Scanpaths:
     def values(self, column: str) -> np.ndarray:
         return self.frame[column].to_numpy(dtype="float64", na_value=np.nan)[self.rows]
 
+    def fixated_words(self) -> pd.DataFrame:
+        return pd.DataFrame({"trial": self.trials, "word": self.values("word_index")}).dropna().drop_duplicates()
+
     def drop(self, flags: np.ndarray, step: str, reason: str, **details: Any) -> None:
         before, trials_before = len(self.rows), len(np.unique(self.trials))
         self.rows, self.trials, self.durations = self.rows[~flags], self.trials[~flags], self.durations[~flags]
@@ -84,21 +88,6 @@ class _Scanpaths:
     def remaining(self) -> pd.DataFrame:
         order = np.argsort(self.rows)
         return self.frame.iloc[self.rows[order]].assign(duration=self.durations[order]).reset_index(drop=True)
-
-
-def _blinks(fixations: pd.DataFrame) -> np.ndarray:
-    name = find_column(fixations, "blink") or find_column(fixations, "CURRENT_FIX_BLINK_AROUND")
-    if name is None:
-        raise InputError(
-            "--drop-blinks needs a column that marks blinks. In Data Viewer, export CURRENT_FIX_BLINK_AROUND; "
-            "otherwise name yours with --column blink=NAME."
-        )
-    marks = as_text(fixations[name]).fillna("").str.strip().str.lower()
-    if unknown := sorted(set(marks.unique()) - {*_NO_BLINK, *_BLINK}):
-        raise InputError(
-            f"{name} holds {listing(unknown)}, which --drop-blinks does not know. Use 1 for a blink, else 0."
-        )
-    return marks.isin(_BLINK).to_numpy()
 
 
 def _merge(paths: _Scanpaths, limit: float) -> np.ndarray:

@@ -93,6 +93,22 @@ def check_inside(table: Table, lookup: WordLookup, texts: np.ndarray) -> None:
         )
 
 
+def check_landings(table: Table, words: pd.DataFrame) -> None:
+    """Say so if landing positions do not look like letters into the fixated word."""
+    if "landing" not in table.frame:
+        return
+    frame, lookup = table.frame, WordLookup(words)
+    rows = lookup.rows(lookup.texts(frame["text_id"]), frame["word_index"].to_numpy("int64", na_value=0))
+    landings = frame["landing"].to_numpy("float64", na_value=np.nan)
+    known = (rows >= 0) & ~np.isnan(landings)
+    beyond = (landings > words["word"].str.len().to_numpy()[rows] + 2) | (landings < -2)
+    if known.any() and (share := beyond[known].mean()) > 0.1:
+        note(
+            f"{table.label}: {share:.0%} of the landing positions lie outside their word. They must count letters from "
+            "the left edge of the word's area: not from the start of the line, and not pixels."
+        )
+
+
 def shape_readers(table: Table, fixations: Table | None) -> None:
     """One row for each reader, and one for every reader who has fixations."""
     table.put_ids("reader_id")

@@ -13,6 +13,7 @@ from .fixations import name_trial
 from .source import Table
 
 _SHIFTS = (0, 1, -1)
+_FEWEST_TEXTS = 8  # to tell counting from 0 from a code for fixations off the text
 
 
 def _essence(label: str) -> str:
@@ -49,11 +50,11 @@ def align(fixations: Table, words: pd.DataFrame, texts: np.ndarray, words_from_z
     """Make `word_index` point at the words, which count from 1 by now. Labels have the last say, and are dropped."""
     index = fixations.frame["word_index"]
     labels = Labels(fixations, words) if check and fixations.has("word") else None
-    shift = _common_shift(fixations, labels, texts, words_from_zero)
+    shift = _common_shift(fixations, labels, texts, WordLookup(words).lengths, words_from_zero)
     if shift != words_from_zero:
         note(
             f"{fixations.label}: the fixations count words from {1 - shift} and the words from {1 - words_from_zero}. "
-            "Their labels settle it, and word_index now counts from 1 in both."
+            "Their labels or the texts' lengths settle it, and word_index now counts from 1 in both."
         )
     index = index + shift
     if labels is not None:
@@ -69,7 +70,9 @@ def align(fixations: Table, words: pd.DataFrame, texts: np.ndarray, words_from_z
         fixations.frame = fixations.frame.rename(columns={name: f"{name}_source" for name in own})
 
 
-def _common_shift(fixations: Table, labels: Labels | None, texts: np.ndarray, words_from_zero: bool) -> int:
+def _common_shift(
+    fixations: Table, labels: Labels | None, texts: np.ndarray, lengths: np.ndarray, words_from_zero: bool
+) -> int:
     """What to add to every fixation's index."""
     plausible = list(_SHIFTS)
     if labels is not None and labels.known.any():
@@ -80,6 +83,8 @@ def _common_shift(fixations: Table, labels: Labels | None, texts: np.ndarray, wo
         if len(plausible) <= 1:
             return plausible[0] if plausible else int(words_from_zero)
     index = fixations.frame["word_index"]
+    if not words_from_zero and (labels is None or not labels.known.any()) and _end_one_short(index, texts, lengths):
+        return 1
     if not words_from_zero or index.isna().all():
         return int(words_from_zero)
     if 1 in plausible and (index == 0).any():
@@ -89,6 +94,13 @@ def _common_shift(fixations: Table, labels: Labels | None, texts: np.ndarray, wo
         "from 0, no fixation is on word 0, and no labels tell whether the fixations count from 0 or 1. Number both "
         "from 1, or add the fixated word (CURRENT_FIX_INTEREST_AREA_LABEL in Data Viewer)."
     )
+
+
+def _end_one_short(index: pd.Series, texts: np.ndarray, lengths: np.ndarray) -> bool:
+    """Whether positions run from 0 to one short of the end in most of many texts, and reach the end in none."""
+    reach = index.groupby(texts).agg(["min", "max"]).dropna()
+    short = lengths[reach.index] - reach["max"]
+    return len(reach) >= _FEWEST_TEXTS and short.min() == 1 and ((short == 1) & (reach["min"] == 0)).mean() > 0.5
 
 
 def _mend_trials(fixations: Table, labels: Labels, texts: np.ndarray) -> bool:

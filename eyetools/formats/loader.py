@@ -1,7 +1,7 @@
 """Opening the files and data frames of one source, with the user's options."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import named_values
 from ..errors import InputError, listing, nearest
 from ..tables import as_text, find_name, fold, is_text, plain_suffix, read_header, read_table
 from .source import ID_COLUMNS, OUR_COLUMNS, USUAL_NAMES, Names, Table, find_parts
@@ -22,14 +23,8 @@ def parse_columns(columns: Any) -> dict[str, list[str]]:
     >>> parse_columns(["word_index=wn", "word_index=NW", "text_id=item+condition"])
     {'word_index': ['wn', 'NW'], 'text_id': ['item+condition']}
     """
-    if isinstance(columns, Mapping):
-        pairs = [(ours, name) for ours, theirs in columns.items() for name in np.atleast_1d(theirs).tolist()]
-    else:
-        pairs = [str(pair).partition("=")[::2] for pair in ([columns] if isinstance(columns, str) else columns or ())]
     chosen: dict[str, list[str]] = {}
-    for ours, theirs in ((str(ours).strip(), str(theirs).strip()) for ours, theirs in pairs):
-        if not theirs:
-            raise InputError(f"--column takes OURS=THEIRS, as in --column reader_id=subject, not {ours!r}.")
+    for ours, theirs in named_values("--column", "OURS=THEIRS, as in --column reader_id=subject", columns):
         if ours not in OUR_COLUMNS:
             hint = f"Did you mean --column {theirs}={ours}?" if theirs in OUR_COLUMNS else nearest(ours, OUR_COLUMNS)
             raise InputError(f"--column {ours}={theirs}: eyetools has no column {ours}. {hint}")

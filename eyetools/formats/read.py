@@ -18,6 +18,7 @@ from .assemble import assemble
 from .bsc import read_bsc
 from .cleaning import Cleaning, apply_cleaning
 from .dataviewer import DIALECTS, read_reports
+from .design import with_items, with_regions, without_trials
 from .detect import Parts, classify
 from .fixations import shape_values
 from .loader import Loader, as_path, parse_columns
@@ -42,6 +43,9 @@ def read_corpus(
     encoding: str | None = None,
     *,
     reader_table: Any = None,
+    item_table: Any = None,
+    exclude: Any = None,
+    regions: Any = None,
     check_labels: bool = True,
     clean: str | None = None,
     merge_short: float | None = None,
@@ -54,8 +58,10 @@ def read_corpus(
 
     `source` is a file or folder, a list of texts, a data frame, a dict of the frames `words`, `fixations` and
     `readers`, or a `Corpus`. `columns` maps our names to yours, as in `{"reader_id": "subject"}`. `words` and
-    `reader_table` add those tables to a source that lacks them. No fixation is removed unless `clean` (a preset),
-    `merge_short`, `drop_short`, `drop_long` (all in ms) or `drop_blinks` asks for it.
+    `reader_table` add those tables to a source that lacks them. `item_table` has further variables of the texts.
+    `exclude` names trials to leave out, as in `{"type": ["practice", "filler"]}`, and `regions` spans of words, as in
+    `{"critical": "start:end"}`. No other fixation is removed unless `clean` (a preset), `merge_short`, `drop_short`,
+    `drop_long` (all in ms) or `drop_blinks` asks for it.
 
     >>> read_corpus(["Owls hunt.", "Rain fell."]).words["word"].tolist()
     ['Owls', 'hunt.', 'Rain', 'fell.']
@@ -76,10 +82,13 @@ def read_corpus(
             parts.roles["readers"] = [frame_or_path(reader_table, "reader_table")]
         corpus = _read_again(source, parts, loader) if loader.exact else _read(source, parts, loader)
         loader.refuse_unused_names()
+        if item_table is not None:
+            corpus = with_items(corpus, loader.table(frame_or_path(item_table, "item_table"), "items", {}))
         record = {"source": _describe(source), "format": parts.format, "simulated": False, "cleaning": []}
         record |= corpus.record | ({"columns": loader.chosen} if loader.chosen else {}) | about
         earlier = source.files if isinstance(source, Corpus) else ()
-        corpus = apply_cleaning(replace(corpus, record=record, files=(*earlier, *loader.files)), cleaning)
+        corpus = without_trials(replace(corpus, record=record, files=(*earlier, *loader.files)), exclude)
+        corpus = apply_cleaning(with_regions(corpus, regions), cleaning)
     if notes:
         corpus.record["notes"] = list(dict.fromkeys([*corpus.record.get("notes", []), *notes]))
     return corpus

@@ -168,6 +168,8 @@ def _text_ids(areas: Table, fixations: Table | None, first_areas: np.ndarray, se
     if named is None:
         note(f"{areas.label} names no text, so texts are told apart by their words and numbered from 1.")
         return as_text(wordings + 1)
+    if wordings.nunique() == 1 and named.nunique() > 1:
+        note(f"{areas.label}: every text has the same labels. If these are names of areas, word features mean nothing.")
     # Trials without fixations may have no name of their own.
     named = named.fillna(named.groupby(wordings).transform("first")).fillna("unread_" + as_text(wordings + 1))
     return _one_id_per_wording(named, wordings, condition, areas.label)
@@ -177,6 +179,7 @@ def _one_id_per_wording(named: pd.Series, wordings: pd.Series, condition: pd.Ser
     shared = wordings.groupby(named).transform("nunique") > 1
     if not shared.any():
         return named
+    colliding = sorted(set(named[shared]))
     suffix = "v" + as_text(wordings.groupby(named).transform(lambda group: pd.factorize(group)[0] + 1))
     if condition is not None and condition.notna().all() and wordings.groupby([named, condition]).nunique().max() == 1:
         suffix, shared = condition, pd.Series(True, index=named.index)
@@ -184,8 +187,8 @@ def _one_id_per_wording(named: pd.Series, wordings: pd.Series, condition: pd.Ser
     if wordings.groupby(distinct).nunique().max() > 1:
         raise InputError(f"{label}: one text id has several wordings. Tell them apart with --column text_id=A+B.")
     note(
-        f"{label}: one id stands for different words in different trials, so each version is a text of its own: "
-        f"{listing(sorted(set(distinct[shared])), limit=4)}."
+        f"{label}: one id stands for different words in different trials ({listing(colliding, limit=3)}), so each "
+        f"version is a text of its own: {listing(sorted(set(distinct[named.isin(colliding)])), limit=4)}."
     )
     return distinct
 

@@ -30,7 +30,8 @@ def shape_words(table: Table, fixations: Table | None = None) -> bool:
         table.require(*(ours for ours in ("word", "text") if ours in table.chosen))
         raise InputError(
             f"{table.label} has no column word or text. {nearest('word', table.frame.columns)} Name yours with "
-            "--column word=NAME or --column text=NAME, or use --format text if each line is a text."
+            "--column word=NAME or --column text=NAME, or use --format text if each line is a text. If it holds "
+            "fixations, add the texts with --words FILE."
         )
     _separate_conditions(table, fixations, by_word)
     if not by_word:
@@ -208,6 +209,8 @@ def check_words(words: pd.DataFrame, label: str) -> None:
         )
     if (broken := words["word"].str.contains("[\n\t]")).any():
         raise InputError(f"{where(broken)} holds a line break or a tab. Look for an unpaired quote mark in that row.")
+    if (joined := words["word"].str.contains(r"[^\W_]_[^\W_]")).any():
+        note(f"{where(joined)} has an underscore, and is scored as spelt. If that stands for a space, put one there.")
     if "context" in words:
         given = as_text(words["context"]).fillna("").str.strip()
         contexts = pd.DataFrame({"text_id": words["text_id"], "context": given})[given != ""].drop_duplicates()

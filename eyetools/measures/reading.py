@@ -1,13 +1,16 @@
 """The standard reading measures, for each word or region of each trial. docs/reading-measures.md defines them."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
+from ..blinks import near_blink
 from ..corpus import Corpus, WordLookup, constant_within, time_order, trial_keys
 from ..errors import InputError, listing
 from ..notes import note
 from ..tables import as_text, first_row, make_room
-from .passes import MEASURES, measure
+from .passes import measure
 
 # Columns that describe one fixation, even in a corpus so small that they never vary within a trial.
 _PER_FIXATION = ("fixation_index", "word_index", "duration", "landing")
@@ -36,15 +39,9 @@ def region_measures(corpus: Corpus) -> pd.DataFrame:
     Words without a region get no row, but still count as lying to the left or right of one.
     """
     corpus.require_fixations("Measuring regions")
-    if "region" not in corpus.words:
-        raise InputError(
-            "The words have no region column. Add one that gives the words of each region the same name, "
-            "or name yours with --column region=NAME."
-        )
+    corpus.require_regions()
     lookup = WordLookup(corpus.words)
     named = as_text(corpus.words["region"]).fillna("").str.strip().ne("").to_numpy()
-    if not named.all():
-        note(f"{(~named).sum():,} of {len(named):,} words are in no region, and are in no row of the table.")
     return _measures_per_unit(corpus, lookup, _region_numbers(corpus.words, lookup, named), "region", named)
 
 
@@ -87,12 +84,20 @@ def _measures_per_unit(
     durations = fixations["duration"].to_numpy(dtype="float64", na_value=np.nan)[order]
     if unknown := int(np.isnan(durations).sum()):
         note(f"{unknown:,} fixation(s) have no duration, so the reading times that include them are missing.")
+    if unseen := len(units) - len(np.unique(trials[cells >= 0])):
+        note(
+            f"{unseen:,} trial(s) have no fixation on the text, so all their words count as skipped. Is it track loss?"
+        )
     measures = measure(trials, cells, durations, int(units.sum()))
+    with suppress(InputError):  # without marks of blinks, there is no such column
+        measures["near_blink"] = (
+            np.bincount(cells[near_blink(fixations)[order] & (cells >= 0)], minlength=len(measures)) > 0
+        )
 
     trial_of_cell = np.repeat(np.arange(len(units)), units)
     first_unit = (np.cumsum(units_in_text) - units_in_text)[texts]
     word_of_cell = unit_words[np.arange(len(trial_of_cell)) + (first_unit - first_cell)[trial_of_cell]]
-    own = make_room(trial_columns(fixations), (*MEASURES, key))
+    own = make_room(trial_columns(fixations), (*measures, key))
     table = own.iloc[first_fixations[trial_of_cell]].reset_index(drop=True)
     table.insert(len(trial_keys(fixations)), key, corpus.words[key].array.take(word_of_cell))
     table = pd.concat([table, measures], axis="columns")

@@ -24,6 +24,7 @@ _REFERENCES = {
     "R Foundation for Statistical Computing.",
 }
 _CLEANING = {
+    "exclude": "excluded trials with RULE",
     "drop_blinks": "removed fixations next to a blink",
     "merge_short": "merged fixations under LIMIT ms into a neighbouring one on the same word",
     "drop_short": "removed fixations under LIMIT ms",
@@ -88,10 +89,14 @@ def _corpus(result: Result) -> list[str]:
 
 def _cleaning_step(step: dict[str, Any]) -> str:
     name, limit = str(step.get("step")), str(step.get("ms")).removesuffix(".0")
-    affected = {"fixation": step.get("fixations_removed", step.get("fixations_changed"))}
-    affected |= {"trial": step["trials_removed"]} if step.get("trials_removed") else {}
-    counts = [f"{count} {noun}{'s' * (count != 1)}" for noun, count in affected.items()]
-    return f"{_CLEANING.get(name, name).replace('LIMIT', limit)} ({', '.join(counts)})"
+    counts: list[str] = []
+    for noun in ("fixation", "trial", "reader"):
+        count, left = step.get(f"{noun}s_removed", step.get(f"{noun}s_changed")), step.get(f"{noun}s_left")
+        if isinstance(count, int) and (count or not counts):
+            share = f", {count / (count + left):.1%}" if count and isinstance(left, int) else ""
+            counts.append(f"{count:,} {noun}{'s' * (count != 1)}{share}")
+    done = _CLEANING.get(name, name).replace("LIMIT", limit).replace("RULE", str(step.get("rule")))
+    return f"{done} ({'; '.join(counts)})"
 
 
 def _correction(result: Result) -> str:
@@ -126,7 +131,8 @@ def _features(result: Result) -> list[str]:
     libraries = [f"{name} {versions[name]}" for name in ("eyetools", "transformers", "torch") if name in versions]
     if sentences and libraries:
         sentences.append(f"These were computed with {', '.join(libraries)}.")
-    if _uses(result, "frequency") and "wordfreq" in versions and not options.get("frequencies"):
+    from_wordfreq = "frequency" in (options.get("add") or ()) and not options.get("frequencies")
+    if _uses(result, "frequency") and from_wordfreq and "wordfreq" in versions:
         sentences.append(f"Frequency is on the Zipf scale of wordfreq {versions['wordfreq']}.")
     return sentences
 

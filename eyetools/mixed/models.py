@@ -64,8 +64,9 @@ def lmer(
         needed = session.ask("columns", **request)
         table = source.read(needed["columns"], needed["labels"])
         columns, values = encode(table)
-        session.ask("fit", values, columns=columns, n_rows=len(table), **request)
-        fit = Fit(session, source.record(), source.data if isinstance(source.data, Path) else None, notes)
+        record = source.record()
+        session.ask("fit", values, columns=columns, n_rows=len(table), notes=(record or {}).get("notes"), **request)
+        fit = Fit(session, record, source.data if isinstance(source.data, Path) else None, notes)
         for text in fit.notes:
             note(text)
     if fit.messages:

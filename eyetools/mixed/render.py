@@ -91,6 +91,7 @@ def _markdown(value: object) -> str:
 
 def _latex(value: object) -> str:
     text = "".join(_LATEX.get(char, char) for char in " ".join(str(value).split()))
+    text = re.sub(r"(^|[ (])''(?=[^ )])", r"\1``", text)
     return re.sub(r"(?<![\w.)-])-(?=\d)", "$-$", text).replace("--", "-{}-")
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import pandas as pd
 
 from ..corpus import Corpus, constant_within, time_order, trial_keys
-from ..errors import InputError
 from ..measures import region_measures, word_measures
 from ..measures.reading import trial_columns
 from ..measures.saccades import saccade_measures
@@ -100,9 +99,10 @@ def _with_words(job: Job, table: pd.DataFrame) -> pd.DataFrame:
 
 def _regions(job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
     words = job.corpus.words
-    if "region" not in words or words["region"].isna().all():
-        raise InputError("A table per region needs a column region among the words. Add one, or ask for one per word.")
-    if outside := words["region"].isna().sum():
+    regions = job.corpus.require_regions()
+    if regions.groupby(words["text_id"]).nunique(dropna=False).max() == 1:
+        note("Each text is one region. If that column holds a word's position, use it as in --region critical=COLUMN.")
+    if outside := regions.isna().sum():
         note(f"{outside} words are in no region, and are left out. A lag does not reach across them.")
     own, computed = region_features(words, job.word_features())
     ends = (own["region_start"] + own["n_words"]).groupby(own["text_id"]).shift()

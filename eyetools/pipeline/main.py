@@ -21,7 +21,7 @@ from .job import Job
 from .levels import LEVELS
 
 MOST_LAGS = 20
-_WORD_OPTIONS = {field.name for field in fields(WordOptions)}
+_WORD_OPTIONS = [field.name for field in fields(WordOptions)]
 
 
 def features(
@@ -54,11 +54,12 @@ def features(
     2           3  mice.       4          4.0
     """
     word_options = {name: value for name in _WORD_OPTIONS if (value := options.pop(name, None)) is not None}
-    known = [*signature(read_corpus).parameters, *signature(features).parameters, *_WORD_OPTIONS]
-    require_known("option", options, known)
+    own, reading = (list(signature(function).parameters)[1:-1] for function in (features, read_corpus))
+    require_known("option", options, [*own, *_WORD_OPTIONS, *reading])
     with collect_notes() as notes:
         corpus = read_corpus(source, **options)
-        per = require_choice("per", per or ("word" if corpus.fixations is None else "fixation"), LEVELS)
+        usual = "word" if corpus.fixations is None else "fixation"
+        per = require_choice("per", usual if per is None else per, LEVELS)
         job = Job(
             corpus,
             _feature_names(add),

@@ -90,6 +90,8 @@ def _cells(values: pd.Series, separator: str) -> pa.Array:
             whole = pc.and_(pc.equal(array, pc.floor(array)), pc.less(pc.abs(array), 2.0**53))
             text = pc.if_else(whole, array.cast(pa.int64(), safe=False).cast(pa.string()), text)
         return text.fill_null("")
+    if pd.api.types.infer_dtype(values) == "boolean":  # R would read True as text
+        return pc.if_else(pa.array(values.astype("boolean")), "TRUE", "FALSE").fill_null("")
     text = pa.array(as_text(values), from_pandas=True).cast(pa.string()).fill_null("")
     awkward = pc.match_substring_regex(text, f'["\r\n{separator}]')
     if not pc.any(awkward).as_py():

@@ -38,7 +38,7 @@ test_that("a corpus can be edited in R, and its record reaches the methods parag
   table <- et_features(corpus, per = "reader-word", add = "length")
   expect_equal(table$total_time, c(300, 250, 300))
   expect_identical(table$skipped, c(FALSE, TRUE, FALSE))
-  expect_match(et_methods(suppressMessages(et_lmer(total_time ~ 1, table))), "under 80 ms \\(1 fixation\\)")
+  expect_match(et_methods(suppressMessages(et_lmer(total_time ~ 1, table))), "under 80 ms \\(1 fixation, 20.0%\\)")
   folder <- withr::local_tempdir()
   et_save(corpus, folder)
   expect_identical(et_read_corpus(folder)$fixations$reader_id, rep("01", 4))
@@ -105,6 +105,8 @@ test_that("a misspelt option names the right one", {
   skip_without_python()
   expect_error(et_eyelm_simulate(list("Owls hunt."), reeders = 2), "Did you mean readers")
   expect_error(et_eyelm_train(list("Owls hunt."), epoch = 2), "Did you mean epochs")
+  expect_error(et_eyelm_score(list("Owls hunt."), "my-model"), "by name")
+  expect_error(et_features(data.frame(wort = "Owls")), 'columns = c(word = "NAME")', fixed = TRUE)
 })
 
 test_that("the CMCL functions train, predict, score and search", {

@@ -72,3 +72,19 @@ test_that("a model is saved, plotted and refitted from a file through Python, wi
   expect_equal(lme4::fixef(from_python), lme4::fixef(model))
   expect_false(reticulate::py_eval("'rpy2' in __import__('sys').modules"))
 })
+
+test_that("other data are never fitted without the options", {
+  model <- suppressMessages(et_lmer(Reaction ~ Days + (1 | Subject), lme4::sleepstudy, where = ~ Days > 1))
+  expect_error(update(model, data = lme4::sleepstudy), "used")
+  expect_equal(nobs(update(model, . ~ . - Days)), 144)
+})
+
+test_that("lme4's habits and a lost record get a hint", {
+  fit <- function(...) et_lmer(Reaction ~ Days + (1 | Subject), lme4::sleepstudy, ...)
+  expect_error(fit(REML = FALSE), "Use `reml`")
+  expect_error(fit(where = Days > 2), "with a ~")
+  expect_message(fit(scale = "Days"), "mean 4.5, SD 2.88")
+  expect_equal(nrow(et_summary(suppressMessages(fit(factor = "Days", means = ~Days)))$means), 10)
+  lost <- cbind(lme4::sleepstudy, text_id = 1, surprisal = 2)
+  expect_message(et_lmer(Reaction ~ Days + (1 | Subject), lost), "lost eyetools' record")
+})
