@@ -8,10 +8,11 @@ import pandas as pd
 from .arguments import name_list
 from .errors import InputError, listing
 from .measures import MEASURES
+from .mixed.methods import part as part_of
 from .mixed.transfer import Source
 from .notes import note
 from .rhost import for_caller
-from .tables import numbers, provenance, require_columns
+from .tables import find_name, numbers, provenance, require_columns
 
 
 def describe(
@@ -33,15 +34,19 @@ def describe(
       measure   mean  std_dev  std_error  n  n_obs
     0    gaze  200.0     70.7       50.0  2      3
     """
-    source, cells = Source.of(data, encoding), name_list(by)
+    source = Source.of(data, encoding)
     known = source.names()
-    names = name_list(measures) or [name for name in (*MEASURES, "nfd", "nlp", "nscd") if name in known]
+    cells, names = ([find_name(known, name) or name for name in name_list(some)] for some in (by, measures))
+    over = find_name(known, over) or over
+    names = names or [found for name in (*MEASURES, "nfd", "nlp", "nscd") if (found := find_name(known, name))]
     if not names:
         raise InputError(f"{source.label} has no reading measures. Name its measures from: {listing(known, 20)}.")
     require_columns(pd.DataFrame(columns=known), source.label, [*cells, over, *names])
     if clash := {*cells, over} & {*names, "measure", "mean", "std_dev", "std_error", "n", "n_obs"} or {over} & {*cells}:
         raise InputError(f"{listing(clash)} cannot be used twice. Take it out of by, or name another column as over.")
     table = source.read([*cells, over, *names], [over])
+    if table.empty:
+        raise InputError(f"{source.label} has no rows. Check the step that made it.")
     parts = []
     for name in names:
         values = numbers(table[name], source.label)
@@ -51,7 +56,7 @@ def describe(
         part = part.assign(n_obs=groups["count"].sum()).reset_index(drop=not cells)
         parts.append(part.assign(measure=name)[["measure", *part]])
     record = source.record()
-    if record and record.get("corpus", {}).get("simulated"):
+    if part_of(record, "corpus").get("simulated"):
         note("These means are of simulated fixations.")
     result = pd.concat(parts, ignore_index=True)
     result.attrs = {"eyetools": {"by": cells, "over": over, "features": record, "versions": provenance()}}

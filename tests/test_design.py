@@ -121,5 +121,5 @@ def test_truth_values_are_written_as_r_reads_them_and_average_to_shares(cli, tmp
     cli("features", tmp_path / "study", "--per", "reader-word", "--add", "none", "-o", tmp_path / "words.csv")
     written = pd.read_csv(tmp_path / "words.csv", dtype=str)
     assert set(written["regression_out"].dropna()) == {"TRUE", "FALSE"}
-    printed = cli("describe", tmp_path / "words.csv", "--by", "cond", "--measures", "skipped").stdout
+    printed = cli("describe", tmp_path / "words.csv", "--by", "Cond", "--measures", "SKIPPED").stdout
     assert printed.splitlines()[1].startswith("skipped,a,0.5,")  # s1 skips one word of five, and s3 four

@@ -34,6 +34,7 @@ _PATIENCE = 6  # epochs without a better validation score; generous, since the b
 _LENGTH_JITTER = 0.5
 _READER_RATE = 10  # times the others: a reader's vector is in few batches
 _CHECKPOINT_SECONDS = 120
+_FEW_FIXATIONS = 2000
 _FEWEST_BATCHES = 16  # an epoch of the compact network, however small the corpus
 
 
@@ -81,7 +82,9 @@ def fit(
     chosen = min(done.validation, key=lambda scores: scores[schedule.select])
     table = SaccadeTable(training, {text_id: len(stimulus) for text_id, stimulus in stimuli.items()})
     table_nll = -float(np.concatenate([table.log_probabilities(path) for path in validation]).mean())
-    if checkpoint and chosen["nll"] >= table_nll:
+    if checkpoint and (fixations := sum(map(len, paths))) < _FEW_FIXATIONS:
+        note(f"{fixations:,} fixations are few to learn from, and too few to judge the model by. See `eyelm evaluate`.")
+    elif checkpoint and chosen["nll"] >= table_nll:
         note("On its validation trials this model does not beat a saccade table. It needs more data or steps.")
     return asdict(schedule) | {
         "batch_size": size,
