@@ -77,7 +77,7 @@ def test_without_python_models_are_fitted_and_features_name_the_remedy(checked):
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="it needs Linux and a C compiler")
-def test_torch_keeps_to_its_own_blas_inside_r(checked, tiny_bert):
+def test_torch_keeps_to_its_own_blas_inside_r(checked, tiny_bert, tmp_path):
     # In the place of R's BLAS, one that crashes at once if torch calls it.
     (checked / "blas.c").write_text("void sgemm_(void) { __builtin_trap(); }")
     subprocess.run(["cc", "-shared", "-fPIC", "-o", "blas.so", "blas.c"], cwd=checked, check=True)
@@ -87,7 +87,14 @@ def test_torch_keeps_to_its_own_blas_inside_r(checked, tiny_bert):
     """
     (checked / "blas.R").write_text(code)
     done = r(
-        "-s", "-f", "blas.R", "--args", tiny_bert, cwd=checked, R_LIBS=str(checked), LD_PRELOAD=str(checked / "blas.so")
+        "-s",
+        "-f",
+        checked / "blas.R",
+        "--args",
+        tiny_bert,
+        cwd=tmp_path,
+        R_LIBS=str(checked),
+        LD_PRELOAD=str(checked / "blas.so"),
     )
     expected = features(["Owls hunt mice."], add="cosine", bert=tiny_bert)["cosine"][1:].tolist()
     assert [float(value) for value in done.stdout.split()] == pytest.approx(expected, abs=1e-5), done.stderr
