@@ -13,6 +13,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from .tree import Tree
 
+# Attention costs nothing more in a larger tree here, so a batch can spread the cost of fetching the weights.
 BATCH_TOKENS = 2048
 _MIDDLE_TILE = 512
 _GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
