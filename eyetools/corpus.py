@@ -135,6 +135,10 @@ class WordLookup:
         inside = (word_index >= 1) & (word_index <= self.lengths[texts])
         return np.where(inside, self.order[np.where(inside, self.starts[texts] + word_index - 1, 0)], -1)
 
+    def fixated_rows(self, fixations: pd.DataFrame) -> np.ndarray:
+        """The row of each fixation's word, or -1 off the text."""
+        return self.rows(self.texts(fixations["text_id"]), fixations["word_index"].to_numpy("int64", na_value=0))
+
     def rows_of(self, text: int) -> np.ndarray:
         """One text's rows in reading order."""
         return self.order[self.starts[text] : self.starts[text] + self.lengths[text]]

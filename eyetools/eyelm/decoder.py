@@ -59,6 +59,8 @@ class DecoderNetwork(Network):
         self.tokenizer = load_tokenizer(model)
         self.context = context_size(causal, self.tokenizer)
         self.decoder = causal.base_model.requires_grad_(config.mode == "full")
+        # Later versions of transformers have renamed it.
+        self.cache_name = "cache" if "cache" in signature(self.decoder.forward).parameters else "past_key_values"
         if config.mode == "lora":
             _add_adapters(self.decoder, config)
         noise = 0.5 * embeddings.detach().std() * torch.randn(2, embeddings.shape[1])
@@ -123,12 +125,14 @@ class DecoderNetwork(Network):
         for marker, embedding in zip((EYE, END), self.markers, strict=True):
             embedded = torch.where((ids == marker)[..., None], embedding, embedded)
         positions = (mask.cumsum(dim=1) - 1)[:, earlier.shape[1] :]
-        # Later versions of transformers have renamed it.
-        name = "cache" if "cache" in signature(self.decoder.forward).parameters else "past_key_values"
         output = self.decoder(
-            inputs_embeds=embedded, attention_mask=mask, position_ids=positions, use_cache=True, **{name: cache}
+            inputs_embeds=embedded,
+            attention_mask=mask,
+            position_ids=positions,
+            use_cache=True,
+            **{self.cache_name: cache},
         )
-        return output.last_hidden_state, mask, getattr(output, name)
+        return output.last_hidden_state, mask, getattr(output, self.cache_name)
 
 
 @lru_cache(maxsize=2**14)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..cache import Arrays
-from ..errors import InputError, listing
+from ..errors import listing
 from ..notes import note
 from ..runtime import Advance, Runtime
 from ..text import Text
@@ -50,8 +50,8 @@ def fixation_scores(
     if model.config.history == "full":
         note("This EyeLM also reads earlier durations and landing positions, so its scores reflect them.")
     readers = dict.fromkeys(path.reader_id for path in paths)
-    if use_readers and not model.config.readers:
-        raise InputError(f"The EyeLM model ({model.name}) has no reader vectors. Train one with --reader-vectors.")
+    if use_readers:
+        model.require_reader_vectors()
     if use_readers and (unknown := [reader for reader in readers if reader not in model.config.readers]):
         note(f"EyeLM has no vector for {len(unknown)} readers ({listing(unknown)}), and scores them as anyone.")
     if (

@@ -61,8 +61,7 @@ class Trained:
 
         from .adaptation import fit_reader_vectors
 
-        if not self.config.readers:
-            raise InputError(f"The EyeLM model ({self.name}) has no reader vectors. Train one with --reader-vectors.")
+        self.require_reader_vectors()
         texts, weights = texts_read(corpus, paths), load(self.saved.weights)
         found = fit_reader_vectors(self.network(runtime), prepare(texts, self.config, runtime), paths)
         if known := [reader for reader in found if reader in self.config.readers]:
@@ -75,6 +74,11 @@ class Trained:
             texts=self.saved.texts | set(map(fingerprint, texts.values())),
         )
         return type(self)(saved)
+
+    def require_reader_vectors(self) -> None:
+        """Refuse a model that was trained without them."""
+        if not self.config.readers:
+            raise InputError(f"The EyeLM model ({self.name}) has no reader vectors. Train one with --reader-vectors.")
 
     @property
     def config(self) -> Config:

@@ -90,7 +90,7 @@ def _remove_blank_areas(words: Table, fixations: Table | None) -> None:
     )
     if fixations is not None:
         frame = fixations.frame
-        rows = lookup.rows(lookup.texts(frame["text_id"]), frame["word_index"].to_numpy("int64", na_value=0))
+        rows = lookup.fixated_rows(frame)
         on_blank = (rows >= 0) & blank[rows]
         fixations.put("word_index", pd.arrays.IntegerArray(positions[rows], mask=(rows < 0) | on_blank))
         if "landing" in frame:

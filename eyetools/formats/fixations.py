@@ -97,9 +97,8 @@ def check_landings(table: Table, words: pd.DataFrame) -> None:
     """Say so if landing positions do not look like letters into the fixated word."""
     if "landing" not in table.frame:
         return
-    frame, lookup = table.frame, WordLookup(words)
-    rows = lookup.rows(lookup.texts(frame["text_id"]), frame["word_index"].to_numpy("int64", na_value=0))
-    landings = frame["landing"].to_numpy("float64", na_value=np.nan)
+    rows = WordLookup(words).fixated_rows(table.frame)
+    landings = table.frame["landing"].to_numpy("float64", na_value=np.nan)
     known = (rows >= 0) & ~np.isnan(landings)
     beyond = (landings > words["word"].str.len().to_numpy()[rows] + 2) | (landings < -2)
     if known.any() and (share := beyond[known].mean()) > 0.1:

@@ -48,10 +48,10 @@ def read_ucl(folder: Path, readers: Table | None, loader: Loader) -> Corpus:
 
 def _landing(fixations: Table, words: pd.DataFrame) -> np.ndarray:
     """Letters from the left edge of the word's area. That starts at the space before the word, the first one too."""
-    frame, lookup = fixations.frame, WordLookup(words)
+    frame = fixations.frame
     width = words["word"].str.len() + 1
     space = (width.groupby(words["text_id"]).cumsum() - width).to_numpy()  # as a letter_pos
-    rows = lookup.rows(lookup.texts(frame["text_id"]), frame["word_index"].to_numpy("int64", na_value=0))
+    rows = WordLookup(words).fixated_rows(frame)
     letter, x = (numbers(frame[name], fixations.label).to_numpy() for name in ("letter_pos", "gaze_x"))
     # The authors give a fixation exactly on an edge to the letter on its left, so it stays just short of the edge.
     position = np.clip((x - LEFT_MARGIN_PIXELS) / LETTER_PIXELS + 1, letter, letter + 0.999)
