@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 RECORD_FILE = "corpus.json"
 EDGES = ("left", "right", "top", "bottom")
 LAYOUT = ("line", *EDGES)
+SHOWN_KEYS = ["text_id", "layout_index", "word_index"]
 
 
 @dataclass(frozen=True)
@@ -262,6 +263,12 @@ def layout_indices(fixations: pd.DataFrame) -> np.ndarray:
     if "layout_index" not in fixations:
         return np.ones(len(fixations), dtype="int64")
     return fixations["layout_index"].to_numpy("int64")
+
+
+def shown_rows(shown: pd.DataFrame, fixations: pd.DataFrame) -> np.ndarray:
+    """The row of each fixation's word in `Corpus.shown_words`, or -1 off the text."""
+    words = [fixations["text_id"], layout_indices(fixations), fixations["word_index"].to_numpy("int64", na_value=0)]
+    return pd.MultiIndex.from_frame(shown[SHOWN_KEYS]).get_indexer(pd.MultiIndex.from_arrays(words))
 
 
 def trial_keys(fixations: pd.DataFrame) -> list[str]:

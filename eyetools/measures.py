@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .corpus import Corpus, WordLookup, constant_within, layout_indices, time_order, trial_keys
-from .io import as_text, find_column, first_row, look_up, make_room, with_added
+from .corpus import Corpus, WordLookup, constant_within, shown_rows, time_order, trial_keys
+from .io import as_text, find_column, first_row, make_room, with_added
 from .messages import InputError, listing, note, spell
 
 MEASURES = (
@@ -222,9 +222,7 @@ def letter_areas(corpus: Corpus) -> tuple[pd.DataFrame, np.ndarray]:
     # UCL has no boxes, and its first areas begin at a space like the rest.
     padded = spare.median() > 0.5 if spare.notna().any() else corpus.record.get("format") == "ucl"
     widths = letters + spaces * (padded | ~opens)
-    keys = fixations[["text_id", "word_index"]].assign(layout_index=layout_indices(fixations))
-    rows = look_up(keys, shown.assign(row=shown.index).set_index(list(keys))[["row"]])["row"]
-    return shown.assign(start=(widths.cumsum() - widths).astype("float64")), rows.to_numpy("int64", na_value=-1)
+    return shown.assign(start=(widths.cumsum() - widths).astype("float64")), shown_rows(shown, fixations)
 
 
 def trial_columns(fixations: pd.DataFrame) -> pd.DataFrame:

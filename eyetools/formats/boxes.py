@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..corpus import EDGES, Corpus, Text, layout_column, layout_indices
-from ..io import look_up
+from ..corpus import EDGES, Corpus, Text, layout_column, shown_rows
 from ..messages import InputError, note, spell
 from .table import Table
 
@@ -215,10 +214,8 @@ def corpus_landings(corpus: Corpus, box_spaces: str | None = None) -> np.ndarray
     """Each fixation's landing position, from its x and its word's box in its trial's layout."""
     shown, fixations = corpus.shown_words(), corpus.require_fixations("Finding landing positions")
     boxes = measured(shown.assign(layout=shown.groupby(["text_id", "layout_index"], sort=False).ngroup()))
-    keys = fixations[["text_id", "word_index"]].assign(layout_index=layout_indices(fixations))
-    rows = look_up(keys, shown.assign(row=shown.index).set_index(list(keys))[["row"]])["row"]
     x, spaces = layout_column(fixations, "x"), box_spaces or corpus.record.get("box_spaces")
-    return landings(boxes, rows.to_numpy("int64", na_value=-1), x, spaces)[0]
+    return landings(boxes, shown_rows(shown, fixations), x, spaces)[0]
 
 
 def _hold_spaces(boxes: pd.DataFrame, letters: pd.Series, inner: pd.Series) -> tuple[bool, str]:

@@ -36,6 +36,11 @@ def language_code(language: str) -> str:
     return language.lower().replace("_", "-").split("-")[0]
 
 
+def _wordfreq_code(language: str) -> str:
+    code = language_code(language)
+    return _WORDFREQ_CODES.get(code, code)
+
+
 def zipf(words: Sequence[str], language: str, legacy: bool = False) -> np.ndarray:
     """Zipf frequency, log10 per billion words, from wordfreq. A word that it lacks gets 0.
 
@@ -43,7 +48,7 @@ def zipf(words: Sequence[str], language: str, legacy: bool = False) -> np.ndarra
     """
     import wordfreq
 
-    code = _WORDFREQ_CODES.get(language_code(language), language_code(language))
+    code = _wordfreq_code(language)
     if code not in (known := sorted(wordfreq.available_languages())):
         raise InputError(
             f"wordfreq has no list for the language {language!r}. Choose from: {', '.join(known)}; "
@@ -109,7 +114,7 @@ def other_language(texts: Sequence[Text], language: str) -> tuple[str, int] | No
         shares = wordfreq.get_frequency_dict(code, "small")  # down to Zipf 3, so that rare words count alike
         return float(np.mean([math.log10(shares.get(word, 1e-6)) + 9 for word in words]))
 
-    own = _WORDFREQ_CODES.get(language_code(language), language_code(language))
+    own = _wordfreq_code(language)
     if own not in (codes := list(wordfreq.available_languages("small"))):
         return None
     forms = [[form for word in text.words if (form := bare(word).casefold()).isalpha()] for text in texts]

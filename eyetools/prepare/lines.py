@@ -7,11 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..corpus import EDGES, Corpus, Text, WordLookup, layout_column, layout_indices, time_order, trial_keys
+from ..corpus import EDGES, SHOWN_KEYS, Corpus, Text, WordLookup, layout_column, time_order, trial_keys
 from ..io import look_up, with_added
 from ..messages import InputError, spell, whole_number
-
-_SHOWN = ["text_id", "layout_index", "word_index"]
 
 
 def wrap(words: Sequence[str], width: int) -> tuple[int, ...]:
@@ -57,12 +55,6 @@ def has_lines(corpus: Corpus) -> bool:
     return not np.isnan(layout_column(corpus.words, "line")).all()
 
 
-def shown_rows(shown: pd.DataFrame, fixations: pd.DataFrame) -> np.ndarray:
-    """The row of each fixation's word in `Corpus.shown_words`, or -1 off the text."""
-    words = [fixations["text_id"], layout_indices(fixations), fixations["word_index"].to_numpy("int64", na_value=0)]
-    return pd.MultiIndex.from_frame(shown[_SHOWN]).get_indexer(pd.MultiIndex.from_arrays(words))
-
-
 def in_trial_layout(corpus: Corpus, table: pd.DataFrame) -> pd.DataFrame:
     """A table that holds the words' columns, with each row's `line` and box as they were in that row's trial.
 
@@ -84,7 +76,7 @@ def line_edges(corpus: Corpus, table: pd.DataFrame) -> pd.DataFrame:
     if not has_lines(corpus):
         return table[[]]
     shown = corpus.shown_words()
-    lines = shown.groupby(_SHOWN[:2], sort=False)["line"]
+    lines = shown.groupby(SHOWN_KEYS[:2], sort=False)["line"]
     for name, step in (("is_line_first", 1), ("is_line_last", -1)):
         shown[name] = (shown["line"] != lines.shift(step)).astype("boolean").mask(shown["line"].isna())
     edges = _shown_to(corpus, table, shown)[["is_line_first", "is_line_last"]]
@@ -116,4 +108,4 @@ def _shown_to(corpus: Corpus, table: pd.DataFrame, shown: pd.DataFrame) -> pd.Da
     if fixations is not None and "layout_index" in fixations and "reader_id" in table:
         trials = fixations.groupby(trial_keys(fixations))[["layout_index"]].first()
         keys["layout_index"] = look_up(table, trials)["layout_index"]
-    return look_up(keys, shown.set_index(_SHOWN))
+    return look_up(keys, shown.set_index(SHOWN_KEYS))

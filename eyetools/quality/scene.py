@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..corpus import EDGES, Corpus, layout_column, layout_indices, time_order, trial_keys
+from ..corpus import EDGES, Corpus, layout_column, layout_indices, shown_rows, time_order, trial_keys
 from ..io import as_text, find_column, look_up, numbers
-from ..prepare.lines import fixation_lines, shown_rows, wrap
+from ..prepare.lines import fixation_lines, wrap
 from ..record import rows_as_read, rows_in, steps_of
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ from ..record import Record
 from ..version import __version__
 from . import effects
 from .effects import Loss, Model
-from .factorial import USUAL_MEASURES, Analysis, Layout, labels_of, lay_out, typed
+from .factorial import FACTORS, USUAL_MEASURES, Analysis, Layout, factor_names, labels_of, lay_out, typed
 from .observations import read_observations
 from .results import Results
 from .robustness import check_robustness, cleanings, grid_of, spelt
@@ -39,7 +39,7 @@ _IN_MEMORY = "(a table in memory: name its file here)"
 @takes_options(Analysis, read_corpus)
 def experiment(
     source: Any = None,
-    factors: Any = option(None, "The columns that hold the conditions, as in freq,plaus.", "LIST", repeat=True),
+    factors: Any = FACTORS,
     *,
     output: str | Path | None = option(None, "The folder to write the results into.", "DIR"),
     config: str | Path | None = option(None, "A study.toml to repeat. An option given here overrides it.", "FILE"),
@@ -77,8 +77,7 @@ def experiment(
     settings = read_config(config, experiment) if config else {}
     settings |= {name: value for name, value in given.items() if value is not None}
     source, output, cores = (settings.pop(name, None) for name in ("source", "output", "cores"))
-    if not (factors := name_list(settings.pop("factors", None))):
-        raise InputError(f"Name the columns that hold the conditions, as in {spell('factors', ['freq', 'plaus'])}.")
+    factors = factor_names(settings.pop("factors", None))
     if settings.pop("plan", False) or plan:
         return _plan(source, factors, settings, output)
     if source is None:

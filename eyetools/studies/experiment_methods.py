@@ -51,7 +51,7 @@ def method_paragraphs(found: "Findings") -> list[str]:
 
 def _design(found: "Findings") -> Iterator[str]:
     layout, labels, rows = found.layout, found.labels, found.tables["observations"]
-    factors = {name: levels for name, levels in layout.factors.items() if len(levels) > 1}
+    factors = layout.varied
     sizes = series(counted(rows[column].nunique(), role) for role, column in layout.groups.items())
     named = [
         f"{labels.column(name)} ({', '.join(labels.level(name, one) for one in some)})"
@@ -134,7 +134,7 @@ def _models(found: "Findings") -> Iterator[str]:
     told = [kinds[how].format(series(names), " mixed" * mixed) for how, names in used.items() if names]
     programs = f"{cite_program('lme4', versions)} in " * mixed + cite_program("R", versions)
     yield f"Using {programs}, we analysed {', and '.join(told)}."
-    factors = [labels.column(name) for name, levels in layout.factors.items() if len(levels) > 1]
+    factors = [labels.column(name) for name in layout.varied]
     fixed = [*factors, *[f"their interaction{'s' * bool(factors[2:])}"] * bool(factors[1:])]
     covariates = f", with {series(map(labels.column, layout.covariates))} as " * bool(layout.covariates)
     covariates += ("covariates" if layout.covariates[1:] else "a covariate") * bool(layout.covariates)

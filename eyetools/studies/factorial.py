@@ -13,6 +13,7 @@ from ..mixed.describe import POOLED
 from ..mixed.lmer import WHERE
 from ..options import LANGUAGE, LM, option, option_group, options_of
 
+FACTORS = option(None, "The columns that hold the conditions, as in freq,plaus.", "LIST", repeat=True)
 USUAL_MEASURES = {
     **dict.fromkeys(("first_fixation", "gaze", "go_past", "total_time"), "log"),
     **dict.fromkeys(("skipped", "regression_out"), "binomial"),
@@ -163,6 +164,11 @@ class Layout:
     regions: list[str]
     reader: str
     item: str | None
+
+    @property
+    def varied(self) -> dict[str, list[str]]:
+        """The factors that have several levels, and so an effect."""
+        return {name: levels for name, levels in self.factors.items() if len(levels) > 1}
 
     @property
     def groups(self) -> dict[str, str]:
@@ -329,6 +335,13 @@ def _levels(values: pd.Series, order: list[str] | None, reference: str | None, c
         raise InputError(f"{name} has no level {reference} to be its reference. {nearest(reference, levels)}")
     rest = [level for level in levels if level != reference]
     return [*rest, reference] if contrast == "sum" else [reference, *rest]
+
+
+def factor_names(given: Any) -> list[str]:
+    """The names in the option `FACTORS`, of which there must be one at least."""
+    if not (names := name_list(given)):
+        raise InputError(f"Name the columns that hold the conditions, as in {spell('factors', ['freq', 'plaus'])}.")
+    return names
 
 
 def check_factors(levels: dict[str, list[str]]) -> None:

@@ -50,7 +50,7 @@ from ..options import (
 )
 from ..prepare import read_corpus
 from ..record import Record
-from .factorial import ONE_REGION, check_factors, column_named, in_order, labels_of
+from .factorial import FACTORS, ONE_REGION, check_factors, column_named, factor_names, in_order, labels_of
 from .results import Results, WriteUp
 from .study import check_folder
 
@@ -70,7 +70,7 @@ _OUTLYING_SDS = 2.5
 @takes_options(read_corpus)
 def materials(
     source: Any,
-    factors: Any = option(None, "The columns that hold the conditions, as in freq,plaus.", "LIST", repeat=True),
+    factors: Any = FACTORS,
     *,
     item: str = option("item", "The column that is the same in all the versions of an item.", "COLUMN"),
     add: Any = option(
@@ -111,14 +111,13 @@ def materials(
     require_known("option", reading, options_of(materials))
     wanted = name_list(add) or list(_FEATURES)
     require_known("feature", wanted, _FEATURES)
-    if not name_list(factors):
-        raise InputError(f"Name the columns that hold the conditions, as in {spell('factors', ['freq', 'plaus'])}.")
+    factors = factor_names(factors)
     if not (isinstance(alpha, float) and 0 < alpha < 1):
         raise InputError(f"{spell('alpha')} takes a number between 0 and 1, not {alpha!r}.")
     with collect_notes() as notes:
         corpus = read_corpus(source, **pick(read_corpus, reading))
         check_folder(output, _TABLES, corpus.files)
-        design = _design(corpus.words, corpus.fixations, name_list(factors), item)
+        design = _design(corpus.words, corpus.fixations, factors, item)
         item, *names = map(str, design)
         levels = {name: design[name].cat.categories.tolist() for name in names}
         check_factors(levels)

@@ -102,7 +102,7 @@ def write_up(found: Findings) -> WriteUp:
     """The document, with an appendix of what a reviewer will ask for."""
     layout, numbers = found.layout, found.numbers
     regions = [name for name in layout.regions if found.region(name)]
-    factors = {name: levels for name, levels in layout.factors.items() if len(levels) > 1}
+    factors = layout.varied
     means = Means(
         found.tables["means"], factors, regions, found.labels, found.record.simulated, found.analysis.pooled, "readers"
     )
@@ -201,7 +201,7 @@ def _baselines(layout: Layout, *columns: str) -> dict[str, str]:
     """Under treatment coding, another factor's coefficient is its effect at this one's first level."""
     if not set(columns) <= set(layout.factors):
         return {}
-    others = {name: levels for name, levels in layout.factors.items() if name not in columns and len(levels) > 1}
+    others = {name: levels for name, levels in layout.varied.items() if name not in columns}
     return {name: levels[0] for name, levels in others.items() if layout.contrasts[name] == "treatment"}
 
 

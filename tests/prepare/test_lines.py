@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from eyetools import Corpus, InputError, read_corpus
-from eyetools.prepare.lines import fixation_lines, has_lines, in_trial_layout, line_edges, shown_rows, wrap
+from eyetools.corpus import shown_rows
+from eyetools.prepare.lines import fixation_lines, has_lines, in_trial_layout, line_edges, wrap
 
 
 def two_layouts():
