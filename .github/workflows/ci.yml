@@ -12,6 +12,12 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        command:
+          - .ci/run
+          - .ci/lowest -q -W ignore --ignore=tests/{analyses,project/test_{docs,install,layout,run_script}.py}
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
@@ -19,4 +25,4 @@ jobs:
         with:
           path: ~/.cache/huggingface
           key: models-${{ hashFiles('eyetools/data/*/*.json', 'tests/conftest.py') }}
-      - run: .ci/run
+      - run: ${{ matrix.command }}
