@@ -134,12 +134,17 @@ def stdout_to_stderr() -> Iterator[None]:
         os.close(saved)
 
 
-def progress(label: str, items: Iterable[Any] | None = None, total: int | None = None, unit: str = "it") -> Any:
-    """A tqdm bar that appears once the work has taken two seconds, and is sparing when written to a log."""
+def progress(
+    label: str, items: Iterable[Any] | None = None, total: int | None = None, unit: str = "it", done: int = 0
+) -> Any:
+    """A tqdm bar that appears once the work has taken two seconds, and is sparing when written to a log.
+
+    What an earlier run has `done` does not count towards the rate, and so the time left.
+    """
     from tqdm import tqdm
 
     on_screen = sys.stderr is not None and sys.stderr.isatty()
-    return tqdm(items, desc=label, total=total, unit=unit, delay=2, mininterval=0.2 if on_screen else 10)
+    return tqdm(items, desc=label, total=total, unit=unit, initial=done, delay=2, mininterval=0.2 if on_screen else 10)
 
 
 def require_choice(what: str, value: str, choices: Iterable[str]) -> str:

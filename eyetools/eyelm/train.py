@@ -190,8 +190,7 @@ def fit(
     if fine_tune and not done.step:
         _validate(network, stimuli, validation, schedule.select, done)
 
-    with progress("training EyeLM", total=total, unit="step") as bar:
-        bar.update(done.step)
+    with progress("training EyeLM", total=total, unit="step", done=done.step) as bar:
         while done.step < total and not _stalled(done, schedule.select):
             epoch, first = divmod(done.step, per_epoch)
             deal = _by_length if network.config.mode == "compact" else _by_text

@@ -190,8 +190,11 @@ def test_a_killed_run_resumes_to_the_same_weights(rule_readers, tmp_path, monkey
         EyeLM.load(tmp_path)
     with pytest.raises(InputError, match="unfinished training on other data"):
         EyeLM.train(rule_readers(), tmp_path, seed=9, **QUICK)
+    bars, progress = [], training.progress
+    monkeypatch.setattr(training, "progress", lambda *args, **kw: bars.append(progress(*args, **kw)) or bars[-1])
     resumed = EyeLM.train(rule_readers(), tmp_path, **QUICK)
-    assert "resumes at step" in capsys.readouterr().err
+    # The steps of the first run are no part of the rate, from which the time left is worked out.
+    assert f"resumes at step {bars[0].initial}," in capsys.readouterr().err
     assert resumed.revision == EyeLM.train(rule_readers(), **QUICK).revision == EyeLM.load(tmp_path).revision
     assert sorted(file.name for file in tmp_path.iterdir()) == ["eyelm.json", "weights.safetensors"]
 
