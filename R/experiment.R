@@ -16,16 +16,9 @@ rows_asked <- function(state, request) state$table[unlist(request$rows) + 1, , d
 # The columns that the user's own random terms name.
 action_random_columns <- function(state, request, bytes) I(names_in(read_random(request$random)))
 
-# Which factors vary within readers and within items.
-action_experiment_design <- function(state, request, bytes) {
-  table <- rows_asked(state, request)
-  within <- sapply(unlist(request$factors), simplify = FALSE, function(factor) {
-    codes <- stats::model.matrix(~ 0 + code, list(code = base::factor(table[[factor]], union(table[[factor]], ""))))
-    varies <- function(group) adds_within(matrix(1, nrow(table)), codes, table[[group]])
-    I(as.character(names(Filter(varies, request$groups))))
-  })
+action_experiment_versions <- function(state, request, bytes) {
   packages <- sapply(c("lme4", "lmerTest"), utils::packageDescription, fields = "Version", simplify = FALSE)
-  list(within = within, versions = c(list(R = format(getRversion()), R_year = R.version$year), packages))
+  c(list(R = format(getRversion()), R_year = R.version$year), packages)
 }
 
 # Whether each row lies too far from the mean of their reader and condition.
@@ -78,12 +71,12 @@ fit_experiment_model <- function(table, task) {
   named <- function(code) as_code(rename_in_code(code, coded$names))
   outcome <- as.name(names(coded$names)[1])
   family <- if (task$transform == "binomial") "binomial" else "gaussian"
-  terms <- estimable_terms(coded, table)
+  terms <- estimable_terms(task$terms, coded, table)
   formula <- call("~", if (task$transform == "log") call("log", outcome) else outcome, fixed_code(terms, coded$factors))
   separated <- if (family == "binomial") separated_terms(formula, coded, table)
   structures <- list(
-    maximal = maximal_terms(Filter(function(term) all(term %in% coded$factors), terms), coded),
-    intercepts = maximal_terms(list(), coded)
+    maximal = random_code(task$allowed, terms, coded),
+    intercepts = random_code(task$allowed, list(), coded)
   )
   own <- lapply(read_random(task$random), rename_in_code, stats::setNames(names(coded$names), coded$names))
   start <- if (length(own)) own else structures[[task$random]]
@@ -110,7 +103,7 @@ fit_experiment_model <- function(table, task) {
   })
   structures$reduced <- Filter(is_random, summands(reduced$formula[[3]]))
   list(
-    formula = named(reduced$formula), mean = mean(data[[1]]),
+    formula = named(reduced$formula), mean = mean(data[[1]]), cells = fitted_cells(final$model, coded, table),
     random = lapply(structures, function(terms) if (length(terms)) named(add_up(terms)) else ""),
     fixed = experiment_effects(final$model, coded, separated), tests = omnibus_tests(final$model, coded, separated),
     levels = lapply(coded$levels, I), simplification = list(start = named(formula), steps = steps),
@@ -119,25 +112,15 @@ fit_experiment_model <- function(table, task) {
   )
 }
 
-# Each gives a column for every level but one. `half` is -0.5 and +0.5 for two levels. For more, it compares each level
-# with the first, and is centred likewise, so that the other factors' effects are means over these levels.
-experiment_contrasts <- list(
-  half = function(n) stats::contr.treatment(n) - 1 / n,
-  treatment = stats::contr.treatment,
-  sum = stats::contr.sum,
-  successive = function(n) MASS::contr.sdif(n),
-  helmert = stats::contr.helmert
-)
-
 # The model's columns under stand-in names, since lme4 would run a name as code. The outcome is the first.
 code_experiment <- function(table, task) {
-  real <- unique(c(task$measure, unlist(task[c("groups", "factors", "covariates", "others")], use.names = FALSE)))
+  real <- unique(c(task$measure, unlist(task[c("groups", "factors", "moderators", "covariates", "others")], use.names = FALSE)))
   own <- stats::setNames(real, paste0("v", seq_along(real), "_"))
   data <- stats::setNames(droplevels(table[real]), names(own))
   stand_ins <- function(names) names(own)[match(unlist(names), own)]
   if (length(unique(data[[1]])) < 2) refuse(task$measure, " is ", data[[1]][1], " in every row.")
   coded <- list(names = own, levels = list(), units = list())
-  for (name in stand_ins(c(task$factors, task$covariates))) {
+  for (name in stand_ins(c(task$factors, task$moderators, task$covariates))) {
     values <- data[[name]]
     if (length(unique(values)) < 2) {
       kind <- if (is.factor(values)) "level " else "value "
@@ -145,9 +128,9 @@ code_experiment <- function(table, task) {
       data[[name]] <- NULL
     } else if (is.factor(values)) {
       coded$levels[[own[[name]]]] <- levels(values)
-      weights <- unname(experiment_contrasts[[task$contrasts[[own[[name]]]]]](nlevels(values)))
+      weights <- unname(eval(contrast_schemes[[task$contrasts[[own[[name]]]]]](levels(values))))
       data[[name]] <- if (ncol(weights) == 1) weights[as.integer(values)] else stats::C(values, weights)
-    } else if (!own[[name]] %in% names_in(read_random(task$random))) {
+    } else if (own[[name]] %in% setdiff(unlist(task$covariates), unscaled_slopes(read_random(task$random)))) {
       # Large units keep glmer from converging. The estimates are given in the original ones.
       coded$units[[name]] <- stats::sd(values)
       data[[name]] <- values / stats::sd(values)
@@ -156,6 +139,11 @@ code_experiment <- function(table, task) {
   roles <- lapply(task[c("groups", "factors", "covariates")], function(names) intersect(stand_ins(names), names(data)))
   if (!length(roles$factors)) refuse("No factor is left to test.")
   c(coded, roles, list(data = data))
+}
+
+unscaled_slopes <- function(terms) {
+  slopes <- unlist(lapply(terms, function(term) variables_in(bar_of(term)[[2]])))
+  names_in(Filter(function(code) function_name(code) != "scale", slopes))
 }
 
 in_own_words <- function(texts, names) {
@@ -168,6 +156,8 @@ in_own_words <- function(texts, names) {
 # A term is a vector of column names, and stands for their interaction.
 term_code <- function(term, sign = ":") Reduce(function(a, b) call(sign, a, b), lapply(term, as.name))
 
+as_stand_ins <- function(columns, coded) names(coded$names)[match(unlist(columns), coded$names)]
+
 design_of <- function(terms, data) stats::model.matrix(eval(call("~", add_up(lapply(terms, term_code)))), data)
 
 margins_of <- function(term, terms) Filter(function(other) all(other %in% term) && length(other) < length(term), terms)
@@ -177,11 +167,10 @@ fixed_code <- function(terms, factors) {
   add_up(c(term_code(factors, "*"), lapply(Filter(function(term) !all(term %in% factors), terms), term_code)))
 }
 
-# Every main effect and interaction, and then the covariates, as far as the rows can tell them apart. lme4 would drop
+# The terms that were asked for, in their order, as far as the rows can tell them apart. lme4 would drop
 # single columns instead, and the terms that it kept would change their meaning unseen.
-estimable_terms <- function(coded, table) {
-  factorial <- lapply(seq_along(coded$factors), function(k) utils::combn(coded$factors, k, simplify = FALSE))
-  wanted <- c(unlist(factorial, recursive = FALSE), as.list(coded$covariates))
+estimable_terms <- function(terms, coded, table) {
+  wanted <- Filter(function(term) all(term %in% names(coded$data)), lapply(terms, as_stand_ins, coded))
   kept <- list()
   for (term in wanted) {
     design <- design_of(c(kept, list(term)), coded$data)
@@ -218,38 +207,31 @@ separated_terms <- function(formula, coded, table) {
   terms
 }
 
-# Barr et al. (2013): an intercept for readers and for items, and a slope for each term that varies within them.
-maximal_terms <- function(terms, coded) {
-  data <- coded$data
-  groups <- as.list(coded$groups)
-  # Where a trial has several rows, such as its words, they share an intercept too.
-  repeated <- length(groups) == 2 && nrow(data) >= 1.5 * nrow(unique(data[coded$groups]))
-  if (repeated) groups <- c(groups, list(coded$groups))
-  unlist(lapply(groups, function(group) {
-    units <- do.call(paste, lapply(data[group], as.integer))
-    n_units <- length(unique(units))
-    if (n_units < 2 || n_units == nrow(data)) return(NULL)
-    slopes <- list()
-    for (term in if (length(group) == 1) terms) {
-      margins <- margins_of(term, terms)
-      if (length(margins_of(term, slopes)) < length(margins)) next
-      supported <- adds_within(design_of(margins, data), design_of(c(margins, list(term)), data), units)
-      if (supported) slopes <- c(slopes, list(term))
-    }
-    # With one row for each reader and cell, the highest slope is the residual.
-    while (n_units * ncol(design_of(slopes, data)) >= nrow(data)) {
-      slopes <- Filter(function(term) length(term) < max(lengths(slopes)), slopes)
-    }
-    effects <- if (length(slopes)) summands(fixed_code(slopes, unique(unlist(slopes))))
-    call("(", call("|", add_up(c(1, effects)), term_code(group)))
-  }))
+# The random terms that the design allows, with the slopes of those fixed `terms` that the model has.
+random_code <- function(allowed, terms, coded) {
+  allowed <- Filter(function(one) all(as_stand_ins(one$group, coded) %in% names(coded$data)), allowed)
+  lapply(allowed, function(one) {
+    slopes <- intersect(lapply(one$slopes, as_stand_ins, coded), terms)
+    effects <- if (length(slopes)) summands(fixed_code(slopes, intersect(coded$factors, unlist(slopes))))
+    # Once its correlation with the intercept is removed, a slope means something only if its covariate is centred.
+    numbers <- setdiff(coded$covariates, as_stand_ins(names(coded$levels), coded))
+    effects <- lapply(effects, function(code) if (as_code(code) %in% numbers) call("scale", code) else code)
+    call("(", call("|", add_up(c(1, effects)), term_code(as_stand_ins(one$group, coded))))
+  })
 }
 
-# Whether the larger design can tell more apart than the smaller one, within most of the units.
-adds_within <- function(smaller, larger, units) {
-  rank_of <- function(design, rows) qr(design[rows, , drop = FALSE])$rank
-  rows <- split(seq_along(units), units, drop = TRUE)
-  mean(vapply(rows, function(own) rank_of(larger, own) > rank_of(smaller, own), TRUE)) > 0.5
+# The mean of each cell of the factors on the model's scale, with the other predictors at their means.
+fitted_cells <- function(model, coded, table) {
+  design <- fixed_design(model)
+  parts <- strsplit(gsub("_[0-9]+", "_", colnames(design)), ":")
+  for (column in which(!vapply(parts, function(names) all(names %in% coded$factors), TRUE))) {
+    design[, column] <- mean(design[, column])
+  }
+  fitted <- drop(design %*% fixed_estimates(model))
+  factors <- table[coded$names[coded$factors]]
+  lapply(which(!duplicated(factors)), function(row) {
+    list(levels = lapply(factors[row, , drop = FALSE], as.character), mean = fitted[[row]])
+  })
 }
 
 # Each coefficient's `parts` are the columns that it multiplies, each with the number of its contrast.

@@ -14,10 +14,8 @@ check_design <- function(plan, work) {
   oldClass(outcome) <- setdiff(oldClass(outcome), "AsIs")
   outcome <- if (is.matrix(outcome)) drop(outcome[used, , drop = FALSE]) else outcome[used]
   check_outcome(outcome, as_code(plan$roles$outcome), plan)
-  for (name in setdiff(bare_names(plan$roles$predictors), count_columns)) {
-    check_codes(table_of(work)[[name]][used], name)
-  }
   check_widths(plan, work)
+  check_units(plan, work, outcome)
   if (!plan$tmb && !plan$simplify) for (bar in plan$roles$bars) check_double_bar(bar, work)
   work$degenerate <- unlist(lapply(plan$roles$bars, function(bar) {
     lapply(groupings_in(bar[[3]]), check_grouping, outcome = outcome, plan = plan, work = work)
@@ -50,7 +48,7 @@ check_features <- function(plan, work, record) {
   for (name in names_in(plan$roles$predictors)) {
     origin <- part(part(record, "columns"), rename(name, plan$sources))
     if (identical(part(origin, "model"), "eyelm") && isTRUE(part(part(part(record, "models"), "eyelm"), "in_sample"))) {
-      note(
+      caution(
         "EyeLM was trained on texts of this table, so its scores are in-sample, which can inflate their effects. ",
         "Make the table with ", spell("cross_fit", 3), "."
       )
@@ -152,18 +150,6 @@ check_binary <- function(values, name) {
     refuse(
       "The outcome of a binomial model must have two values (0 and 1, true and false, or two labels), but ", name,
       " has ", listing(sort(unique(c(values))), 5), ". For counts, write cbind(successes, failures)."
-    )
-  }
-}
-
-check_codes <- function(values, name) {
-  if (!is.numeric(values) || grepl("_lag[0-9]+$", name)) return()
-  distinct <- sort(unique(values))
-  contrast <- all(distinct %in% 0:1) || identical(as.numeric(distinct), c(-1, 1))
-  if (length(distinct) %in% 2:8 && all(distinct %% 1 == 0) && !contrast) {
-    note(
-      name, " holds only ", listing(distinct), " and was taken as a number, with one slope. If these stand for ",
-      "conditions, make it a factor with ", spell("factor", name), "."
     )
   }
 }

@@ -22,18 +22,14 @@ as_numbers <- function(text) suppressWarnings(as.numeric(text))
 # One stray cell makes a column of numbers into text, and R would then fit a level for every number.
 check_text <- function(plan, data) {
   codes <- c(list(plan$roles$outcome), plan$roles$predictors)
-  sums <- calls_to(arithmetic, c(codes, plan$where))
+  conditions <- lapply(plan$where, with_numbers, data)
+  sums <- calls_to(arithmetic, c(codes, conditions))
   as_values <- c(bare_names(codes), bare_names(unlist(lapply(sums, arguments))))
   for (name in setdiff(intersect(as_values, names(Filter(is.character, data))), c(plan$factors, id_columns))) {
     check_stray(data[[name]], name, plan$label)
   }
-  for (name in setdiff(names(Filter(is_text, data[plan$columns])), "word")) {
-    for (mark in intersect(missing_marks, data[[name]])) {
-      note("'", mark, "' in ", name, " was taken as a label. If it means missing, empty those cells.")
-    }
-  }
   factors <- factor_columns(plan, data)
-  for (code in calls_to(arithmetic, plan$where)) check_arithmetic(code, data)
+  for (code in calls_to(arithmetic, conditions)) check_arithmetic(code, data)
   for (code in calls_to(arithmetic, codes)) check_arithmetic(code, data, factors)
 }
 
@@ -95,7 +91,17 @@ make_factors <- function(plan, work) {
   })
   for (name in work$factors) {
     values <- table_of(work)[[name]]
+    if (name != "word" && is.null(plan$levels[[name]])) check_marks(values, name)
     set_levels(work, name, chosen_levels(sorted_levels(values), unique(as.character(values)), name, plan))
+  }
+}
+
+check_marks <- function(values, name) {
+  for (mark in intersect(missing_marks, values)) {
+    refuse(
+      name, " holds '", mark, "', which may be a condition or the lack of one. To leave those rows out, use ",
+      spell("where", paste0(name, " != '", mark, "'")), ". If the levels are right, list them with ", spell("levels"), "."
+    )
   }
 }
 
@@ -126,10 +132,12 @@ chosen_levels <- function(levels, present, name, plan) {
 }
 
 # Each gives the code of a contrast matrix. R names a term after the matrix's column, or else numbers it.
+# `half` is -0.5 and +0.5 for two levels. For more, it compares each level with the first, and is centred likewise, so
+# that the other factors' effects are means over these levels.
 contrast_schemes <- list(
   treatment = function(levels) call("contr.treatment", levels),
   sum = function(levels) call("contr.sum", levels),
-  half = function(levels) bquote(contr.treatment(.(levels)) - 0.5),
+  half = function(levels) bquote(contr.treatment(.(levels)) - 1 / .(as.numeric(length(levels)))),
   successive = function(levels) bquote(MASS::contr.sdif(.(levels))),
   helmert = function(levels) call("contr.helmert", levels)
 )
@@ -165,13 +173,8 @@ code_factors <- function(plan, work) {
 
 contrast_code <- function(name, levels, plan, own, lost) {
   scheme <- plan$contrast[[name]]
-  if (is.null(scheme) && !is.null(plan$reference[[name]])) scheme <- "treatment"
-  if (identical(scheme, "half") && length(levels) != 2) {
-    refuse(
-      "The contrast `half` is for two levels, but ", name, " has ", length(levels), " (", listing(levels), "). ",
-      "Leave out the rows that do not belong, or use sum or successive."
-    )
-  }
+  if (is.null(scheme) && !is.null(plan$reference[[name]])) scheme <- c(plan$usual_contrast, "treatment")[1]
+  if (is.null(scheme) && is.null(own) && name %in% bare_names(plan$roles$predictors)) scheme <- plan$usual_contrast
   if (!is.null(scheme)) return(contrast_schemes[[scheme]](levels))
   if (is.null(own)) return(NULL)
   if (lost) {

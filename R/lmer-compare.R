@@ -1,4 +1,4 @@
-# Models on the same rows: likelihood-ratio tests, and the gain on held-out texts.
+# Models on the same rows: likelihood-ratio tests, and the gain on held-out items.
 
 compare_fits <- function(fit, plan, work) {
   if (plan$simplify) plan$against <- with_random_terms(plan$against, random_terms(fit$formula))
@@ -28,7 +28,7 @@ against_smaller <- function(fit, folds, plan, work, fitted = NULL) {
   if (is.null(folds)) return(found)
   by_row <- held_out_log_lik(fit, folds$fold, plan, work)
   design <- list(
-    unit = "nats", folds = plan$folds, fold_by = plan$fold_by, n_groups = max(folds$unit), seed = plan$seed
+    unit = "nats", folds = plan$folds, fold_by = folds$by, n_groups = max(folds$unit), seed = plan$seed
   )
   c(found, list(by_row = by_row, held_out = c(paired_gain(by_row - smaller$by_row, folds$unit, plan$seed), design)))
 }
@@ -165,22 +165,6 @@ free_parts <- function(model) {
       seq_along(variances), function(k) list(levels = block$levels, x = block$x[, k, drop = FALSE], structure = "us")
     )
   }))
-}
-
-# Each fitted row's unit, such as its text, and that unit's fold.
-deal_folds <- function(plan, work) {
-  units <- used_rows(work)[[plan$fold_by]]
-  if (anyNA(units)) {
-    refuse(plan$fold_by, " is missing in ", count(sum(is.na(units))), ", which then have no fold. Fill it in.")
-  }
-  unit <- match(as.character(units), sorted_levels(as.character(units)))
-  if (max(unit) < plan$folds) {
-    refuse(
-      "There are only ", max(unit), " values of ", plan$fold_by, " for ", plan$folds, " folds. Lower ", spell("folds"),
-      "."
-    )
-  }
-  list(unit = unit, fold = with_seed(plan$seed, sample(rep_len(seq_len(plan$folds), max(unit))))[unit])
 }
 
 # Rows of one text are not independent, so the error and the test both work on the sums of whole texts.

@@ -48,7 +48,8 @@ fit_carefully <- function(formula, plan, work) {
 
 method_for <- function(plan, work) {
   # Other data lack the column .used, so update(data = ) stops instead of fitting them without these options.
-  prepared <- length(c(plan$where, plan$factors, plan$scale, plan$center, plan$trim_sd)) > 0
+  options <- c("where", "factors", "scale", "center", "trim_sd", "between_readers", "between_items")
+  prepared <- any(lengths(plan[options]) > 0) || nrow(work$codes) > 0
   plan$subset <- if (prepared || !all(table_of(work)$.used)) quote(.used)
   # A degenerate model has no optimum to look for.
   plan$retry <- plan$retry && !length(work$degenerate)
@@ -269,7 +270,7 @@ explain_trouble <- function(fit, plan, work) {
     caution("The fit did not converge, so its numbers may be wrong. Scaling the predictors often helps.")
   }
   if (!is_mixed(fit$model) || plan$simplify || length(work$degenerate) || !is.null(fit$separation)) return()
-  simpler <- simpler_step(fit$formula, fit$model, used_rows(work))
+  simpler <- simpler_step(fit$formula, fit$model, fit$singular, used_rows(work))
   if (is.null(simpler)) return()
   caution("A simpler random structure, which ", spell("simplify", TRUE), " would try next: ", as_code(simpler))
 }

@@ -73,7 +73,9 @@ means_of <- function(fit, request, plan, work) {
   of <- as_code(request)
   reference <- reference_grid(fit$model, work)
   grid <- emmeans::emmeans(reference, specs = specs, by = by)
-  contrasts <- emmeans::contrast(grid, "pairwise")
+  # Where two factors share the name of a level, each level is named with its factor.
+  shared <- anyDuplicated(unlist(lapply(grid@levels[specs], as.character))) > 0
+  contrasts <- emmeans::contrast(grid, "pairwise", enhance.levels = if (shared) specs else TRUE)
   means <- summary(grid, infer = c(TRUE, FALSE), type = "link")
   pairs <- summary(contrasts, infer = TRUE, adjust = plan$adjust, type = "link")
   label <- function(table, names) {

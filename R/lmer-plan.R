@@ -22,7 +22,11 @@ make_plan <- function(settings, known, label) {
   if (!is.null(plan$folds) && !has_density) {
     refuse(spell("folds"), " works for linear, binomial and log-Poisson models, not for this family and link.")
   }
-  plan$where <- lapply(as_conditions(settings$where), read_condition)
+  roles <- roles_in(formulas_of(plan))
+  limits <- read_limits(settings$limits, names_in(roles$variables))
+  plan$where <- c(lapply(as_conditions(settings$where), read_condition), limits)
+  plan$design <- design_columns(names_in(roles$groups), known)
+  plan$usual_contrast <- settings$usual_contrast
   if (!is.null(plan$trim_sd) && !length(plan$trim_by)) plan$trim_by <- reader_column(plan, known)
   find_columns(plan, known)
 }
@@ -60,7 +64,9 @@ plan_coding <- function(settings, known) {
   plan <- lapply(c(levels = "levels", contrast = "contrast", reference = "reference"), named_values, settings)
   plan$contrast <- lapply(plan$contrast, one_of, names(contrast_schemes), "A contrast")
   plan$factors <- union(column_names(settings$factor, known), unlist(lapply(plan, names), use.names = FALSE))
-  c(plan, lapply(settings[c("scale", "center")], column_names, known))
+  plan$missing <- read_codes(settings$missing)
+  plan$repeated <- yes_or_no(settings$repeated, "repeated")
+  c(plan, lapply(settings[c("scale", "center", "between_readers", "between_items")], column_names, known))
 }
 
 plan_extras <- function(settings, known) {
@@ -68,7 +74,7 @@ plan_extras <- function(settings, known) {
   if (!is.null(folds) && is.null(settings$against)) {
     refuse("Folds measure the gain over a smaller model. Give its formula with ", spell("against", "y ~ x"), ".")
   }
-  if (length(settings$fold_by) != 1) refuse(spell("fold_by"), " takes one column.")
+  if (length(settings$fold_by) > 1) refuse(spell("fold_by"), " takes one column.")
   trim_sd <- settings$trim_sd
   if (!is.null(trim_sd) && !(is.numeric(trim_sd) && isTRUE(trim_sd >= 1 & trim_sd < Inf))) {
     refuse(spell("trim_sd"), " must be a number of at least 1, such as 2.5, not ", as_code(trim_sd), ".")
@@ -78,32 +84,23 @@ plan_extras <- function(settings, known) {
   means <- settings$means
   means <- if (inherits(means, "formula")) list(means[[length(means)]]) else as.character(unlist(means))
   plan <- list(
-    folds = folds, fold_by = if (!is.null(folds)) as.character(settings$fold_by),
+    folds = folds, folds_by_item = is.null(settings$fold_by), reason = as_pairs(settings$reason),
+    fold_by = if (!is.null(folds)) as.character(c(settings$fold_by, named_as(known, item_names), "text_id")[1]),
     seed = whole_number(settings$seed, 0, "seed"), trim_sd = trim_sd, trim_by = column_names(settings$trim_by, known),
     means = lapply(means, read_means), adjust = one_of(settings$adjust, adjustments, "The adjustment"),
     curve = column_names(settings$curve, known), labels = lapply(named_values("labels", settings), toString)
   )
   # Each option that was set, by the one without which it does nothing.
   needs <- c(fold_by = "folds", seed = "folds", adjust = "means")
-  is_set <- unlist(settings[names(needs)]) != unlist(default_settings()[names(needs)])
+  is_set <- vapply(names(needs), function(name) toString(settings[[name]]) != toString(default_settings()[[name]]), TRUE)
   plan$idle <- needs[is_set & lengths(plan[needs]) == 0]
   plan
 }
 
-# What the columns of readers and of items are usually called.
-unit_names <- list(
-  readers = c("reader_id", "reader", "subject", "subject_id", "subj", "participant", "participant_id"),
-  items = c("item", "item_id", "text_id", "sentence_id")
-)
-
-column_named_as <- function(unit, names) {
-  utils::head(names[order(match(fold_name(names), unit_names[[unit]]), na.last = NA)], 1)
-}
-
 reader_column <- function(plan, known) {
   groups <- names_in(roles_in(c(plan$formula))$groups)
-  found <- c(column_named_as("readers", groups), column_named_as("readers", known))
-  if (length(groups) == 1 && !length(column_named_as("items", groups))) found <- c(found, groups)
+  found <- plan$design$reader
+  if (length(groups) == 1 && !length(named_as(groups, item_names))) found <- c(found, groups)
   if (!length(found)) refuse(plan$label, " has no reader_id to trim by. Name the readers with ", spell("trim_by"), ".")
   found[1]
 }
@@ -113,6 +110,7 @@ find_columns <- function(plan, known) {
   variables <- roles_in(formulas_of(plan))$variables
   in_model <- setdiff(names_in(variables), setdiff(listed_constants, known))
   used <- c(in_model, setdiff(names_in(plan$where), setdiff(listed_constants, known)), plan$fold_by, plan$trim_by)
+  used <- c(used, plan$between_readers, plan$between_items)
   recoded <- c(plan$factors, plan$scale, plan$center)
   typed <- unique(c(used, recoded))
   if (length(plan$fold_by) && is.na(find_column(plan$fold_by, known, plan$label))) {
@@ -132,7 +130,8 @@ find_columns <- function(plan, known) {
 }
 
 rename_in_plan <- function(plan, new) {
-  for (part in c("columns", "factors", "scale", "center", "fold_by", "trim_by", "curve")) {
+  between <- c("between_readers", "between_items")
+  for (part in c("columns", "factors", "scale", "center", "fold_by", "trim_by", "curve", between)) {
     plan[part] <- list(unique(rename(plan[[part]], new)))
   }
   for (part in c("levels", "contrast", "reference", "sources")) names(plan[[part]]) <- rename(names(plan[[part]]), new)
@@ -158,8 +157,12 @@ planned_table <- function(plan, data) {
 label_columns <- function(plan) {
   roles <- plan$roles
   as_values <- names_in(c(list(roles$outcome), roles$predictors))
-  rename(union(plan$factors, setdiff(c(names_in(roles$groups), plan$fold_by, plan$trim_by), as_values)), plan$sources)
+  labels <- union(plan$factors, setdiff(c(names_in(roles$groups), plan$fold_by, plan$trim_by), as_values))
+  c(rename(labels, plan$sources), setdiff(columns_to_read(plan), plan$sources))
 }
+
+# The model's own columns, and those that show the table's design.
+columns_to_read <- function(plan) unique(unname(c(plan$sources, unlist(plan$design))))
 
 # Names with commas between them, unless the comma is part of a column's name.
 column_names <- function(given, known) {

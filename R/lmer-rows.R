@@ -6,13 +6,17 @@ prepare <- function(plan, data) {
   work <- new_work(data)
   check_text(plan, data)
   check_arguments(c(plan$roles$variables, plan$where), work)
+  work$codes <- blank_codes(plan, work)
   chosen <- choose_rows(plan$where, names_in(list(plan$roles$outcome)), work)
+  check_codes_for_missing(plan, work)
+  check_missing_with_outcome(plan, work)
+  tell_ids_apart(plan, work)
   make_factors(plan, work)
   dropped <- drop_incomplete(plan, work)
   losses <- rbind(chosen$losses, loss("missing", sub("^missing ", "", dropped$reason), dropped$n))
   excluded <- chosen$excluded
-  if (!is.null(plan$trim_sd)) {
-    n <- trim_rows(plan, work)
+  n <- if (!is.null(plan$trim_sd)) trim_rows(plan, work)
+  if (!is.null(n)) {
     losses <- rbind(losses, loss("trim", NA_character_, n, plan$trim_sd, plan$trim_by))
     reason <- paste(
       as_code(plan$roles$outcome), "is over", plan$trim_sd, "SD from the mean of its", listing(plan$trim_by)
@@ -23,7 +27,7 @@ prepare <- function(plan, data) {
   work$scaling <- scale_columns(plan, work)
   work$counts <- list(
     n_obs = sum(table_of(work)$.used), n_dropped = sum(dropped$n), dropped = dropped, n_excluded = sum(excluded$n),
-    excluded = excluded, n_rows = nrow(data), losses = with_totals(losses, nrow(data))
+    excluded = excluded, n_rows = nrow(data), losses = with_totals(losses, nrow(data)), codes = work$codes
   )
   work
 }
@@ -68,23 +72,27 @@ loss <- function(kind, rule = character(), n = integer(), sd = NA_real_, by = ch
 
 with_totals <- function(losses, n_rows) data.frame(losses, of = n_rows - cumsum(losses$n) + losses$n)
 
-# Applies each condition in turn. `rows` are the numbers of the rows that are left.
-choose_rows <- function(conditions, outcomes, work) {
+# Applies each condition in turn. `rows` are the numbers of the rows that are left. A test of a column that is
+# `spared` keeps the rows that have no value in it.
+choose_rows <- function(conditions, outcomes, work, spared = character()) {
   whole <- table_of(work)
+  as_test <- function(code) sparing(with_numbers(code, whole), spared)
   rows <- seq_len(nrow(whole))
   excluded <- tally()
   parts <- list()
   for (condition in conditions) {
-    keep <- verdicts_of(condition, work)
+    check_labels(condition, whole)
+    test <- Reduce(function(a, b) call("&", a, b), lapply(conjuncts(condition), as_test))
+    keep <- verdicts_of(test, as_code(condition), work)
     for (code in conjuncts(condition)) {
       # A mean is that of the rows left so far. Any other test can be put to every row.
       own <- if (length(calls_to(pooling_functions, list(code)))) rows else seq_len(nrow(whole))
-      verdicts <- as.logical(value_of(code, work, inputs_of(code, whole)[own, , drop = FALSE]))
+      verdicts <- as.logical(value_of(as_test(code), work, inputs_of(code, whole)[own, , drop = FALSE]))
       parts <- c(parts, list(list(code = code, verdicts = replace(rep(TRUE, nrow(whole)), own, verdicts))))
     }
     reasons <- paste(as_code(condition), c("is false", "is unknown, for a missing value"))
     excluded <- rbind(excluded, tally(reasons, c(sum(keep %in% FALSE), sum(is.na(keep))))[c(TRUE, anyNA(keep)), ])
-    keep_rows(work, condition)
+    keep_rows(work, test)
     rows <- rows[which(keep)]
   }
   list(rows = rows, excluded = excluded, losses = losses_of(parts, outcomes, whole))
@@ -95,13 +103,37 @@ conjuncts <- function(code) {
   unlist(lapply(arguments(code), conjuncts), use.names = FALSE)
 }
 
-verdicts_of <- function(condition, work) {
-  keep <- value_of(condition, work)
-  text <- as_code(condition)
+# A skipped word has no time to test, and must stay, or `gaze < 800` would make every skip rate 0.
+sparing <- function(code, spared) {
+  tested <- intersect(names_in(list(code)), spared)
+  asks_for_a_value <- function_name(code) %in% c(">", "!=") && identical(code[[3]], 0)
+  if (!length(tested) || asks_for_a_value || length(calls_to("is.na", list(code)))) return(code)
+  Reduce(function(test, name) call("|", test, call("is.na", as.name(name))), tested, call("(", code))
+}
+
+# Ids are read as labels, but `item <= 8` and `item == 8` mean the numbers that those spell.
+with_numbers <- function(code, data) {
+  if (!is.call(code)) return(code)
+  parts <- lapply(arguments(code), with_numbers, data)
+  is_equality <- function_name(code) %in% c("==", "!=", "%in%")
+  has_text <- any(rapply(lapply(calls_in(code), arguments), is.character, "character"))
+  computes <- function_name(code) %in% c(setdiff(arithmetic, c("as.numeric", "as.integer")), "%%", "%/%")
+  for (k in which((computes || is_equality && !has_text) & vapply(parts, is.name, TRUE))) {
+    values <- data[[as.character(parts[[k]])]]
+    if (!is_text(values) || is.ordered(values)) next
+    spelt <- as_numbers(as.character(unique(values[!is.na(values)])))
+    # Readers 01 and 1 are two readers.
+    if (anyNA(spelt) || is_equality && anyDuplicated(spelt)) next
+    parts[[k]] <- bquote(as.numeric(as.character(.(parts[[k]]))))
+  }
+  as.call(c(code[[1]], parts))
+}
+
+verdicts_of <- function(test, text, work) {
+  keep <- value_of(test, work)
   if (!is.logical(keep) || length(keep) != nrow(table_of(work))) {
     refuse("The condition `", text, "` must be true or false for each row, like this: gaze >= 80")
   }
-  check_labels(condition, table_of(work))
   if (!any(keep, na.rm = TRUE)) refuse("No row meets the condition `", text, "`. Loosen it.")
   c(keep)
 }
@@ -136,7 +168,7 @@ outlying <- function(values, by, sds) {
   !is.na(z) & abs(z) > sds
 }
 
-# Once, on the scale of the formula's outcome. Returns how many rows went.
+# Once, on the scale of the formula's outcome. Returns how many rows went, or NULL if none could.
 trim_rows <- function(plan, work) {
   outcome <- plan$roles$outcome
   values <- value_of(outcome, work)
@@ -145,11 +177,13 @@ trim_rows <- function(plan, work) {
   }
   cells <- used_rows(work)[plan$trim_by]
   for (name in names(Filter(anyNA, cells))) refuse(name, " is missing in some rows, which then cannot be trimmed.")
-  size <- stats::median(table(do.call(paste, unname(cells))))
+  size <- max(table(group_codes(cells)))
   if ((size - 1) / sqrt(size) <= plan$trim_sd) {
     note(
-      "A typical ", listing(plan$trim_by), " has ", count(size), ", too few for any to lie ", plan$trim_sd, " SD out."
+      "No ", listing(plan$trim_by), " has more than ", count(size), ", too few for any to lie ", plan$trim_sd,
+      " SD out. Nothing is trimmed."
     )
+    return(NULL)
   }
   run_step(work, call("<-", quote(outlying), call("function", formals(outlying), body(outlying))))
   by <- as.call(c(quote(list), lapply(plan$trim_by, as.name)))
@@ -161,11 +195,18 @@ trim_rows <- function(plan, work) {
 check_labels <- function(condition, data) {
   for (test in calls_to(c("==", "!=", "%in%"), list(condition))) {
     name <- intersect(bare_names(arguments(test)), names(data))
-    if (length(name) != 1 || !is_text(data[[name]])) next
+    if (length(name) != 1) next
+    if (!is_text(data[[name]]) && !fold_name(name) %in% c(reader_names, item_names)) next
     parts <- unlist(lapply(arguments(test), function(x) if (function_name(x) == "c") arguments(x) else list(x)))
-    known <- stats::na.omit(unique(as.character(data[[name]])))
-    for (label in setdiff(as.character(unlist(Filter(is.atomic, parts))), known)) {
-      note("No row has ", name, " equal to '", label, "'. ", nearest(label, known))
+    known <- union(levels(data[[name]]), stats::na.omit(as.character(data[[name]])))
+    # A variable of the user's that holds a run of numbers need not list only those that there are.
+    for (part in Filter(function(part) is.character(part) || is.numeric(part) && length(part) == 1, as.list(parts))) {
+      for (label in part[!part %in% c(if (is.numeric(part)) as_numbers(known) else known, NA)]) {
+        refuse(
+          "No row has ", name, " equal to '", label, "'. ", nearest(as.character(label), known),
+          " Correct it, or take it out of the condition."
+        )
+      }
     }
   }
 }

@@ -1,8 +1,8 @@
-# Reducing a random structure by one rule, until the fit converges and is not singular:
+# Reducing a random structure by one rule, if the fit is singular or does not converge:
 #   1. Remove the correlations.
-#   2. In each random term that has a variance of zero, remove the slope of highest order, the weakest first.
-#      If no variance is zero, and the fit did not converge, remove the first such slope of the whole model.
-#   3. Remove an intercept of zero variance that has no slopes left, unless it is the last random term.
+#   2. Remove the effects whose variance is zero, but for the last random term. That changes no test. A slope that has
+#      some variance stays, even if the fit then stays singular, since without it its effect would be found too readily.
+#   3. If no variance is zero, and the fit did not converge, remove the slope of highest order, the weakest first.
 
 # lme4 calls a fit singular when a standard deviation, relative to the residual one, is below this.
 zero_sd <- 1e-4
@@ -28,7 +28,7 @@ simplify_random <- function(formula, data, fit, most_correlations = Inf) {
     in_full <- !is.null(result$model) && !result$singular
     if (in_full) result <- fit(formula, quick = FALSE)
     because <- why_unsound(result)
-    following <- if (!is.null(because)) simplifying_steps(blocks, result$model)
+    following <- if (!is.null(because)) simplifying_steps(blocks, result$model, because == "singular")
     if (!length(following)) break
     for (step in following) take(step, because)
   }
@@ -36,9 +36,9 @@ simplify_random <- function(formula, data, fit, most_correlations = Inf) {
 }
 
 # The formula that the rule would try after this model, or NULL.
-simpler_step <- function(formula, model, data) {
+simpler_step <- function(formula, model, singular, data) {
   blocks <- blocks_of_formula(formula, data)
-  steps <- simplifying_steps(blocks, model)
+  steps <- simplifying_steps(blocks, model, singular)
   for (step in steps) blocks[[step$block]] <- step$left
   if (length(steps)) with_blocks(formula, blocks)
 }
@@ -66,6 +66,7 @@ blocks_of_term <- function(term, data) {
   lapply(groupings_in(bar[[3]]), function(group) {
     list(
       group = group, wrapper = function_name(term), bar = function_name(bar), correlated = !parted,
+      factors = names_in(lapply(names(attr(design, "contrasts")), str2lang)),
       splittable = splittable, intercept = attr(layout, "intercept") == 1,
       slopes = stats::setNames(attr(layout, "order"), slopes),
       columns = split(sqrt(colMeans(design^2)), c("(Intercept)", slopes)[attr(design, "assign") + 1])
@@ -99,61 +100,61 @@ uncorrelating_steps <- function(blocks) {
   })
 }
 
-simplifying_steps <- function(blocks, model) {
+simplifying_steps <- function(blocks, model, singular) {
   steps <- uncorrelating_steps(blocks)
   if (length(steps)) return(steps)
-  variances <- lapply(blocks, variances_of_block, model = model)
+  shares <- lapply(blocks, variance_shares, model = model)
   for (k in seq_along(blocks)) {
-    # Without a slope of zero variance the fit is the same, so the next step needs no new fit.
-    while (variances[[k]]$singular(blocks[[k]])) {
-      step <- weakest_effect(blocks, k, variances[[k]]$share)
-      if (is.null(step)) break
+    # Without an effect of zero variance the fit is the same, so the next step needs no new fit.
+    for (effect in removal_order(blocks[[k]], shares[[k]])) {
+      step <- if (shares[[k]][[effect]] == 0) step_without(blocks, k, effect, 0)
+      if (is.null(step)) next
       steps <- c(steps, list(step))
       blocks[[k]] <- step$left
-      if (variances[[k]]$share[[step$effect]] > 0) break
     }
   }
-  if (length(steps)) return(steps)
+  if (length(steps) || singular) return(steps)
   sloped <- which(lengths(lapply(blocks, `[[`, "slopes")) > 0)
-  steps <- Filter(length, lapply(sloped, function(k) weakest_effect(blocks, k, variances[[k]]$share)))
+  steps <- Filter(length, lapply(sloped, function(k) {
+    effect <- removal_order(blocks[[k]], shares[[k]])[1]
+    step_without(blocks, k, effect, shares[[k]][[effect]])
+  }))
   utils::head(steps[order(-vapply(steps, `[[`, 0, "order"), vapply(steps, `[[`, 0, "share"))], 1)
 }
 
-weakest_effect <- function(blocks, k, shares) {
-  block <- blocks[[k]]
-  if (length(block$slopes)) {
-    first <- order(-block$slopes, shares[names(block$slopes)])[1]
-    step <- list(effect = names(block$slopes)[first], order = block$slopes[[first]])
-    step$removed <- step$effect
-    block$slopes <- block$slopes[-first]
-  } else {
-    step <- list(effect = "(Intercept)", order = 0, removed = "intercept")
-    block$intercept <- FALSE
-  }
-  blocks[[k]] <- block
-  if (!length(unlist(lapply(blocks, code_of_block)))) return(NULL)
-  c(step, list(block = k, left = block, share = shares[[step$effect]]))
+# The slopes of highest order first, among those the weakest first, and last the intercept.
+removal_order <- function(block, shares) {
+  slopes <- names(block$slopes)[order(-block$slopes, shares[names(block$slopes)])]
+  c(slopes, if (block$intercept) "(Intercept)")
 }
 
-# `share` is the variance that each effect adds to a row, whatever the unit of its predictor. `singular` tells whether
-# what is left of the block has a direction without variance. A fit that failed shows nothing.
-variances_of_block <- function(block, model) {
-  names <- names(unlist(unname(block$columns)))
-  covariance <- diag(as.numeric(is.null(model)), length(names))
-  dimnames(covariance) <- list(names, names)
-  if (!is.null(model)) {
-    parts <- covariances_of(model)
-    for (part in parts[names(parts) == as_code(block$group)]) {
-      at <- match(in_any_order(rownames(part)), names, 0)
-      covariance[at, at] <- as.matrix(unclass(part))[at > 0, at > 0] / sd_unit(model)^2
-    }
+# NULL where the effect must stay: as the last random term, or because R would give its columns to another slope.
+step_without <- function(blocks, k, effect, share) {
+  block <- blocks[[k]]
+  step <- list(block = k, share = share, removed = effect, order = unname(block$slopes[effect]))
+  if (effect == "(Intercept)") {
+    step[c("removed", "order")] <- list("intercept", 0)
+    block$intercept <- FALSE
   }
-  variance <- stats::setNames(diag(covariance) * (diag(covariance) >= zero_sd^2), names)
-  list(
-    share = vapply(block$columns, function(sizes) sum(variance[names(sizes)] * sizes^2), 0),
-    singular = function(left) {
-      own <- names(columns_of_block(left))
-      length(own) > 0 && min(eigen(covariance[own, own, drop = FALSE], TRUE, TRUE)$values) < zero_sd^2
-    }
-  )
+  block$slopes <- block$slopes[names(block$slopes) != effect]
+  variables <- function(slope) if (slope == "(Intercept)") character() else all.vars(str2lang(slope))
+  rests_on_it <- function(slope) {
+    all(variables(effect) %in% variables(slope)) && any(setdiff(variables(slope), variables(effect)) %in% block$factors)
+  }
+  if (any(vapply(names(block$slopes), rests_on_it, TRUE))) return(NULL)
+  blocks[[k]] <- block
+  if (length(unlist(lapply(blocks, code_of_block)))) c(step, list(left = block))
+}
+
+# The variance that each effect adds to a row, whatever the unit of its predictor. A fit that failed shows nothing.
+variance_shares <- function(block, model) {
+  names <- names(unlist(unname(block$columns)))
+  variances <- stats::setNames(rep(as.numeric(is.null(model)), length(names)), names)
+  parts <- if (!is.null(model)) covariances_of(model)
+  for (part in parts[names(parts) == as_code(block$group)]) {
+    at <- match(in_any_order(rownames(part)), names, 0)
+    variances[at] <- diag(as.matrix(unclass(part)))[at > 0] / sd_unit(model)^2
+  }
+  variances[variances < zero_sd^2] <- 0
+  vapply(block$columns, function(sizes) sum(variances[names(sizes)] * sizes^2), 0)
 }

@@ -32,9 +32,15 @@
 #' @param labels Text to show in saved tables and figures for terms, columns or levels, as in `c(freq = "Frequency")`.
 #' @param curve Names of numeric predictors whose fitted effect is to be traced, and tested against a straight line.
 #' @param encoding,decimal,sheet For a file: its encoding, its decimal mark, and the sheet of a workbook.
+#' @param missing Numbers that stand for a missing value, as in `-999`, or `c(rt = 0)` for one column.
+#' @param limits Values outside which a column of the formula is missing, as in `c(gaze = "80:1200")`.
+#' @param reason Why rows were left out, for the methods, as in `c("gaze >= 80" = "too short for reading")`.
+#' @param between_readers,between_items Columns across whose levels an id stands for another reader, or item.
+#' @param repeated Whether the readers really read the same items more than once.
 #' @param ... Nothing: an unknown option is refused, with a hint.
 #' @return An `lmerModLmerTest`, `glmerMod`, `glmmTMB`, `lm` or `glm`, on which `summary`, `anova`, `predict`, `update`
-#'   and emmeans work. New data for `predict` must be scaled as the fitted data were. After `where` or any option that
+#'   and emmeans work. `predict` scales new data as the table was scaled, unless you say `scaled = TRUE`.
+#'   After `where` or any option that
 #'   codes, scales or trims, `update` with other `data` stops (`.used` is not found), since it would ignore those
 #'   options: call `et_lmer` again. [et_summary()] gives its tables, without any figure that cannot be trusted, and
 #'   [et_save()] writes them.
@@ -44,9 +50,10 @@
 #' @export
 et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE, where = NULL,
                     factor = NULL, levels = NULL, contrast = NULL, reference = NULL, scale = NULL, center = NULL,
-                    against = NULL, folds = NULL, fold_by = "text_id", seed = 1, means = NULL, adjust = "tukey",
+                    against = NULL, folds = NULL, fold_by = NULL, seed = 1, means = NULL, adjust = "tukey",
                     optimizer = NULL, retry = TRUE, simplify = FALSE, trim_sd = NULL, trim_by = NULL, labels = NULL,
-                    curve = NULL, encoding = NULL, decimal = NULL, sheet = NULL, ...) {
+                    curve = NULL, encoding = NULL, decimal = NULL, sheet = NULL, ..., missing = NULL, limits = NULL,
+                    reason = NULL, between_readers = NULL, between_items = NULL, repeated = FALSE) {
   if (...length()) refuse_option(c(...names(), "")[1])
   tryCatch(where, error = function(error) refuse("Begin `where` with a ~, as in where = ~ gaze >= 80."))
   fit_and_tell(c(list(formula = formula), mget(names(default_settings()), environment())), data, parent.frame())
@@ -61,7 +68,7 @@ et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE
 #' @param against The formula of the smaller model, the baseline.
 #' @param data A data frame, or the name of a table's file.
 #' @param ... Options of [et_lmer()]. `folds = 10` adds the gain in log-likelihood on held-out values of `fold_by`
-#'   (texts, by default), which `seed` deals into folds.
+#'   (items, by default), which `seed` deals into folds.
 #' @return A data frame of one row: `chisq`, `df`, `p_value`, `delta_log_lik`, `n_obs`, whether either fit is `singular`
 #'   and both `converged`; and with `folds`, `held_out_gain` in nats a row, `held_out_std_error` and the one-sided
 #'   `held_out_p_value`. For several formulas, `folds` is 10 unless you say, and there is a row for each `model`
@@ -143,7 +150,7 @@ fit_and_tell <- function(settings, data, caller) {
   }
   for (text in result$notes) message("Note: ", text)
   if (length(result$messages)) warning(paste(result$messages, collapse = "\n"), call. = FALSE)
-  model
+  predicting_from_raw(model)
 }
 
 # Fits in silence, and returns the model. Its attribute "eyetools" holds the results, and what a standalone script
@@ -157,7 +164,8 @@ fit_model <- function(settings, data, label = "The table", known = names(data), 
     names(table) <- rename(names(table), stand_ins)
     with_context("stand_ins", stand_ins, {
       remarks <- collect_remarks(done <- analyse(rename_in_plan(plan, stand_ins), table, known, record))
-      result <- c(in_real_names(done$result), remarks, list(labels = plan$labels, versions = r_versions(plan)))
+      result <- c(in_real_names(done$result), remarks, plan[c("labels", "reason")])
+      result$versions <- r_versions(plan)
       model <- with_real_names(done$model)
       attr(model, "eyetools") <- list(
         result = result, record = record, sources = plan$sources, stand_ins = stand_ins,
@@ -179,7 +187,10 @@ analyse <- function(plan, data, known, record) {
   check_predictions(plan, work)
   fit <- fit_planned(plan, work)
   compared <- if (!is.null(plan$against)) compare_fits(fit, plan, work)
-  result <- c(work$counts, describe_fit(fit, plan, work), compared$result, predictions(fit, plan, work))
+  result <- c(
+    work$counts, plan[c("between_readers", "between_items")], describe_fit(fit, plan, work), compared$result,
+    predictions(fit, plan, work)
+  )
   list(
     model = fit$model, result = withhold(result, fit), steps = work$steps,
     calls = c(list(model = fit$call), smaller = compared$call)

@@ -106,5 +106,5 @@ describe_coding <- function(coding) {
 describe_scaling <- function(result) {
   scaled <- result$scaling
   with_sd <- ifelse(is.na(scaled$std_dev), "", sprintf(", SD %.4g", scaled$std_dev))
-  sprintf("Scaled %s (mean %.4g%s). Do the same to new data for predict().", scaled$column, scaled$mean, with_sd)
+  sprintf("Scaled %s (mean %.4g%s).", scaled$column, scaled$mean, with_sd)
 }

@@ -34,15 +34,16 @@ plan_power <- function(request) {
   formula <- read_formula(request$settings$formula)
   groups <- names_in(roles_in(c(formula))$groups)
   if (!length(known)) known <- union(groups, unlist(request$units))
-  units <- sapply(names(unit_names), simplify = FALSE, function(unit) {
-    utils::head(c(request$units[[unit]], column_named_as(unit, groups)), 1)
+  usual <- list(readers = reader_names, items = item_names)
+  units <- sapply(names(usual), simplify = FALSE, function(unit) {
+    utils::head(c(request$units[[unit]], named_as(groups, usual[[unit]])), 1)
   })
   others <- groups[!fold_name(groups) %in% fold_name(unlist(units))]
   if (!length(unlist(units)) && length(others) > 1) {
     refuse("Say which of ", listing(others), " is the reader, with ", spell("reader_column", others[1]), ".")
   }
   for (unit in names(units)[!lengths(units)]) {
-    units[[unit]] <- if (length(others) == 1) others else column_named_as(unit, known)
+    units[[unit]] <- if (length(others) == 1) others else utils::head(named_as(known, usual[[unit]]), 1)
     others <- NULL
   }
   outcomes <- names_in(list(formula[[2]]))
@@ -57,7 +58,7 @@ action_power_columns <- function(state, request, bytes) {
   plan <- make_plan(request$settings, c(unlist(request$known), power$lacking), request$label)
   units <- unlist(power$units, use.names = FALSE)
   list(
-    columns = I(setdiff(c(plan$sources, units), power$lacking)),
+    columns = I(setdiff(c(columns_to_read(plan), units), power$lacking)),
     labels = I(c(label_columns(plan), setdiff(units, plan$sources)))
   )
 }
@@ -78,7 +79,14 @@ action_power_start <- function(state, request, bytes) {
   table[power$lacking] <- with_seed(
     1, if (method$linear) stats::runif(nrow(table)) else stats::rbinom(nrow(table), 1, 0.5)
   )
-  model <- fit_model(c(request$settings, retry = !stated), table, request$label)
+  settings <- c(request$settings, retry = !stated, usual_contrast = usual_contrast)
+  settings$factor <- c(settings$factor, interacting_dummies(power$formula, table))
+  model <- fit_model(settings, table, request$label)
+  for (unit in names(power$units)) {
+    between <- column_names(settings[[paste0("between_", unit)]], names(table))
+    columns <- c(power$units[[unit]], vapply(between, require_column, "", names(table), request$label))
+    if (length(between)) table[[columns[1]]] <- do.call(paste, unname(table[columns]))
+  }
   result <- et_summary(model)
   if (!stated && length(result$withheld)) refuse("The pilot's model cannot be simulated from. ", result$messages[1])
   truth <- c(method, truth_of(model, request, power$lacking))
@@ -94,6 +102,14 @@ action_power_start <- function(state, request, bytes) {
 }
 
 action_power_about <- function(state, request, bytes) state$about
+
+# Columns of 0 and 1 that are in an interaction. As numbers, they would make the other's effect that at their 0.
+interacting_dummies <- function(formula, table) {
+  labels <- attr(stats::terms(eval(with_random_terms(formula, NULL)[-2])), "term.labels")
+  crossed <- Filter(function(term) function_name(term) == ":", lapply(labels, str2lang))
+  names <- intersect(bare_names(unlist(lapply(crossed, variables_in))), names(table))
+  Filter(function(name) !is_text(table[[name]]) && setequal(stats::na.omit(table[[name]]), 0:1), names)
+}
 
 # Every reader reads every item once, in the condition that a Latin square gives.
 latin_square <- function(power, request) {

@@ -44,6 +44,7 @@ start_python <- function() {
 call_python <- function(.target, ...) {
   reply <- tryCatch(send(.target, list(...)), python.builtin.Exception = identity)
   if (inherits(reply, "python.builtin.Exception")) refuse("Python stopped: ", first_line(reply))
+  for (text in reticulate::py_to_r(reply$get("told"))) message(text)
   for (text in reticulate::py_to_r(reply$get("notes"))) message("Note: ", text)
   problem <- reticulate::py_to_r(reply$get("error"))
   if (!is.null(problem)) refuse(problem)

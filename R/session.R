@@ -46,7 +46,7 @@ decode_table <- function(request, bytes) {
 
 action_columns <- function(state, request, bytes) {
   plan <- make_plan(request$settings, as.character(request$known), request$label)
-  list(columns = I(unname(plan$sources)), labels = I(label_columns(plan)))
+  list(columns = I(columns_to_read(plan)), labels = I(label_columns(plan)))
 }
 
 action_fit <- function(state, request, bytes) {
@@ -71,17 +71,32 @@ action_where <- function(state, request, bytes) {
   said <- collect_remarks({
     check_text(list(where = conditions, columns = names(data), label = request$label), data)
     check_arguments(conditions, work)
-    chosen <- choose_rows(conditions, unlist(request$outcomes), work)
+    chosen <- choose_rows(conditions, unlist(request$outcomes), work, unlist(request$spared))
   })
-  list(rows = I(chosen$rows), losses = with_totals(chosen$losses, nrow(data)), notes = I(said$notes))
+  losses <- with_tests(with_totals(chosen$losses, nrow(data)))
+  list(rows = I(chosen$rows), losses = losses, notes = I(said$notes))
 }
 
 action_result <- function(state, request, bytes) {
   result <- et_summary(state$model)
-  lists <- c("messages", "notes", "variables")
+  lists <- c("messages", "notes", "variables", "reason", "between_readers", "between_items")
+  lists <- intersect(lists, names(result))
+  if (!is.null(result$losses)) result$losses <- with_tests(result$losses)
   result[lists] <- lapply(result[lists], I)
   result$coding <- coding_for_json(result$coding)
   c(result, list(sources = as.list(attr(state$model, "eyetools")$sources)))
+}
+
+# Each loss's condition as a tree, which Python puts into words.
+with_tests <- function(losses) {
+  tree_of <- function(code) {
+    if (is.name(code)) return(list(column = as.character(code)))
+    if (is.call(code)) return(list(call = function_name(code), arguments = unname(lapply(arguments(code), tree_of))))
+    if (length(code) == 1) list(value = code) else list(call = "c", arguments = lapply(code, tree_of))
+  }
+  has_condition <- losses$kind != "missing" & !is.na(losses$rule)
+  losses$test <- unname(Map(function(rule, has) if (has) tree_of(str2lang(rule)) else NA, losses$rule, has_condition))
+  losses
 }
 
 coding_for_json <- function(coding) lapply(coding, function(one) utils::modifyList(one, list(terms = I(one$terms))))

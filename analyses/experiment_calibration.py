@@ -1,63 +1,69 @@
-"""How often `analyze experiment` finds an effect that is not there, and whether it recovers one that is.
+"""How often `analyze experiment`, with its defaults, finds an effect that is not there, and one that is.
 
-Each experiment is simulated like the tutorial's: 32 readers, 16 items, and the six usual measures on the target word.
+The designs are in _null_designs.py. OUTPUT gets a line for each study as it is done, so a run that was stopped resumes.
 """
 
+import json
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+
 import click
-import numpy as np
 import pandas as pd
+from _null_designs import DESIGNS, findings
+from scipy.stats import binomtest
 
-import eyetools
-from eyetools.examples.export import IMPLAUSIBLE_EFFECT, RARE_EFFECT, simulated_reports
-from eyetools.messages import collect_notes, progress
-from eyetools.mixed.workers import Workers, usable_cores
-from eyetools.studies.experiment import analyse
+from eyetools.messages import progress
+from eyetools.mixed.workers import usable_cores
 
-SETTINGS = {"regions": {"target": "target"}, "reference": {"plaus": "plausible"}, "drop_short": 80}
-PLANTED = {"freq": RARE_EFFECT, "plaus": IMPLAUSIBLE_EFFECT, "freq:plaus": 0}
-
-
-def simulate(seeds: range, planted: bool, settings: dict, workers: Workers) -> pd.DataFrame:
-    tables = {}
-    for seed in progress("Experiments", seeds):
-        fixations, areas = simulated_reports(seed, planted)
-        with collect_notes(quiet=True):
-            corpus = eyetools.read_corpus(fixations, words=areas)
-            tables[seed] = analyse(corpus, ["freq", "plaus"], settings, workers).tables["effects"]
-    return pd.concat(tables, names=["seed"]).query("term != '(Intercept)'").reset_index("seed")
+# A design's name, a seed, and whether an effect is planted.
+Task = tuple[str, int, bool]
 
 
-def with_error(values: pd.Series, seeds: pd.Series, form: str = ".1%") -> str:
-    """A mean and its Monte Carlo error, with each simulated experiment as a unit."""
-    means = values.astype(float).groupby(seeds.to_numpy()).mean()
-    return f"{means.mean():{form}} ± {np.nan_to_num(means.sem()):{form}}"
+def simulate(tasks: list[Task], log: Path, cores: int) -> pd.DataFrame:
+    """A row for each effect of each study."""
+    lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else []
+    done = {tuple(task): found for task, found in map(json.loads, lines)}
+    left = [task for task in tasks if task not in done]
+    with ProcessPoolExecutor(cores, get_context("spawn")) as pool, log.open("a", encoding="utf-8") as file:
+        results = (map if cores == 1 else pool.map)(findings, *zip(*left, strict=True)) if left else ()
+        for task, found in zip(left, progress("Studies", results, len(left)), strict=True):
+            done[task] = found
+            print(json.dumps([task, found]), file=file, flush=True)
+    rows = [(*task, effect, found) for task in tasks for effect, found in done[task].items()]
+    return pd.DataFrame(rows, columns=["design", "seed", "planted", "effect", "found"])
+
+
+def share(found: pd.Series) -> str:
+    """A share with its exact 95% interval. A star marks one that is above 5% by more than chance."""
+    low, high = binomtest(int(found.sum()), len(found)).proportion_ci()
+    return f"{found.mean():.1%} ({low:.1%} to {high:.1%}){' *' if low > 0.05 else ''}"
 
 
 @click.command(help=__doc__)
-@click.option("--null", default=60, show_default=True, help="How many experiments have no effect.")
-@click.option("--planted", default=15, show_default=True, help="How many have the tutorial's effects.")
+@click.argument("output", type=click.Path(path_type=Path))
+@click.option("--null", default=200, show_default=True, help="How many studies of each design have no effect.")
+@click.option("--planted", default=50, show_default=True, help="How many have one.")
+@click.option("--design", "names", multiple=True, type=click.Choice(list(DESIGNS)), help="By default, all.")
 @click.option("--cores", type=int, help="By default, all.")
-@click.option("--quick", is_flag=True, help="One of each, with one measure.")
-def main(null: int, planted: int, cores: int | None, quick: bool) -> None:
-    null, planted, cores = (1, 1, 1) if quick else (null, planted, cores or usable_cores())
-    settings = SETTINGS | ({"measures": "gaze", "random": "intercepts"} if quick else {})
-    with Workers(cores) as workers:
-        absent = simulate(range(1000, 1000 + null), False, settings, workers)
-        present = simulate(range(5000, 5000 + planted), True, settings, workers)
-    click.echo(f"Simulated data; ± is the Monte Carlo standard error.\n\nWithout effects ({null} experiments)")
-    least = absent.groupby(["seed", "term"])[["p_value", "p_adjusted"]].min().reset_index()
-    for name, rows in [("any term", least), *least.groupby("term")]:
-        raw, corrected = (with_error(rows[column] < 0.05, rows["seed"]) for column in ("p_value", "p_adjusted"))
-        click.echo(f"  {name:11} some measure significant: {raw} uncorrected, {corrected} by Holm's method")
-    for measure, rows in absent.groupby("measure"):
-        click.echo(f"  {measure:15} uncorrected p < .05: {with_error(rows['p_value'] < 0.05, rows['seed'])}")
-    click.echo(f"\nWith effects ({planted} experiments), on log gaze duration")
-    for term, truth in PLANTED.items():
-        rows = present[(present["measure"] == "gaze") & (present["term"] == term)]
-        estimate = with_error(rows["estimate"], rows["seed"], ".3f")
-        covered = with_error((rows["conf_low"] < truth) & (truth < rows["conf_high"]), rows["seed"])
-        found = with_error(rows["p_adjusted"] < 0.05, rows["seed"])
-        click.echo(f"  {term:11} planted {truth:.2f}, estimated {estimate}, in its interval {covered}, found {found}")
+@click.option("--quick", is_flag=True, help="One study of each kind, of the first design.")
+def main(output: Path, null: int, planted: int, names: tuple[str, ...], cores: int | None, quick: bool) -> None:
+    if quick:
+        null, planted, names, cores = 1, 1, ("latin_square",), 1
+    counts = {False: null, True: planted}
+    every = product(range(max(null, planted)), counts, names or DESIGNS)
+    tasks = [(name, seed, has_effect) for seed, has_effect, name in every if seed < counts[has_effect]]
+    output.mkdir(parents=True, exist_ok=True)
+    studies = simulate(tasks, output / "studies.jsonl", cores or usable_cores())
+    click.echo(f"Simulated data: {null} studies of each design without an effect, and {planted} with one.\n")
+    click.echo("| design | false findings (95% interval) | power |\n|---|---|---|")
+    for name, rows in studies.groupby("design", sort=False):
+        absent = rows[~rows["planted"]].groupby("effect", sort=False)["found"]
+        shares = [f"{effect} {share(found)}" if len(absent) > 1 else share(found) for effect, found in absent]
+        power = rows["found"][rows["planted"] & (rows["effect"] == "cond")].mean()
+        click.echo(f"| `{name}`: {DESIGNS[str(name)].__doc__} | {'; '.join(shares)} | {power:.0%} |")
+    click.echo(f"\nAll effects together: {share(studies['found'][~studies['planted']])}")
 
 
 if __name__ == "__main__":

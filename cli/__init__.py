@@ -6,6 +6,7 @@ import click
 
 from eyetools import InputError, __version__
 from eyetools.messages import called_from
+from eyetools.stopping import stopping_as_ctrl_c
 
 from .analyze import analyze
 from .cmcl import cmcl
@@ -25,7 +26,7 @@ class _Failure(click.ClickException):
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with called_from("shell"):
+            with called_from("shell"), stopping_as_ctrl_c():
                 return super().invoke(ctx)
         except InputError as error:
             raise _Failure(str(error)) from error
@@ -53,5 +54,5 @@ def main() -> None:
     \b
     Example:
       eyetools features my-study/ -o table.csv
-      eyetools lmer table.csv --formula "log(nfd) ~ surprisal + (1|reader_id) + (1|text_id)"
+      eyetools lmer table.csv --formula "log(nfd) ~ surprisal + (1|reader_id) + (1|text_id/word_index)"
     """

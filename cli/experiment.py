@@ -3,6 +3,7 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import eyetools
 
@@ -24,7 +25,12 @@ def experiment(source: str | None, **settings: Any) -> None:
       eyetools analyze experiment times.csv --factors cond --measures rt --reader subject -o results/
       eyetools analyze experiment export/ --factors cond --region target=5 --plan -o preregistration/
     """
-    click.echo(eyetools.experiment(source, **settings))
+    # The library reads the file itself, since it must know which choices depart from it.
+    context, given = click.get_current_context(), settings | {"source": source}
+    flags = {
+        name: one for name, one in given.items() if context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+    }
+    click.echo(eyetools.experiment(config=context.meta.get("config"), **flags))
     _say_where(settings)
 
 

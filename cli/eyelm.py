@@ -83,9 +83,9 @@ def simulate(corpus: "eyetools.Corpus", output: str, eyelm: str | None, **option
     Example:
       eyetools eyelm simulate passages.txt --line-width 70 --readers 20 -o simulated/
     """
-    from eyetools.io import check_output_folder
+    from eyetools.corpus import check_corpus_folder
 
-    check_output_folder(output)
+    check_corpus_folder(output, corpus.files, simulated=True)
     eyetools.EyeLM.load(eyelm).simulate(corpus, **options).save(output)
     click.echo(f"Wrote the simulated corpus to {output}.", err=True)
 
@@ -100,9 +100,9 @@ def adapt(corpus: "eyetools.Corpus", output: str, eyelm: str | None, **options: 
     Example:
       eyetools eyelm adapt practice-trials/ -o adapted
     """
-    from eyetools.io import check_output_folder
+    from eyetools.eyelm.saved import FORMAT
 
-    check_output_folder(output)
+    FORMAT.check(output)
     model = eyetools.EyeLM.load(eyelm).adapt(corpus, **options)
     model.save(output)
     click.echo(model)

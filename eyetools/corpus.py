@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .io import as_text, check_output, replacing_folder, write_json, write_table
+from .io import as_text, check_folder, look_up, replacing_folder, write_json, write_table
 from .messages import InputError, spell
 
 # Han, kana, their punctuation and full-width forms, Thai, Lao, Khmer and Burmese put no spaces between words.
 _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\u0e00-\u0eff\u1780-\u17ff\u1000-\u109f]")
 FORMAT_VERSION = 1
 RECORD_FILE = "corpus.json"
+TABLES = ("fixations", "measures", "readers", "words")
 EDGES = ("left", "right", "top", "bottom")
 LAYOUT = ("line", *EDGES)
 SHOWN_KEYS = ["text_id", "layout_index", "word_index"]
+UNTIMED = "untimed_fixations"
+_UNTIMED_PARTS = ["fixation_index", "word_index", "landing"]
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,9 @@ class Corpus:
 
     A word's `line` and box are those of its text's first layout. Where trials of one text had other layouts, the
     fixations have `layout_index`, and the words have `other_layouts`. `shown_words` unpacks them.
+
+    A fixation that was dropped as too long, or for a blink, still happened. Its place in the path stays in the column
+    `untimed_fixations` of its trial, which `with_untimed` unpacks.
 
     A source with a row for each reader and word, such as self-paced reading, has `measures` in place of `fixations`:
     its own rows, with `reader_id`, `text_id` and `word_index`.
@@ -185,28 +191,27 @@ class Corpus:
     def save(self, folder: str | Path) -> None:
         """Write the corpus as a folder that `read_corpus` opens. It replaces only a corpus that was saved this way."""
         folder = Path(folder).expanduser()
-        tables = {f"{name}.csv": getattr(self, name) for name in ("words", "fixations", "readers")}
-        tables |= {} if self.measures is None else {"measures.csv": self.measures}
-        for file in (folder / name for name in tables if (folder / name).exists()):
-            check_output(file, self.files)
-            if not (folder / RECORD_FILE).exists():
-                raise InputError(f"{file} exists, and eyetools did not write it. Choose another folder for the output.")
-            if tables[file.name] is None:
+        tables = {f"{name}.csv": getattr(self, name) for name in TABLES}
+        check_corpus_folder(folder, self.files, simulated=bool(self.record.get("simulated")))
+        for name, table in tables.items():
+            if table is None and (folder / name).exists():
                 raise InputError(
-                    f"{file} would be lost, since this corpus has no such table. Move it, or choose another folder."
+                    f"{folder / name} would be lost, since this corpus has no such table. Move it, or choose another "
+                    "folder."
                 )
-            if self.record.get("simulated") and not is_simulated(folder / RECORD_FILE):
-                raise InputError(
-                    f"{folder} holds recorded fixations or texts, not simulated ones. Choose another folder."
-                )
-        with replacing_folder(folder) as scratch:
+        with replacing_folder(folder, "corpus", self.files) as scratch:
             for name, table in tables.items():
                 if table is not None:
                     write_table(table, scratch / name)
             write_json({"format_version": FORMAT_VERSION, **self.record}, scratch / RECORD_FILE)
-            # Without its words the old corpus cannot be opened, so a kill from here on leaves no mixture of the two.
-            for name in tables:
-                (folder / name).unlink(missing_ok=True)
+
+
+def check_corpus_folder(folder: str | Path, inputs: Iterable[Path] = (), simulated: bool = False) -> None:
+    """Refuse a folder in which saving a corpus would harm a file. Call it before long work."""
+    check_folder(folder, "corpus", [*(f"{name}.csv" for name in TABLES), RECORD_FILE], inputs)
+    record = Path(folder).expanduser() / RECORD_FILE
+    if simulated and record.exists() and not is_simulated(record):
+        raise InputError(f"{folder} holds recorded fixations or texts, not simulated ones. Choose another folder.")
 
 
 def is_simulated(record_file: Path) -> bool:
@@ -281,6 +286,31 @@ def time_order(fixations: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     trials = fixations.groupby(trial_keys(fixations), sort=False, dropna=False).ngroup().to_numpy()
     order = np.lexsort((fixations["fixation_index"].to_numpy(), trials))
     return order, trials[order]
+
+
+def marking_untimed(kept: pd.DataFrame, untimed: pd.DataFrame) -> pd.DataFrame:
+    """The fixations `kept`, of which the first in each trial lists where the trial's `untimed` ones were."""
+    keys = trial_keys(kept)
+    parts = untimed.reindex(columns=_UNTIMED_PARTS).astype("float64").to_numpy().tolist()
+    spelt = pd.Series([" ".join(f"{value:.10g}" for value in row) for row in parts], index=untimed.index, dtype="str")
+    by_trial = spelt.groupby([untimed[key] for key in keys]).agg(";".join).to_frame(UNTIMED)
+    return kept.assign(**{UNTIMED: look_up(kept, by_trial)[UNTIMED].mask(kept.duplicated(keys))})
+
+
+def with_untimed(fixations: pd.DataFrame) -> pd.DataFrame:
+    """The whole path of the eyes: the fixations, and after them the untimed ones, whose duration is missing."""
+    if UNTIMED not in fixations:
+        return fixations
+    fixations = fixations.reset_index(drop=True)
+    cells = as_text(fixations[UNTIMED]).replace("", None).dropna().str.split(";").explode()
+    parts = np.array(" ".join(cells).split(), dtype="float64").reshape(-1, len(_UNTIMED_PARTS))
+    untimed = pd.DataFrame(parts, columns=_UNTIMED_PARTS).astype({"fixation_index": "int64", "word_index": "Int64"})
+    untimed["duration"] = np.nan
+    # Each takes its trial's variables from the row that lists it.
+    path = fixations.loc[[*fixations.index, *cells.index]].drop(columns=UNTIMED).reset_index(drop=True)
+    for name in untimed.columns.intersection(fixations.columns):
+        path[name] = pd.concat([fixations[name], untimed[name]], ignore_index=True)
+    return path
 
 
 def constant_within(values: pd.Series, groups: np.ndarray) -> bool:

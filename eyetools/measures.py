@@ -1,14 +1,130 @@
-"""What the fixations say about each word and region: reading measures, and the next saccade."""
+"""What each reading measure is, and what the fixations say about each word, each region and the next saccade."""
 
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from .corpus import Corpus, WordLookup, constant_within, shown_rows, time_order, trial_keys
-from .io import as_text, find_column, first_row, make_room, with_added
+from .corpus import UNTIMED, Corpus, WordLookup, constant_within, shown_rows, time_order, trial_keys, with_untimed
+from .io import as_text, find_column, first_row, fold, make_room, with_added
 from .messages import InputError, listing, note, spell
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What one measure is.
+
+    Attributes
+    ----------
+    family
+        A `time` is in ms and is logged by default, and `yes-or-no` is binomial. A `position` is in letters or words.
+    zero
+        What a 0 is: a `skip`, which other tools write in place of a missing value; `real`; or `unclear`.
+    definition, missing_when
+        For the methods. `{0}` is the word, the region or the trial.
+    aliases
+        What other tools and labs call it.
+    """
+
+    label: str
+    family: Literal["time", "yes-or-no", "count", "position"]
+    zero: Literal["skip", "real", "unclear"]
+    definition: str = ""
+    missing_when: str = ""
+    aliases: tuple[str, ...] = ()
+
+
+_SKIPPED = "the {0} was skipped"
+KINDS = {
+    "first_fixation": Measure(
+        "first-fixation duration",
+        "time",
+        "skip",
+        "the duration of the first fixation on the {0} in first-pass reading",
+        _SKIPPED,
+        ("ffd", "ffdur", "first_fixation_duration", "ia_first_fixation_duration", "rtfirstfix", "firstfix.dur"),
+    ),
+    "single_fixation": Measure(
+        "single-fixation duration",
+        "time",
+        "skip",
+        "the duration of the first-pass fixation on the {0}, if there was only one",
+        "the {0} was skipped or refixated",
+        ("sfd", "single_fixation_duration", "singlefix.dur"),
+    ),
+    "gaze": Measure(
+        "gaze duration",
+        "time",
+        "skip",
+        "the sum of the first-pass fixations on the {0} before leaving it",
+        _SKIPPED,
+        ("gd", "gzd", "gdur", "gaze_duration", "fprt", "first_pass", "ia_first_run_dwell_time", "rtfirstpass"),
+    ),
+    "right_bounded": Measure(
+        "right-bounded time",
+        "time",
+        "skip",
+        "the sum of the fixations on the {0} until moving past it",
+        _SKIPPED,
+        ("rbrt", "ia_selective_regression_path_duration", "rtrightbound"),
+    ),
+    "go_past": Measure(
+        "go-past time",
+        "time",
+        "skip",
+        "the sum of all fixations from first entering the {0} until moving past it",
+        _SKIPPED,
+        ("gpt", "rpd", "rpdur", "gopast", "go_past_time", "ia_regression_path_duration", "rtgopast"),
+    ),
+    "total_time": Measure(
+        "total time",
+        "time",
+        "skip",
+        "the sum of all fixations on the {0}",
+        "the {0} was never fixated",
+        ("tvt", "trt", "tft", "totfixdur", "total_reading_time", "ia_dwell_time"),
+    ),
+    # Labs differ on whether a word that was not read again has a second pass of 0.
+    "second_pass": Measure("second-pass time", "time", "unclear", missing_when="the {0} was not read again"),
+    "rereading": Measure("rereading time", "time", "real"),
+    "nfd": Measure("fixation duration", "time", "skip"),
+    "reading_time": Measure("reading time", "time", "skip", "the sum of all fixations in the {0}"),
+    "n_fixations": Measure("number of fixations", "count", "real"),
+    "skipped": Measure("skipping", "yes-or-no", "real", "whether the {0} was not fixated in first-pass reading"),
+    "regression_in": Measure(
+        "regressions in",
+        "yes-or-no",
+        "real",
+        "whether the {0} was entered from later in the text",
+        "the {0} was never fixated",
+    ),
+    "regression_out": Measure(
+        "regressions out",
+        "yes-or-no",
+        "real",
+        "whether the eyes went back from the {0} before moving past it",
+        _SKIPPED,
+    ),
+    "refixated": Measure("refixations", "yes-or-no", "real", missing_when=_SKIPPED),
+    "previous_skipped": Measure("skipping of the previous word", "yes-or-no", "real"),
+    "first_landing": Measure("first landing position", "position", "real", missing_when=_SKIPPED),
+    "launch_site": Measure("launch site", "position", "real", missing_when=_SKIPPED),
+    "nlp": Measure("landing position", "position", "real"),
+    "nscd": Measure("saccade distance", "position", "real"),
+}
+_OUR_NAMES = {alias: name for name, kind in KINDS.items() for alias in (name, *kind.aliases)}
+
+
+def our_name(column: object) -> str | None:
+    """The key in `KINDS` of the measure that a column's name stands for.
+
+    >>> our_name("GD"), our_name("Total Time"), our_name("rt")
+    ('gaze', 'total_time', None)
+    """
+    return _OUR_NAMES.get(fold(column))
+
 
 MEASURES = (
     "first_fixation",
@@ -25,7 +141,7 @@ MEASURES = (
 # They close a table of measures, and a user's column of the same name keeps that name.
 FURTHER_MEASURES = ("first_landing", "launch_site", "refixated", "second_pass", "previous_skipped")
 # Columns that describe one fixation, even in a corpus so small that they never vary within a trial.
-_PER_FIXATION = ("fixation_index", "word_index", "duration", "landing", "layout_index")
+_PER_FIXATION = ("fixation_index", "word_index", "duration", "landing", "layout_index", UNTIMED)
 _KNOWN_TO_VARY = ("x", "y", "blink", "line", "line_confidence", "is_stray")
 _PER_FIXATION_PREFIXES = ("CURRENT_FIX_", "NEXT_FIX_", "NEXT_SAC_", "PREVIOUS_FIX_", "PREVIOUS_SAC_")
 _BLINK_COLUMNS = ("blink", "CURRENT_FIX_BLINK_AROUND", "blink_around")
@@ -138,7 +254,10 @@ def _region_numbers(words: pd.DataFrame, lookup: WordLookup, named: np.ndarray) 
 def _measures_per_unit(
     corpus: Corpus, lookup: WordLookup, unit_of_word: np.ndarray, key: str, wanted: np.ndarray | None = None
 ) -> pd.DataFrame:
-    fixations = corpus.require_fixations("Computing reading measures")
+    given = corpus.require_fixations("Computing reading measures")
+    if unknown := int(given["duration"].isna().sum()):
+        note(f"{unknown:,} fixation(s) have no duration, so the reading times that include them are missing.")
+    fixations = with_untimed(given)
     order, trials = time_order(fixations)
     first_fixations = order[np.flatnonzero(np.diff(trials, prepend=-1))]
     texts = lookup.texts(fixations["text_id"].iloc[first_fixations])
@@ -154,18 +273,14 @@ def _measures_per_unit(
     word_rows = lookup.rows(texts[trials], fixations["word_index"].to_numpy(dtype="int64", na_value=0)[order])
     cells = np.where(word_rows >= 0, first_cell[trials] + unit_of_word[word_rows] - 1, -1)
     durations = fixations["duration"].to_numpy(dtype="float64", na_value=np.nan)[order]
-    if unknown := int(np.isnan(durations).sum()):
-        note(f"{unknown:,} fixation(s) have no duration, so the reading times that include them are missing.")
-    if unseen := len(units) - len(np.unique(trials[cells >= 0])):
-        note(
-            f"{unseen:,} trial(s) have no fixation on the text, so all their words count as skipped. Is it track loss?"
-        )
+    # Some tools give a skipped word a row of 0 ms, which is no fixation.
+    real = durations != 0
+    order, trials, cells, durations = order[real], trials[real], cells[real], durations[real]
     measures = measure(trials, cells, durations, int(units.sum()))
     further = pd.DataFrame({name: measures.pop(name) for name in ("refixated", "second_pass", "entry")})
     with suppress(InputError):  # without marks of blinks, there is no such column
-        measures["near_blink"] = (
-            np.bincount(cells[near_blink(fixations)[order] & (cells >= 0)], minlength=len(measures)) > 0
-        )
+        blinked = np.pad(near_blink(given), (0, len(fixations) - len(given)))[order]
+        measures["near_blink"] = np.bincount(cells[blinked & (cells >= 0)], minlength=len(measures)) > 0
 
     trial_of_cell = np.repeat(np.arange(len(units)), units)
     read_late = np.bincount(trial_of_cell, measures["skipped"] & (measures["n_fixations"] > 0))
@@ -175,14 +290,21 @@ def _measures_per_unit(
             "though they were read afterwards. eyetools inspect shows them. If those trials begin with a stray "
             f"fixation, {spell('start_within', 3)} drops it."
         )
+    # A trial with no fixation on its text was lost, and says nothing about skipping.
+    if (lost := ~np.isin(trial_of_cell, trials[cells >= 0])).any():
+        note(f"{len(np.unique(trial_of_cell[lost])):,} trial(s) have no fixation on the text, and so no measures.")
+        measures["skipped"] = measures["skipped"].astype("boolean").mask(lost)
+        measures["n_fixations"] = measures["n_fixations"].astype("Int64").mask(lost)
     first_unit = (np.cumsum(units_in_text) - units_in_text)[texts]
     word_of_cell = unit_words[np.arange(len(trial_of_cell)) + (first_unit - first_cell)[trial_of_cell]]
-    own = make_room(trial_columns(fixations), (*measures, key))
+    own = make_room(fixations[trial_columns(given).columns], (*measures, key))
     table = own.iloc[first_fixations[trial_of_cell]].reset_index(drop=True)
     table.insert(len(trial_keys(fixations)), key, corpus.words[key].array.take(word_of_cell))
     first_words = corpus.words["word_index"].to_numpy("int64")[word_of_cell]
     further["previous_skipped"] = measures["skipped"].astype("boolean").shift().mask(first_words == 1)
-    further = further.assign(**_entries(corpus, order, trials, further["entry"].to_numpy(), first_words))
+    further = further.assign(
+        **_entries(replace(corpus, fixations=fixations), order, trials, further["entry"].to_numpy(), first_words)
+    )
     table = with_added(pd.concat([table, measures], axis="columns"), further[list(FURTHER_MEASURES)])
     return table if wanted is None else table[wanted[word_of_cell]].reset_index(drop=True)
 
@@ -192,7 +314,7 @@ def _entries(
 ) -> dict[str, Any]:
     """Where the first pass of each cell landed, and whence it came, in letters from the start of the cell."""
     fixations = corpus.require_fixations("Computing reading measures")
-    if "landing" not in fixations:
+    if "landing" not in fixations or not len(order):
         return {"first_landing": np.nan, "launch_site": np.nan}
     areas, rows = letter_areas(corpus)
     rows, landing = rows[order], fixations["landing"].to_numpy("float64", na_value=np.nan)[order]
@@ -245,16 +367,17 @@ def saccade_measures(fixations: pd.DataFrame) -> pd.DataFrame:
     >>> saccade_measures(pd.DataFrame(trial | {"word_index": [1, None, 3, 2]}))["nscd"].tolist()
     [2, <NA>, -1, <NA>]
     """
-    words = fixations["word_index"].to_numpy(dtype=np.float64, na_value=np.nan)
-    order, trials = time_order(fixations)
-    on_text = ~np.isnan(words[order])
+    path = with_untimed(fixations)
+    words = path["word_index"].to_numpy(dtype=np.float64, na_value=np.nan)
+    order, trials = time_order(path)
+    on_text = ~np.isnan(words[order]) & (path["duration"].to_numpy()[order] != 0)
     rows, followed = order[on_text], np.diff(trials[on_text]) == 0
-    lengths = np.full(len(fixations), np.nan)
+    lengths = np.full(len(path), np.nan)
     lengths[rows[:-1][followed]] = np.diff(words[rows])[followed]
     columns = {
         "nfd": fixations["duration"],
         "nlp": fixations.get("landing", np.nan),
-        "nscd": pd.array(lengths, "Int64"),
+        "nscd": pd.array(lengths[: len(fixations)], "Int64"),
     }
     return pd.DataFrame(columns, index=fixations.index)
 

@@ -11,6 +11,7 @@ from difflib import get_close_matches
 from typing import Any
 
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+_told: ContextVar[list[str] | None] = ContextVar("told", default=None)
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
 # Who is calling: shell, python or r. reticulate builds the module rpycall into the Python that it starts.
 _caller: ContextVar[str] = ContextVar("caller", default="r" if "rpycall" in sys.builtin_module_names else "python")
@@ -100,7 +101,7 @@ def listing(items: Iterable[object], limit: int = 5) -> str:
 
 
 def note(message: str) -> None:
-    """Tell the user something that bears on the result. Within one call, a note is said once."""
+    """Tell the user something that they may want to act on. Within one call, a note is said once."""
     collectors = _collectors.get()
     if not _quiet.get() and not any(message in notes for notes in collectors):
         print(f"Note: {message}", file=sys.stderr)
@@ -109,15 +110,28 @@ def note(message: str) -> None:
             notes.append(message)
 
 
+def tell(message: str) -> None:
+    """Say what was done as the user asked, such as how many fixations a threshold removed. That is no note."""
+    if not _quiet.get():
+        print(message, file=sys.stderr)
+    elif (told := _told.get()) is not None:
+        told.append(message)
+
+
 @contextmanager
-def collect_notes(quiet: bool = False) -> Iterator[list[str]]:
-    """Gather the notes given inside the block. With `quiet`, they are neither printed nor passed outward."""
+def collect_notes(quiet: bool = False, told: list[str] | None = None) -> Iterator[list[str]]:
+    """Gather the notes given inside the block.
+
+    With `quiet`, they are neither printed nor passed outward, and what `tell` would print goes to `told`.
+    """
     notes: list[str] = []
     collectors = _collectors.set((notes,) if quiet else (*_collectors.get(), notes))
     silence = _quiet.set(quiet or _quiet.get())
+    listener = _told.set(told if quiet else _told.get())
     try:
         yield notes
     finally:
+        _told.reset(listener)
         _quiet.reset(silence)
         _collectors.reset(collectors)
 

@@ -21,13 +21,14 @@ _R_INTEGER_MAX = 2**31 - 1
 
 def call_for_r(function: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> dict[str, Any]:
     """Call a function for the R package, which turns the `notes` into messages and an `error` into a condition."""
-    with collect_notes(quiet=True) as notes:
+    told: list[str] = []
+    with collect_notes(quiet=True, told=told) as notes:
         try:
             _check_call(function, arguments, options)
             reply = {"value": function(*arguments, **options)}
         except (InputError, OSError) as error:
             reply = {"error": str(error)}
-    return reply | {"notes": notes}
+    return reply | {"notes": notes, "told": told}
 
 
 def _check_call(function: Callable[..., Any], arguments: list[Any], options: dict[str, Any]) -> None:

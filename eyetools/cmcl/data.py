@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import Corpus, Text
+from ..design import deal
 from ..io import as_text, find_column, first_row, ids, numbers, read_table, whole_numbers
 from ..lm.sentences import sentences
-from ..messages import InputError, nearest, note, spell, whole_number
+from ..messages import InputError, nearest, note, spell, tell, whole_number
 from ..options import ENCODING, SHEET, option_group
 
 MEASURES = ("nFix", "FFD", "GPT", "TRT", "fixProp")
@@ -76,8 +77,8 @@ class Words:
             by_id = np.array([int(label) % count for label in labels])
             if np.bincount(by_id, minlength=count).min() >= len(by_id) // (2 * count):
                 return by_id
-        note(f"The sentences of {self.label} go into folds by their position, since their ids do not divide evenly.")
-        return np.arange(len(self.sentences)) % count
+        tell(f"The sentences of {self.label} go into folds by their position, since their ids do not divide evenly.")
+        return np.array(list(deal(map(str, range(len(self.sentences))), count, "sentences").values()))
 
     def sample(self, size: int | None) -> "Words":
         """Evenly spaced sentences that hold about `size` words."""

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..compute.runtime import Runtime
-from ..io import check_output_folder, provenance
+from ..io import provenance
 from ..messages import InputError, collect_notes, note, progress, require_known, spell, whole_number
 from ..options import CACHE, DEVICE, SEED, option, options_of, pick, takes_options
 from . import paper
 from .data import MEASURES, Inputs, TableOptions, Words, checked_seed, read_words
-from .model import PACKAGES, RECIPES, FeatureOptions, Model, file_digests, prepare
+from .model import FORMAT, PACKAGES, RECIPES, FeatureOptions, Model, file_digests, prepare
 
 FEWEST_SENTENCES = 15
 RECIPE = option("best", "best is the more accurate; paper is the system of Salicchi and Lenci (2021).", choices=RECIPES)
@@ -44,8 +44,7 @@ def train(
     Model
     """
     require_known("option", options, options_of(train))
-    if output is not None:
-        check_output_folder(output)
+    FORMAT.check(output)
     seed, words = checked_seed(seed), read_words(table, **pick(TableOptions, options))
     targets = _targets(words, FEWEST_SENTENCES)
     features, models = FeatureOptions(**pick(FeatureOptions, options)).resolved(recipe)

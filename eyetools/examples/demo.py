@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..corpus import Corpus, is_simulated
+from ..corpus import Corpus, check_corpus_folder
 from ..eyelm import EyeLM
 from ..featurize import features
-from ..io import write_table
-from ..messages import InputError
+from ..io import check_folder, replacing_folder, write_table
 
 SENTENCES = Path(__file__).parents[1] / "data" / "demo" / "sentences.txt"
-FORMULA = "log(nfd) ~ eyelm_predictability + surprisal + cosine + word_index + length + (1|reader_id) + (1|text_id)"
+FORMULA = (
+    "log(nfd) ~ eyelm_predictability + surprisal + cosine + word_index + length"
+    " + (1|reader_id) + (1|text_id) + (1|text_id:word_index)"
+)
 PREVIEW = ["reader_id", "text_id", "word_index", "word", "nfd", "surprisal", "cosine", "eyelm_predictability"]
 _READERS = 16
 # EyeLM's simulated readers are all alike. These spreads of log duration give the random intercepts something to find.
@@ -33,12 +35,14 @@ def demo_corpus() -> Corpus:
 
 def demo_table(output: str | Path | None = None) -> pd.DataFrame:
     """The demo corpus's features. With `output`, that folder keeps them as table.csv, and the corpus as corpus/."""
-    file = Path(output or "").expanduser() / "table.csv"
-    if output is not None and file.exists() and not is_simulated(Path(f"{file}.json")):
-        raise InputError(f"{file} exists, and is not the demo's. Choose another folder.")
+    kind, folder = "demo", Path(output or "").expanduser()
+    if output is not None:
+        check_folder(folder, kind, ["table.csv", "table.csv.json"])
+        check_corpus_folder(folder / "corpus", simulated=True)
     corpus = demo_corpus()
     table = features(corpus)
     if output is not None:
-        corpus.save(file.parent / "corpus")
-        write_table(table, file, table.attrs["eyetools"])
+        corpus.save(folder / "corpus")
+        with replacing_folder(folder, kind) as scratch:
+            write_table(table, scratch / "table.csv", table.attrs["eyetools"])
     return table

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import FORMAT_VERSION, RECORD_FILE
-from ..io import check_output_folder, replacing_folder, write_json, write_table
+from ..io import check_folder, replacing_folder, write_json, write_table
 from ..messages import InputError
 
 _ITEMS = Path(__file__).parents[1] / "data" / "demo" / "items.csv"
@@ -33,11 +33,11 @@ def example_export(folder: str | Path) -> str:
     folder : path
         A folder that is empty or does not exist yet.
     """
-    check_output_folder(folder)
+    check_folder(folder, "example")
     if (path := Path(folder).expanduser()).exists() and any(path.iterdir()):
         raise InputError(f"{folder} already holds files. Choose a new folder for the example.")
     fixations, areas = simulated_reports()
-    with replacing_folder(folder) as scratch:
+    with replacing_folder(folder, "example") as scratch:
         write_table(fixations, scratch / "fixation-report.tsv")
         write_table(areas, scratch / "ia-report.tsv")
         write_json({"format_version": FORMAT_VERSION, "simulated": True}, scratch / RECORD_FILE)

@@ -4,20 +4,20 @@ import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 from pathlib import PurePath
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from ..corpus import Corpus, Text, bare, time_order
+from ..corpus import Corpus, Text, time_order, with_untimed
+from ..design import deal, item_column
+from ..families import families
 from ..io import as_text, find_column
 from ..messages import InputError, spell
 
-# Texts that agree in all the columns of one of these are versions or parts of one item. The last are OneStop's.
-_ITEM_COLUMNS = (("item",), ("item_id",), ("speech",), ("article_batch", "article_id", "paragraph_id"))
-_MOST_VERSIONS = 16  # a phrase that stands in more texts than this belongs to a frame, and marks no item
+# Texts that agree in all the columns of one of these are parts of one item. The last are OneStop's.
+_PARTS_OF_ITEMS = (("speech",), ("article_batch", "article_id", "paragraph_id"))
 _VALIDATION_ONE_IN = 12
 
 
@@ -112,14 +112,18 @@ class Dataset:
     @classmethod
     def of(cls, corpus: Corpus, language: str | None = None) -> Self:
         """A corpus's trials, under the name of its file or folder."""
+        if corpus.fixations is not None:  # a dropped long fixation must not look like a skip
+            corpus = replace(corpus, fixations=with_untimed(corpus.fixations))
         texts, keys = corpus.layouts()
         paths = [] if corpus.fixations is None else scanpaths(corpus.fixations.assign(text_id=keys))
         items: list[tuple[str, str]] = []
         for table in [corpus.words] if corpus.fixations is None else [corpus.words, corpus.fixations]:
-            for names in _ITEM_COLUMNS:
+            item = item_column(table)
+            versions = [(item,)] if item and item != "text_id" else []
+            for names in (*versions, *_PARTS_OF_ITEMS):
                 if all(columns := [find_column(table, name) for name in names]):
                     rows = table[["text_id", *columns]].dropna().drop_duplicates().apply(as_text)
-                    if names[0].startswith("item") or rows["text_id"].is_unique:  # or else it is a condition
+                    if names in versions or rows["text_id"].is_unique:  # or else it is a condition
                         items += [(text_id, repr((names, labels))) for text_id, *labels in rows.to_numpy()]
         name = (corpus.files and PurePath(str(corpus.record.get("source") or "")).name) or "corpus"
         return cls(texts, paths, dict.fromkeys(texts, _language(corpus, language)), items, {name: corpus.record})
@@ -209,9 +213,7 @@ class Dataset:
         digests = {key: fingerprint(text) for key, text in self.texts.items()}
         distinct = {digests[key]: text for key, text in self.texts.items()}
         stated = [(digests[key], label) for key, label in self.items if key in digests]
-        labels = _components(list(distinct), stated + _similar(distinct))
-        if labels.value_counts().max() > len(labels) / 2:  # most texts are alike, so likeness marks no item
-            labels = _components(list(distinct), stated)
+        labels = families(distinct, stated)
         return dict(zip(digests, labels[list(digests.values())], strict=True))
 
 
@@ -219,48 +221,6 @@ def _language(corpus: Corpus, language: str | None) -> str | None:
     if not isinstance(language, str | None):
         raise InputError(f"{spell('language')} must be one code, such as de, not {language!r}.")
     return language or corpus.record.get("language")
-
-
-def _components(names: list[str], links: list[tuple[str, str]]) -> pd.Series:
-    """For each name, the least of the names that are linked to it, directly or through others."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    nodes, every = pd.factorize(pd.Series([*names, *chain.from_iterable(links)]))
-    ends = tuple(nodes[len(names) :].reshape(-1, 2).T)
-    _, components = connected_components(coo_array((np.ones(len(links)), ends), shape=(len(every), len(every))))
-    return pd.Series(names, index=names).groupby(components[: len(names)]).transform("min")
-
-
-def _similar(texts: Mapping[str, Text]) -> list[tuple[str, str]]:
-    """The pairs of texts that share at least half of the shorter one's three-word phrases, and three or more."""
-    from scipy.sparse import coo_array
-
-    words = ([bare(word).casefold() for word in text.words] for text in texts.values())
-    phrases = [set(map(" ".join, zip(one, one[1:], one[2:], strict=False))) for one in words]
-    names, sizes = list(texts), np.array([len(one) for one in phrases])
-    columns = pd.factorize(pd.Series(list(chain.from_iterable(phrases)), dtype=object))[0]
-    if not len(columns):
-        return []
-    rare = np.bincount(columns)[columns] <= _MOST_VERSIONS
-    holds = coo_array((rare.astype(np.int32), (np.repeat(np.arange(len(names)), sizes), columns))).tocsr()
-    holds.eliminate_zeros()
-    shared = (holds @ holds.T).tocoo()
-    alike = shared.data >= np.maximum(3, np.minimum(sizes[shared.row], sizes[shared.col]) / 2)
-    return [(names[first], names[second]) for first, second in zip(shared.row[alike], shared.col[alike], strict=True)]
-
-
-def deal(names: Iterable[str], folds: int, what: str) -> dict[str, int]:
-    """Deal names into folds in order of first appearance, as cards are dealt.
-
-    >>> deal("abacd", 2, "letters")
-    {'a': 0, 'b': 1, 'c': 0, 'd': 1}
-    """
-    distinct = list(dict.fromkeys(names))
-    if len(distinct) < folds:
-        remedy = "Use fewer folds" if len(distinct) > 1 else f"That takes more data, or another {spell('split')}"
-        raise InputError(f"{folds} folds need at least {folds} {what}, and there are {len(distinct)}. {remedy}.")
-    return {name: position % folds for position, name in enumerate(distinct)}
 
 
 def cross_validation(paths: Sequence[Scanpath], families: Mapping[str, str], split: str, folds: int) -> list[Split]:

@@ -13,15 +13,15 @@ import pandas as pd
 from ..compute import torchrun
 from ..compute.cache import Arrays
 from ..compute.runtime import Advance, Runtime
-from ..corpus import Corpus, Text, word_keys
-from ..io import check_output_folder, provenance, with_computed
-from ..messages import InputError, listing, note, progress, require_choice, require_known, spell, whole_number
+from ..corpus import Corpus, Text, with_untimed, word_keys
+from ..io import provenance, with_computed
+from ..messages import InputError, listing, note, progress, require_choice, require_known, spell, tell, whole_number
 from ..options import CACHE, DEFAULT_LM, DEVICE, LANGUAGE, NATS_IN, SEED, UNIT, option, options_of, pick, takes_options
 from ..prepare import read_corpus
 from .config import MOST_SEED, EvaluationOptions, TrainingOptions, bounded, mode_of
 from .data import Dataset, Scanpath, cross_validation, fingerprint, fixation_table
 from .metrics import word_means
-from .saved import ABOUT_FILE, BUNDLED, CHECKPOINT_FILE, Saved
+from .saved import ABOUT_FILE, BUNDLED, CHECKPOINT_FILE, FORMAT, Saved
 from .stimuli import language_for, language_model, note_unlike, stimuli_of, uses_lm
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class EyeLM:
         settings, runtime = TrainingOptions(**options), Runtime(device, cache=cache)
         checkpoint = None
         if output is not None:
-            check_output_folder(output)
+            FORMAT.check(output)
             checkpoint = Path(output).expanduser() / CHECKPOINT_FILE
         if settings.start is not None:
             settings = replace(settings, start=cls.load(settings.start))
@@ -229,7 +229,7 @@ class EyeLM:
 
     @takes_options()
     def adapt(self, corpus: Any, *, language: str | None = LANGUAGE, device: str = DEVICE) -> Self:
-        """Make a copy of the model that also has a vector for each reader of a corpus.
+        """Make a copy of the model that also has a vector for each reader of a corpus, and simulates those readers.
 
         Parameters
         ----------
@@ -266,11 +266,11 @@ class EyeLM:
         self.note_fit(data)
         if use_readers:
             data = self._matched_readers(data)
-        scores = np.full((len(fixations), len(FIXATION_COLUMNS)), np.nan)
+        scores = np.full((len(with_untimed(fixations)), len(FIXATION_COLUMNS)), np.nan)
         if data.paths:
             rows, values = self._scores(data, runtime, use_readers)
             scores[rows] = values
-        return pd.DataFrame(scores / [nats, 1, nats], index=fixations.index, columns=FIXATION_COLUMNS)
+        return pd.DataFrame(scores[: len(fixations)] / [nats, 1, nats], index=fixations.index, columns=FIXATION_COLUMNS)
 
     def word_expectations(
         self, corpus: Corpus, runtime: Runtime, *, unit: str = "bits", language: str | None = None, seed: int = 0
@@ -325,7 +325,7 @@ class EyeLM:
         # In order, the texts 1a, 1b, 2a, 2b would give each condition a model of its own.
         families = list(data.families.items())
         shuffled = dict(families[n] for n in np.random.default_rng(options.seed).permutation(len(families)))
-        scores, revisions = np.full((len(fixations), len(FIXATION_COLUMNS)), np.nan), []
+        scores, revisions = np.full((len(with_untimed(fixations)), len(FIXATION_COLUMNS)), np.nan), []
         for training, held_out in progress("cross-fitting", cross_validation(data.paths, shuffled, "sentence", folds)):
             model = cls.fit(data.only(training, train_on), options, runtime)
             rows, values = model._scores(data.only(held_out), runtime, use_readers)
@@ -334,13 +334,15 @@ class EyeLM:
             revisions.append(model.revision)
         about = {"name": "cross-fitted", "revision": " ".join(revisions), "in_sample": False, "folds": folds}
         about |= {"seed": options.seed, "start": options.start and base.name}
-        table = pd.DataFrame(scores / [nats, 1, nats], index=fixations.index, columns=FIXATION_COLUMNS)
+        table = pd.DataFrame(
+            scores[: len(fixations)] / [nats, 1, nats], index=fixations.index, columns=FIXATION_COLUMNS
+        )
         return table, model.record(corpus, language) | about
 
     def _cross_fitting_options(self, data: Dataset, lm: Any, seed: int, use_readers: bool) -> TrainingOptions:
         config, shared = self.config, TrainingOptions(reader_vectors=use_readers, seed=seed)
         if config.sees_layout and not self._seen(data.with_trials()):
-            note(f"Cross-fitting starts from the EyeLM model ({self.name}), which has seen none of these texts.")
+            tell(f"Cross-fitting starts from the EyeLM model ({self.name}), which has seen none of these texts.")
             return replace(shared, start=self, lm=lm)
         kind = replace(
             shared, mode=mode_of(config), history=config.history, lm=config.lm, temperature=config.temperature

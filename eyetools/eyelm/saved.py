@@ -13,7 +13,7 @@ from .config import Config, mode_of
 ABOUT_FILE, CHECKPOINT_FILE = "eyelm.json", "checkpoint.safetensors"
 _DATA = Path(__file__).parents[1] / "data"
 BUNDLED = {"bundled": _DATA / "eyelm", "bundled-1": _DATA / "eyelm-1"}
-_FORMAT = ModelFormat("eyelm train", ABOUT_FILE, version=2)
+FORMAT = ModelFormat("eyelm train", ABOUT_FILE, version=2)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Saved:
     def write(self, folder: str | Path) -> None:
         """Write the folder, or replace the model in it."""
         about = {"config": asdict(self.config), "training": self.training, "texts": sorted(self.texts)}
-        _FORMAT.write(folder, about, self.weights)
+        FORMAT.write(folder, about, self.weights)
 
     @classmethod
     def read(cls, folder: str | Path) -> Self:
@@ -52,7 +52,7 @@ class Saved:
         folder = Path(folder).expanduser()
         if (folder / CHECKPOINT_FILE).is_file() and not (folder / ABOUT_FILE).is_file():
             raise InputError(f"The training in {folder} did not finish. Run the same training again to resume it.")
-        return _FORMAT.read(folder, partial(cls._parse, folder))
+        return FORMAT.read(folder, partial(cls._parse, folder))
 
     @classmethod
     def _parse(cls, folder: Path, about: dict[str, Any], weights: bytes) -> Self:

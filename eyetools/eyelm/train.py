@@ -442,5 +442,6 @@ def with_readers(saved: Saved, network: Network, data: Dataset, runtime: Runtime
             optimizer.step()
     found = dict(zip(saved.config.readers, known, strict=True))
     found |= dict(zip(rows, (centre + standard @ spread.T).detach().cpu(), strict=True))
-    config, texts = replace(saved.config, readers=tuple(found)), set(map(fingerprint, data.texts.values()))
+    config = replace(saved.config, readers=tuple(found), typical_readers=tuple(rows))
+    texts = set(map(fingerprint, data.texts.values()))
     return replace(saved, config=config, weights=_with_vectors(saved, list(found.values())), texts=saved.texts | texts)

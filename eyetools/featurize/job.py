@@ -13,7 +13,7 @@ from ..corpus import Corpus, Text
 from ..eyelm import EyeLM
 from ..io import with_added
 from ..record import Origin
-from .words import WordOptions, word_features
+from .words import WordOptions, refuse_misreading, word_features
 
 
 @dataclass
@@ -43,6 +43,8 @@ class Job:
 
     def word_features(self) -> pd.DataFrame:
         """The features that were asked for, by `text_id` and `word_index`, without lags."""
+        if set(self.add) - {"length", "eyelm"}:
+            refuse_misreading(self.corpus, self.add, self.options, self.language)
         table, models, origins = word_features(self.texts, self.add, self.options, self.runtime)
         self.models |= models
         self.origins |= origins

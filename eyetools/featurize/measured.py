@@ -6,9 +6,11 @@ from typing import Any
 import pandas as pd
 
 from ..corpus import Corpus, constant_within, trial_keys
+from ..design import holds_labels
 from ..io import first_row, look_up
-from ..measures import FURTHER_MEASURES, MEASURES
-from ..messages import InputError, listing, note, spell
+from ..measures import FURTHER_MEASURES, MEASURES, our_name
+from ..messages import InputError, listing, note, spell, tell
+from ..missing import Missing, suspected_codes
 
 # The other reading measures depend on moves within a region, which measures of single words do not show. The first
 # word that is not skipped is where the region was entered.
@@ -38,18 +40,22 @@ def region_rows(corpus: Corpus, rows: pd.DataFrame) -> pd.DataFrame:
         )
     rows = rows.assign(_trial=rows.groupby(keys[:-1], sort=False).ngroup()).sort_values(["_trial", "word_index"])
     rows = rows.drop(columns=["_trial", "word_index"]).reset_index(drop=True)
+    size = look_up(rows.drop_duplicates(keys), sizes.to_frame("size"))["size"].reset_index(drop=True)
+    if (single := size == 1).all():
+        return rows
+    trials = rows.groupby(keys[:-1], sort=False).ngroup().to_numpy()
+    varying = [name for name in rows.columns.drop(keys) if not constant_within(rows[name], trials)]
+    rows = rows.assign(**{name: _fit_to_add(rows[name]) for name in varying})
     regions = rows.groupby(keys, sort=False, observed=True)
     table = rows.drop_duplicates(keys).reset_index(drop=True)
-    size = look_up(table, sizes.to_frame("size"))["size"]
-    if (single := size == 1).all():
-        return table
-    whole, trials = size == regions.size().to_numpy(), rows.groupby(keys[:-1], sort=False).ngroup().to_numpy()
+    whole = size == regions.size().to_numpy()
     found, summed, unsettled = {}, [], []
     for name in rows.columns.drop(keys):
-        ours = name in (*MEASURES, *FURTHER_MEASURES)
-        if name in _FROM_WORDS:
-            found[name] = _keeping_type(_FROM_WORDS[name](regions[name]), whole)
-        elif not ours and constant_within(rows[name], trials):
+        known = our_name(name)
+        ours = known in (*MEASURES, *FURTHER_MEASURES)
+        if known in _FROM_WORDS:
+            found[name] = _keeping_type(_FROM_WORDS[known](regions[name]), whole)
+        elif not ours and name not in varying:
             found[name] = table[name]
         elif not ours and rows[name].dtype.kind in "iuf" and not str(name).upper().startswith("IA_"):
             found[name] = _keeping_type(regions[name].sum(skipna=False), whole)
@@ -58,15 +64,22 @@ def region_rows(corpus: Corpus, rows: pd.DataFrame) -> pd.DataFrame:
             found[name] = _keeping_type(table[name], single)
             unsettled += [name] * ours
     if summed:
-        note(
-            f"In a region of several words, these are sums over its words: {listing(summed, 10)}. "
-            "That suits self-paced times, but no measure of the first pass."
-        )
+        tell(f"In a region of several words, these are sums over its words: {listing(summed, 10)}.")
     if unsettled:
         note(f"In a region of several words, these need the fixations, and are missing: {listing(unsettled, 10)}.")
     if not whole.all():
         note(f"In {(~whole).sum():,} case(s) a reader lacks a row of a region, whose measures are then missing.")
     return pd.concat([table[keys], pd.DataFrame(found)], axis=1)
+
+
+def _fit_to_add(values: pd.Series) -> pd.Series:
+    """A stray cell of text, a code such as -999 and a skip's 0 are missing, or a sum would hide them."""
+    if not holds_labels(values) and values.dtype == "str":
+        values = pd.to_numeric(values, errors="coerce")
+    if values.dtype.kind not in "iuf":
+        return values
+    absent = values.isin(suspected_codes(values)) | Missing().flags(values)
+    return values.mask(absent) if absent.any() else values
 
 
 def _keeping_type(values: pd.Series, kept: pd.Series) -> pd.Series:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ..corpus import Corpus, bare, constant_within, time_order, trial_keys
+from ..corpus import Corpus, bare, constant_within, time_order, trial_keys, with_untimed
 from ..io import look_up, make_room, with_added, with_computed, with_own_columns
 from ..measures import FURTHER_MEASURES, region_measures, saccade_measures, trial_columns, word_measures
 from ..messages import collect_notes, note, spell
@@ -50,7 +50,8 @@ def per_reader_word(job: Job) -> pd.DataFrame:
     table = with_computed(table, look_up(table, _flags(job.corpus.words)))
     if "eyelm" in job.add:
         keys = [*trial_keys(fixations), "word_index"]
-        scores = pd.concat([fixations[keys], job.fixation_scores()], axis=1).iloc[time_order(fixations)[0]]
+        path = with_untimed(fixations)  # where a word's first fixation was dropped, a later one must not stand for it
+        scores = pd.concat([path[keys], job.fixation_scores()], axis=1).iloc[time_order(path)[0]]
         firsts = scores.dropna(subset="word_index").drop_duplicates(keys)
         table = with_computed(table, look_up(table, firsts.set_index(keys)))
     return _with_lines(job.corpus, with_added(table, further))
@@ -166,9 +167,8 @@ def _regions(job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
     if regions.groupby(words["text_id"]).nunique(dropna=False).max() == 1:
         example = spell("regions", {"critical": "COLUMN"})
         note(f"Each text is one region. If that column holds a word's position, use it as in {example}.")
-    if outside := regions.isna().sum():
-        lags = " A lag does not reach across them." * bool(job.lags)
-        note(f"{outside} words are in no region, and are left out.{lags}")
+    if (outside := regions.isna().sum()) and job.lags:
+        note(f"{outside} words are in no region, and are left out. A lag does not reach across them.")
     own, computed = _region_features(words, job.word_features(), job.origins)
     ends = (own["region_start"] + own["n_words"]).groupby(own["text_id"]).shift()
     return own, job.lagged(computed, runs=(own["region_start"] != ends).cumsum().to_numpy())
@@ -218,7 +218,7 @@ def trial_summary(corpus: Corpus, scores: pd.DataFrame | None) -> pd.DataFrame:
     """A row per trial. Counts and times cover all its fixations, and EyeLM's columns those on the text."""
     fixations = corpus.require_fixations("A table per trial")
     keys = [fixations[key] for key in trial_keys(fixations)]
-    durations = fixations["duration"].groupby(keys, sort=False, dropna=False)
+    durations = with_untimed(fixations).groupby(trial_keys(fixations), sort=False, dropna=False)["duration"]
     table = pd.DataFrame({"n_fixations": durations.size(), "reading_time": durations.sum(skipna=False)})
     table.insert(0, "n_words", table.index.get_level_values("text_id").map(corpus.words.groupby("text_id").size()))
     table["ms_per_word"] = table["reading_time"] / table["n_words"]

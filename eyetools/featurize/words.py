@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..compute.runtime import Runtime
-from ..corpus import Text, word_keys
+from ..corpus import Corpus, Text, word_keys
 from ..lm import ModelId, layer_count, lexical, locate
 from ..lm.cosine import SUBTOKENS, causal_cosines, prefix_cosines, vector_cosines
 from ..lm.sentences import sentences
@@ -121,7 +121,10 @@ class _Request:
     def model(self, role: str) -> ModelId:
         model = locate(getattr(self.options, role), self.legacy)
         if _ENGLISH_MODEL.fullmatch(model.name) and self.language != "en":
-            note(f"{model.name} is a model of English, not of {self.language}. Choose another with {spell(role)}.")
+            cause = f"{model.name} is a model of English, not of {self.language}. Choose another with {spell(role)}"
+            if (usual := options_of(WordOptions)[role].default) == getattr(self.options, role):
+                raise InputError(f"{cause}, or if you do mean this one, say {spell(role, usual.split('/')[-1])}.")
+            note(f"{cause}.")
         self.models.setdefault(role, model.record())
         return model.reading(self.language, self.as_typed)
 
@@ -274,6 +277,29 @@ def note_unused(options: WordOptions, add: Iterable[str], used: Iterable[str] = 
         if getattr(options, name) != options_of(WordOptions)[name].default and not {name, *features} & {*add, *used}:
             typed = spell(name, False if getattr(options, name) is False else None)
             note(f"{typed} has no effect here: it changes only {listing(features)}. See {spell('add')}.")
+
+
+def refuse_misreading(corpus: Corpus, add: Iterable[str], options: WordOptions, language: str | None) -> None:
+    """Refuse texts whose every value would be wrong: in another `language` than stated, or after a condition's name."""
+    asked, texts = set(add), list(corpus.texts().values())
+    used = [role for role in ("lm", "bert") if asked & {*CHANGED_BY[role]}]
+    models = [str(name) for role in used for name in np.atleast_1d(getattr(options, role))]
+    for_english = any(map(_ENGLISH_MODEL.fullmatch, models)) or ("frequency" in asked and options.frequencies is None)
+    found = lexical.other_language(texts, "en") if for_english and language is None else None
+    if found and 2 * found[1] > len(texts):
+        raise InputError(
+            f"The text does not look English ({found[1]} of {len(texts)} texts), so its frequencies and the models' "
+            f"values would be wrong. If the language is {found[0]}, give {spell('language', found[0])}, and models for "
+            f"it with {spell('lm')} and {spell('bert')}. If it is English, say {spell('language', 'en')}."
+        )
+    contexts = sorted({text.context for text in texts} - {""})
+    are_labels = contexts and all(re.fullmatch(r"[\w-]+", context, re.ASCII) for context in contexts)
+    stated = "context" in corpus.record.get("columns", ())
+    if are_labels and 2 * len(contexts) <= len(texts) and asked & {*CHANGED_BY["lm"]} and not stated:
+        raise InputError(
+            f"The column context holds {listing(contexts, 3)}. If it names a condition, rename it. If the language "
+            f"model is to read it as the text before the first word, say {spell('columns', {'context': 'context'})}."
+        )
 
 
 def _note_spelling(request: _Request) -> None:

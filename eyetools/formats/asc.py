@@ -11,12 +11,13 @@ from ..corpus import EDGES, Corpus
 from ..io import as_text, find_column, fold, plain_suffix
 from ..io.columns import infer_types
 from ..messages import InputError, collect_notes, listing, nearest, note, progress, spell
+from ..names import TEXT_NAMES
 from ..options import option, option_group
 from .asc_file import Area, Trial, areas_in_file, is_asc, trials_in
 from .assemble import assemble
 from .fixations import one_eye, shape_values
 from .source import Format, Source, visible
-from .table import OUR_COLUMNS, TEXT_IDS, Table, use_column
+from .table import OUR_COLUMNS, Table, use_column
 from .trials import TRIAL, assemble_trials
 from .words import open_words
 
@@ -146,7 +147,9 @@ def _fixations(source: Source, spans: list[tuple[Trial, tuple[float, float]]], f
     keys = [name for name in ("file", "text_id", "trial_order", "trial_label") if name in of_trials]
     frame = pd.concat([of_trials[keys], frame, of_trials.drop(columns=keys)], axis="columns")
     # An experiment's `item` may hold the whole sentence, which makes a poor id.
-    named = [n for n in TEXT_IDS if (own := find_column(frame, n)) and not as_text(frame[own]).str.contains(" ").any()]
+    named = [
+        n for n in TEXT_NAMES if (own := find_column(frame, n)) and not as_text(frame[own]).str.contains(" ").any()
+    ]
     table = source.table(
         [frame], [source.part(file) for file in files], "fixations", {"reader_id": ("file",), "text_id": named}
     )
@@ -185,7 +188,7 @@ def _variables(trials: list[Trial]) -> pd.DataFrame:
     taken = {*OUR_COLUMNS, *_MEASURED, *_OF_TRIALS} - {"text_id", "text"}
     cells = cells.rename(columns=lambda name: f"{name}_source" if fold(name) in taken else name)
     with collect_notes(quiet=True):
-        typed = infer_types(cells.fillna("").replace(".", ""), TEXT_IDS, "", "", ".")
+        typed = infer_types(cells.fillna("").replace(".", ""), TEXT_NAMES, "", "", ".")
     keys = [(trial.reader, trial.number, trial.label) for trial in trials]
     return pd.concat([pd.DataFrame(keys, columns=list(_OF_TRIALS[:3])), typed], axis="columns")
 

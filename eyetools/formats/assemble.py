@@ -9,19 +9,20 @@ import pandas as pd
 from ..corpus import Corpus, WordLookup, layout_column
 from ..io import first_row, fold
 from ..messages import InputError, note
+from ..names import TEXT_NAMES
 from .align import align, texts_by_labels
 from .boxes import boxes_of, laid_over, landings, locate, pixels
 from .fixations import (
-    check_landings,
     drop_needless_trial_id,
     known_texts,
     number_fixations,
     one_eye,
     shape_readers,
     shape_values,
+    with_sound_landings,
 )
 from .source import Source
-from .table import TEXT_IDS, Table
+from .table import Table
 from .words import by_condition, check_words, shape_words, shared_item_condition, with_marked_regions
 
 _SURE_SHARE = 0.95
@@ -68,7 +69,7 @@ def finish(source: Source, words: Table, fixations: Table | None, readers: Table
     check_words(words.frame, words.label)
     words = _with_lines(words, fixations)
     if fixations is not None:
-        check_landings(fixations, words.frame)
+        fixations = with_sound_landings(fixations, words.frame)
     record = {**words.facts, **(fixations.facts if fixations else {}), **record}
     corpus = Corpus(words.frame, fixations and fixations.frame, readers and readers.frame, record)
     return with_lines_of_fixations(corpus, layout_column(fixations.frame, "line")) if fixations else corpus
@@ -77,7 +78,7 @@ def finish(source: Source, words: Table, fixations: Table | None, readers: Table
 def _name_texts(fixations: Table, words: Table) -> Table:
     if fixations.has("text_id"):
         [name, *_] = fixations.parts("text_id")
-        own = fold(name) in TEXT_IDS or "text_id" in fixations.chosen
+        own = fold(name) in TEXT_NAMES or "text_id" in fixations.chosen
         return fixations.put_ids("text_id", keep_source=own and name not in words.frame)
     if "trial_id" in fixations.frame and fixations.has("word", "word_index"):
         return fixations.put("text_id", texts_by_labels(fixations, words))

@@ -11,13 +11,14 @@ import pandas as pd
 from ..corpus import EDGES, Corpus, constant_within
 from ..io import as_text, find_column, fold, ids, numbers
 from ..messages import InputError, note, spell
+from ..names import TEXT_NAMES
 from . import letters
 from .assemble import assemble, with_lines_of_fixations
 from .boxes import landings, measured, pixels
 from .fixations import one_eye, shape_values
 from .plain import is_fixations, is_words
 from .source import Format, Part, Source
-from .table import TEXT_IDS, Names, Table, joined_ids, use_column
+from .table import Names, Table, joined_ids, use_column
 from .trials import TRIAL, assemble_trials, is_measure, sentence_areas
 from .words import open_words, shape_words
 
@@ -26,7 +27,7 @@ _SESSION = "RECORDING_SESSION_LABEL"
 _SHARED: Names = {
     "reader_id": (_SESSION, "participant_id", "DATA_FILE", "reader_id"),
     "trial_id": ("TRIAL_INDEX", "TRIAL_LABEL", "Trial_Index_", "trial_id", "trial"),
-    "text_id": TEXT_IDS,
+    "text_id": TEXT_NAMES,
     "text": ("sentence", "text", "paragraph"),
     "eye": ("EYE_USED", "EYE_REPORTED", "eye"),
 }

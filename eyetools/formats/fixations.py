@@ -49,17 +49,12 @@ def _durations(table: Table) -> pd.Series:
             f"{table.label}, row {row + 1}: {durations.name} is {durations.iloc[row]:g}, which no fixation lasts. "
             "Correct it, or leave the cell empty."
         )
-    if zeros := int((durations == 0).sum()):
-        note(
-            f"{table.label}: {zeros:,} fixation(s) have a duration of 0, and count as fixations. If such rows stand "
-            f"for skipped words or lost data, remove them with {spell('drop_short', 1)}."
-        )
     medians = durations[durations > 0].groupby(table.frame["reader_id"]).median()
     for odd, unit in ((medians < _SHORTEST_MS, "seconds"), (medians > _LONGEST_MS, "microseconds")):
-        if odd.any():
-            note(
+        if odd.any() and not table.stored:
+            raise InputError(
                 f"{table.label}: the median {durations.name} is {medians[odd].iloc[0]:,g} for reader(s) "
-                f"{listing(medians.index[odd], 3)}, but durations are taken as ms. Are they in {unit}?"
+                f"{listing(medians.index[odd], 3)}. Are they in {unit}? Durations must be in ms, so convert them."
             )
     return durations
 
@@ -210,19 +205,25 @@ def drop_needless_trial_id(fixations: Table) -> Table:
     return fixations if trials.duplicated(["reader_id", "text_id"]).any() else fixations.drop(["trial_id"])
 
 
-def check_landings(table: Table, words: pd.DataFrame) -> None:
-    """Say so if landing positions do not look like letters into the fixated word."""
+def with_sound_landings(table: Table, words: pd.DataFrame) -> Table:
+    """Set aside landing positions that are not letters into the fixated word, unless they are in a stored corpus."""
     if "landing" not in table.frame:
-        return
+        return table
     rows = WordLookup(words).fixated_rows(table.frame)
     landings = table.frame["landing"].to_numpy("float64", na_value=np.nan)
     known = (rows >= 0) & ~np.isnan(landings)
     beyond = (landings > words["word"].str.len().to_numpy()[rows] + 2) | (landings < -2)
-    if known.any() and (share := beyond[known].mean()) > 0.1:
-        note(
-            f"{table.label}: {share:.0%} of the landing positions lie outside their word. They must count letters from "
-            "the start of the word's area: not from the start of the line, and not pixels."
-        )
+    if not known.any() or (share := beyond[known].mean()) <= 0.1:
+        return table
+    cause = (
+        f"{table.label}: {share:.0%} of the landing positions lie outside their word. They must count letters from "
+        "the start of the word's area: not from the start of the line, and not pixels."
+    )
+    if table.stored:
+        note(cause)
+        return table
+    note(f"{cause} They are kept as landing_source, and not used.")
+    return table.put("landing", np.nan, keep_source=True)
 
 
 def shape_readers(table: Table, readings: Table | None) -> Table:

@@ -8,28 +8,25 @@ import pandas as pd
 
 from ..corpus import EDGES, Corpus, WordLookup, constant_within
 from ..io import as_text, find_column, first_row, fold, ids, limits, numbers, whole_numbers, with_added
-from ..messages import InputError, listing, note, spell
+from ..messages import InputError, listing, note, spell, tell
+from ..names import ITEM_NAMES, POSITION_NAMES, READER_NAMES, TEXT_NAMES, TRIAL_NAMES
 from . import dataviewer, letters, plain
 from .assemble import assemble, finish
 from .boxes import boxes_of
 from .fixations import drop_needless_trial_id, shape_readers
 from .source import Format, Part, Source
-from .table import TEXT_IDS, USUAL_NAMES, Table
+from .table import USUAL_NAMES, Table
 from .trials import is_measure, one_id_per_wording
 from .wordings import Wording, among_texts, completed, number_trials, positions_by_order, wordings_of
 from .words import open_words, spelled_words
 
 MISSING_WORD = "(missing)"
-_READERS = ("subject", "subj", "sub", "participant", "reader", "worker")
 _NAMES = {
     **USUAL_NAMES,
-    "reader_id": ("reader_id", *(name + end for end in ("", "_id", "id", "_nr") for name in _READERS), "pp_nr"),
-    "text_id": (*TEXT_IDS, "itemid", "item_nr", "item_number", "sent_nr", "sentence_number"),
-    "trial_id": ("trial_id", "trial", "trial_index", "trial_number"),
-    "word_index": (
-        *("word_index", "word_id_within_trial", "word_id", "word_number", "word_num", "wordnum", "word_nr"),
-        *("word_pos", "word_position", "position", "zone"),
-    ),
+    "reader_id": READER_NAMES,
+    "text_id": (*TEXT_NAMES, *ITEM_NAMES),
+    "trial_id": TRIAL_NAMES,
+    "word_index": POSITION_NAMES,
 }
 # Data Viewer's column for each of our measures.
 _FIRST_PASS = {
@@ -151,7 +148,7 @@ def _keys(table: Table) -> pd.DataFrame:
             f"{limits.WORDS_IN_TEXT:,} words. Name that column with {spell('columns', {'word_index': 'NAME'})}."
         )
     if positions.min() == 0:
-        note(f"{table.label}: {positions.name} counts from 0; word_index counts from 1.")
+        tell(f"{table.label}: {positions.name} counts from 0; word_index counts from 1.")
     return rows.assign(position=positions + (positions.min() == 0))
 
 
@@ -181,7 +178,7 @@ def _name_texts(
     if table.has("text_id"):
         text_ids = one_id_per_wording(items, versions, conditions, table.label)
     else:
-        note(f"{table.label} names no text, so texts are told apart by their words and numbered from 1.")
+        tell(f"{table.label} names no text, so texts are told apart by their words and numbered from 1.")
         text_ids = as_text(versions + 1)
     return text_ids, dict(zip(text_ids, wordings, strict=True))
 

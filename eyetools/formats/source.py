@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..corpus import FORMAT_VERSION, RECORD_FILE, Corpus
+from ..corpus import FORMAT_VERSION, RECORD_FILE, UNTIMED, Corpus
 from ..io import as_text, find_name, fold, is_text, plain_suffix, read_header, read_table, read_text
 from ..messages import InputError, caller, listing, nearest, note, require_choice, spell
 from ..options import DECIMAL, ENCODING, SHEET, option, option_group
@@ -230,7 +230,30 @@ class Source:
         self.refuse_rivals(parts, role)
         head = parts[0].head(names)
         text = [name for ours in (*ID_COLUMNS, "word", "text", "context") for name in head.parts(ours)]
-        return self.table([part.read(role, [*text, "other_layouts"], keep) for part in parts], parts, role, names)
+        frames = [part.read(role, [*text, "other_layouts", UNTIMED], keep) for part in parts]
+        if role == "measures" or (role == "fixations" and not parts[0].has_prefix("CURRENT_FIX_")):
+            frames = self._with_a_reader_each(frames, parts, head)
+        return self.table(frames, parts, role, names)
+
+    def _with_a_reader_each(self, frames: list[pd.DataFrame], parts: Sequence[Part], head: Table) -> list[pd.DataFrame]:
+        """Where every file has the same reader's id and texts come again, the id was never set: a file is a reader."""
+        if len(frames) < 2 or "reader_id" in self.chosen or not head.has("reader_id"):
+            return frames
+        tables = [head.with_frame(frame) for frame in frames]
+        readers = {reader for table in tables for reader in as_text(table.column("reader_id")).dropna().unique()}
+        text = next((ours for ours in ("text_id", "text", "word") if head.has(ours)), None)
+        texts = [set(as_text(table.column(text))) if text else {""} for table in tables]
+        if len(readers) != 1 or 2 * len(set.union(*texts)) > sum(map(len, texts)) + max(map(len, texts)):
+            return frames
+        note(
+            f"Every file in {self.path} has the reader {min(readers)}, so each file is taken as a reader of its own. "
+            f"If one person read them all, say {use_column('reader_id', head.parts('reader_id')[0])}."
+        )
+        names = [part.name.removesuffix(".gz").rpartition(".")[0] or part.name for part in parts]
+        return [
+            frame.assign(**{find_name(frame.columns, "reader_id") or "reader_id": name})
+            for frame, name in zip(frames, names, strict=True)
+        ]
 
     def table(self, frames: Sequence[pd.DataFrame], parts: Sequence[Part], role: str, names: Names) -> Table:
         """One table of the frames that were read from these parts."""
@@ -241,7 +264,7 @@ class Source:
         frame = frames[0] if len(frames) == 1 else _stacked(frames)
         if frame.empty:
             raise InputError(f"{label} has no rows{', so there is no text' * (role == 'words')}. Check the export.")
-        return Table(frame, label, names, self.chosen, self.exact, self.options.decimal)
+        return Table(frame, label, names, self.chosen, self.exact, self.options.decimal, stored=self.was_checked)
 
     def text(self, path: Path) -> str:
         """A text file's content."""

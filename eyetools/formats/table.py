@@ -10,6 +10,7 @@ import pandas as pd
 from ..corpus import EDGES
 from ..io import as_text, find_name, ids, numbers, with_added
 from ..messages import InputError, listing, named_values, nearest, note, spell
+from ..names import TEXT_NAMES, named_as
 
 Names = Mapping[str, Sequence[str]]
 
@@ -19,9 +20,8 @@ OUR_COLUMNS = (
     *("word_index", "word", "text", "context", "region", "sentence_index", "line", *EDGES),
     *("fixation_index", "duration", "landing", "x", "y", "blink", "eye", "trial_order"),
 )
-TEXT_IDS = ("text_id", "item_id", "item", "sentence_id", "sentenceid", "sent_id")
 USUAL_NAMES: Names = {
-    "text_id": TEXT_IDS,
+    "text_id": TEXT_NAMES,
     "word_index": ("word_index", "word_id"),
     "text": ("text", "sentence"),
     "blink": ("blink", "blink_around"),
@@ -92,6 +92,8 @@ class Table:
         The decimal mark that the user named.
     facts
         What was found out about the table, for the corpus's record.
+    stored
+        Whether it belongs to a corpus that eyetools made, which must open as it is.
     """
 
     frame: pd.DataFrame
@@ -101,6 +103,7 @@ class Table:
     exact: bool = False
     decimal: str | None = None
     facts: Mapping[str, Any] = field(default_factory=dict)
+    stored: bool = False
 
     def parts(self, ours: str) -> list[str]:
         """The column that holds `ours`, or the several that a user joined with +, or none."""
@@ -109,8 +112,7 @@ class Table:
                 return found
         if self.exact:
             return [name for name in (f"{ours}_eyetools", ours) if name in self.frame][:1]
-        found_names = (find_name(self.frame.columns, name) for name in self.names.get(ours, (ours,)))
-        return next(([name] for name in found_names if name is not None), [])
+        return named_as(self.frame.columns.tolist(), self.names.get(ours, (ours,)))[:1]
 
     def has(self, *needed: str) -> bool:
         return all(self.parts(ours) for ours in needed)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..corpus import EDGES, LAYOUT, Corpus, constant_within
 from ..io import as_text, find_column, first_row, fold, ids, look_up, whole_numbers
-from ..messages import InputError, listing, note, spell
+from ..messages import InputError, listing, note, spell, tell
 from . import letters
 from .align import align
 from .assemble import add_layout, finish
@@ -196,13 +196,15 @@ def name_texts(
     """
     trials = boxes["layout"].to_numpy()
     firsts = np.flatnonzero(np.diff(trials, prepend=-1))
-    text_ids = _text_ids(shown, trials, fixations, seen)
+    text_ids, made_up = _text_ids(shown, trials, fixations, seen)
     shown = shown.put("text_id", text_ids.iloc[trials], keep_source=_keeps_source(shown, text_ids.iloc[trials]))
     if own_lines := shown.has("line") and not constant_within(shown.column("line"), trials):
         boxes = boxes.assign(line=shown.numbers("line"))
     shown, per_word, per_trial = _sort_columns(shown, trials, own_lines)
     model = ~text_ids.duplicated().to_numpy()[trials]
     words = Table(shown.frame[["text_id", "word_index", "word", *per_word]], shown.label).take(model)
+    if made_up:
+        words = words.with_facts(made_up_text_ids=made_up)
     if texts is not None:
         own = look_up(words.frame, texts.frame.set_index(["text_id", "word_index"]))
         words = words.with_frame(words.frame.join(own[own.columns.difference(words.frame.columns, sort=False)]))
@@ -239,8 +241,11 @@ def _per_trial(table: Table, values: pd.Series, trials: np.ndarray, count: int) 
     return ids(values.iloc[first], table.label).set_axis(numbers).reindex(range(count))
 
 
-def _text_ids(shown: Table, trials: np.ndarray, fixations: Table | None, seen: np.ndarray) -> pd.Series:
-    """The id of each trial's text: the source's own, made distinct where one id has several wordings."""
+def _text_ids(shown: Table, trials: np.ndarray, fixations: Table | None, seen: np.ndarray) -> tuple[pd.Series, str]:
+    """The id of each trial's text: the source's own, made distinct where one id has several wordings.
+
+    Also what eyetools had to make up: `numbers`, `versions`, or nothing.
+    """
     spelt = np.split(pd.factorize(shown.frame["word"])[0], np.flatnonzero(np.diff(trials)) + 1)
     wordings = pd.Series(pd.factorize(pd.Series([words.tobytes() for words in spelt]))[0])
     named = condition = None
@@ -252,13 +257,14 @@ def _text_ids(shown: Table, trials: np.ndarray, fixations: Table | None, seen: n
         if condition is None and (name := find_column(table.frame, "condition") or find_column(table.frame, "cond")):
             condition = _per_trial(table, table.frame[name], numbers, len(wordings))
     if named is None:
-        note(f"{shown.label} names no text, so texts are told apart by their words and numbered from 1.")
-        return as_text(wordings + 1)
+        tell(f"{shown.label} names no text, so texts are told apart by their words and numbered from 1.")
+        return as_text(wordings + 1), "numbers"
     if wordings.nunique() == 1 and named.nunique() > 1:
         note(f"{shown.label}: every text has the same labels. If these are names of areas, word features mean nothing.")
     # Trials without fixations may have no name of their own.
     named = named.fillna(named.groupby(wordings).transform("first")).fillna("unread_" + as_text(wordings + 1))
-    return one_id_per_wording(named, wordings, condition, shown.label)
+    text_ids = one_id_per_wording(named, wordings, condition, shown.label)
+    return text_ids, "" if text_ids.equals(named) else "versions"
 
 
 def one_id_per_wording(named: pd.Series, wordings: pd.Series, condition: pd.Series | None, label: str) -> pd.Series:
@@ -266,7 +272,6 @@ def one_id_per_wording(named: pd.Series, wordings: pd.Series, condition: pd.Seri
     shared = wordings.groupby(named).transform("nunique") > 1
     if not shared.any():
         return named
-    colliding = sorted(set(named[shared]))
     suffix = "v" + as_text(wordings.groupby(named).transform(lambda group: pd.factorize(group)[0] + 1))
     if condition is not None and condition.notna().all() and wordings.groupby([named, condition]).nunique().max() == 1:
         suffix, shared = condition, pd.Series(True, index=named.index)
@@ -275,10 +280,6 @@ def one_id_per_wording(named: pd.Series, wordings: pd.Series, condition: pd.Seri
         raise InputError(
             f"{label}: one text id has several wordings. Tell them apart with {use_column('text_id', 'A+B')}."
         )
-    note(
-        f"{label}: one id stands for different words in different trials ({listing(colliding, limit=3)}), so each "
-        f"version is a text of its own: {listing(sorted(set(distinct[named.isin(colliding)])), limit=4)}."
-    )
     return distinct
 
 

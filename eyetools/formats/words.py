@@ -317,9 +317,3 @@ def check_words(words: pd.DataFrame, label: str) -> None:
                 f"{label}: text {contexts['text_id'][second].iloc[0]} has more than one context. That column holds "
                 "the text before a text's first word; rename it if it means something else."
             )
-        distinct = contexts["context"].unique()
-        if len(distinct) and all(context.isascii() and context.replace("_", "").isalnum() for context in distinct):
-            note(
-                f"{label}: context ({listing(distinct, limit=3)}) is given to the language models as the text before "
-                "the first word. If it names a condition, rename the column."
-            )

@@ -3,22 +3,25 @@
 from .columns import (
     MISSING_MARKS,
     as_text,
+    column_named,
     find_column,
     find_name,
     first_row,
     fold,
     ids,
+    labels_of,
     numbers,
     require_columns,
+    values_of,
     whole_numbers,
 )
 from .joins import look_up, make_room, with_added, with_computed, with_own_columns
+from .ownership import check_folder
 from .read import blocks, decode, is_text, looks_like, plain_suffix, read_header, read_table, read_text
 from .write import (
     TABLE_SUFFIXES,
     Outputs,
     check_output,
-    check_output_folder,
     provenance,
     replacing,
     replacing_folder,
@@ -32,8 +35,9 @@ __all__ = [
     "Outputs",
     "as_text",
     "blocks",
+    "check_folder",
     "check_output",
-    "check_output_folder",
+    "column_named",
     "decode",
     "find_column",
     "find_name",
@@ -41,6 +45,7 @@ __all__ = [
     "fold",
     "ids",
     "is_text",
+    "labels_of",
     "look_up",
     "looks_like",
     "make_room",
@@ -53,6 +58,7 @@ __all__ = [
     "replacing",
     "replacing_folder",
     "require_columns",
+    "values_of",
     "whole_numbers",
     "with_added",
     "with_computed",

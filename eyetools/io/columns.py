@@ -44,6 +44,14 @@ def find_column(table: pd.DataFrame, name: str) -> str | None:
     return find_name(table.columns, name)
 
 
+def column_named(names: Iterable[object], name: str) -> str:
+    """The column that a user means by a name."""
+    known = list(names)
+    if (found := find_name(known, name)) is None:
+        raise InputError(f"The data have no column {name}. {nearest(name, known, limit=40)}")
+    return found
+
+
 def require_columns(table: pd.DataFrame, label: str, needed: Iterable[str]) -> None:
     """Refuse a table that lacks a column, and offer the nearest names."""
     for name in needed:
@@ -99,6 +107,19 @@ def as_text(values: pd.Series) -> pd.Series:
         str(item).removesuffix(".0") if isinstance(item, float | np.floating) else str(item) for item in distinct
     ]
     return pd.Series(pd.array(spelled, dtype="str").take(codes, allow_fill=True), index=values.index, name=values.name)
+
+
+def labels_of(values: pd.Series) -> pd.Series:
+    """A column as text, with truth values as R spells them. An empty cell, or Data Viewer's dot, is missing."""
+    labels = as_text(values).str.strip().replace({"True": "TRUE", "False": "FALSE"})
+    return labels.mask(labels.isin(["", "."]))
+
+
+def values_of(values: pd.Series, label: str = "The table") -> pd.Series:
+    """A column as floats, with truth values as 0 and 1."""
+    if not pd.api.types.is_numeric_dtype(values):
+        values = labels_of(values).replace({"TRUE": "1", "FALSE": "0"})
+    return numbers(values, label).replace([np.inf, -np.inf], np.nan)
 
 
 def ids(values: pd.Series, label: str) -> pd.Series:

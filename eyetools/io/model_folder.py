@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, TypeVar
 
 from ..messages import InputError
-from . import replacing_folder, write_json
+from . import check_folder, replacing_folder, write_json
 
 Model = TypeVar("Model")
 WEIGHTS_FILE = "weights.safetensors"
@@ -22,10 +22,14 @@ class ModelFormat:
     about_file: str
     version: int
 
+    def check(self, folder: str | Path | None) -> None:
+        """Refuse a folder in which saving a model would harm a file. Call it before training."""
+        check_folder(folder, "model", [WEIGHTS_FILE, self.about_file])
+
     def write(self, folder: str | Path, about: dict[str, Any], weights: bytes) -> None:
         """Write the folder, or replace the model in it."""
         marks = {"format_version": self.version, "weights_sha256": hashlib.sha256(weights).hexdigest()}
-        with replacing_folder(folder) as scratch:
+        with replacing_folder(folder, "model") as scratch:
             (scratch / WEIGHTS_FILE).write_bytes(weights)
             write_json(marks | about, scratch / self.about_file)
 

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +24,7 @@ import pyarrow.compute as pc
 from ..messages import InputError
 from ..version import __version__
 from .columns import as_text
+from .ownership import LIST_FILE, check_folder, list_files, locked, written_in
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 _SCRATCH = re.compile(r"[/\\]\.eyetools-[^/\\]+([/\\]new)?")
@@ -56,14 +58,12 @@ def check_output(
             )
 
 
-def check_output_folder(folder: str | Path) -> None:
-    """Refuse a folder that cannot be made or written. Call it before long work."""
-    path = Path(folder).expanduser().absolute()
-    there = next(place for place in (path, *path.parents) if place.exists())
-    if not there.is_dir():
-        raise InputError(f"{there} is a file, but the output is a folder. Choose another name.")
-    if not os.access(there, os.W_OK):
-        raise InputError(f"{there} cannot be written: permission denied. Choose another folder.")
+@dataclass(frozen=True)
+class _Folder:
+    scratch: Path
+    target: Path
+    kind: str
+    inputs: tuple[str | Path, ...]
 
 
 class Outputs:
@@ -75,7 +75,8 @@ class Outputs:
 
     def __init__(self) -> None:
         self._cleanup = ExitStack()
-        self._moves: list[tuple[Path, Path]] = []
+        self._files: list[tuple[Path, Path]] = []
+        self._folders: list[_Folder] = []
         self._current = Path()
 
     def file(self, path: str | Path) -> Path:
@@ -83,19 +84,23 @@ class Outputs:
         target = Path(path).expanduser().resolve()  # a link keeps pointing at the output
         if target.exists() and not target.is_file():
             raise InputError(f"{path} is not an ordinary file, and cannot be replaced. Choose another name.")
-        self._moves.append((self._scratch(target, target.parent) / Path(path).name, target))
-        return self._moves[-1][0]
+        self._files.append((self._scratch(target, target.parent) / Path(path).name, target))
+        return self._files[-1][0]
 
-    def folder(self, path: str | Path) -> Path:
-        """An empty scratch folder, whose files move into an output folder. Other files there stay."""
-        check_output_folder(path)
+    def folder(self, path: str | Path, kind: str, inputs: Iterable[str | Path] = ()) -> Path:
+        """An empty scratch folder, whose files take the place of the last output of this `kind` in an output folder.
+
+        Every other file there stays. If one is in the way, or is among the `inputs`, nothing is written.
+        """
+        inputs = tuple(inputs)
+        check_folder(path, kind, (), inputs)
         target = self._current = Path(path).expanduser().resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch = (
             self._scratch(target, target) if target.exists() else self._scratch(target, target.parent) / target.name
         )
         scratch.mkdir(exist_ok=True)
-        self._moves.append((scratch, target))
+        self._folders.append(_Folder(scratch, target, kind, inputs))
         return scratch
 
     def _scratch(self, target: Path, place: Path) -> Path:
@@ -124,26 +129,37 @@ class Outputs:
         )
 
     def _replace(self) -> None:
-        moves: list[tuple[Path, Path]] = []
-        for scratch, target in self._moves:
-            for file in filter(Path.is_file, scratch.rglob("*")) if scratch.is_dir() else [scratch]:
-                self._current = file
-                _check_whole(file)
-            merge = scratch.is_dir() and target.exists()
-            moves += (
-                [(item, target / item.name) for item in sorted(scratch.iterdir())] if merge else [(scratch, target)]
-            )
-        with ExitStack() as undo:  # on Windows, a file that is open in Excel fails only here
-            for number, (scratch, target) in enumerate(moves):
-                old = scratch.with_name(f".old-{number}")
-                undo.callback(_move_back, old, target)
+        moves = list(self._files)
+        # Files that go before any new one comes, so that not even a kill can leave a mixture of two outputs.
+        removals = [(target, scratch.with_name(".old")) for scratch, target in moves if target.exists()]
+        if len(moves) == 1 and not self._folders:
+            removals = []
+        with ExitStack() as locks:
+            for folder in self._folders:
+                names = sorted(file.name for file in folder.scratch.iterdir())
+                if not folder.target.exists():
+                    list_files(folder.scratch, folder.target, folder.kind)
+                    moves.append((folder.scratch, folder.target))
+                    continue
+                locks.enter_context(locked(folder.target))
+                check_folder(folder.target, folder.kind, names, folder.inputs)
+                list_files(folder.scratch, folder.target, folder.kind)
+                earlier = [
+                    folder.target / name for name in (*written_in(folder.target).get(folder.kind, ()), LIST_FILE)
+                ]
+                removals += [(file, folder.scratch.with_name(f".old-{file.name}")) for file in earlier if file.exists()]
+                moves += [(folder.scratch / name, folder.target / name) for name in (LIST_FILE, *names)]
+            for scratch, target in moves:
+                for file in scratch.iterdir() if scratch.is_dir() else [scratch]:
+                    self._current = file
+                    _check_whole(file)
                 if target.is_file():
                     shutil.copymode(target, scratch)
-                if target.is_dir() or (target.exists() and len(moves) > 1):
-                    target.replace(old)
-                scratch.replace(target)
-                undo.callback(_move_back, target, scratch)
-            undo.pop_all()
+            with ExitStack() as undo:  # on Windows, a file that is open in Excel fails only here
+                for source, target in [*removals, *moves]:
+                    source.replace(target)
+                    undo.callback(_move_back, target, source)
+                undo.pop_all()
 
 
 def _move_back(source: Path, target: Path) -> None:
@@ -168,10 +184,10 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing_folder(folder: str | Path) -> Iterator[Path]:
+def replacing_folder(folder: str | Path, kind: str, inputs: Iterable[str | Path] = ()) -> Iterator[Path]:
     """`Outputs` for one folder: yield its scratch folder."""
     with Outputs() as outputs:
-        yield outputs.folder(folder)
+        yield outputs.folder(folder, kind, inputs)
 
 
 def provenance(*packages: str) -> dict[str, str]:
@@ -265,8 +281,9 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
             f"The table has {len(table):,} rows and {table.shape[1]:,} columns, but a sheet of {path.name} holds "
             f"{_SHEET_ROWS:,} and {_SHEET_COLUMNS:,}. Write .csv or .parquet instead."
         )
+    content = io.BytesIO()  # a zip file that meets a full disk complains again when it is collected
     try:
-        with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
+        with xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
             sheet = book.add_worksheet()
             sheet.freeze_panes(1, 0)
             for column, name in enumerate(table.columns):
@@ -280,6 +297,7 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
                         )
     except xlsxwriter.exceptions.FileCreateError as error:
         raise OSError(str(error)) from error
+    path.write_bytes(content.getvalue())
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: object) -> int:

@@ -1,53 +1,50 @@
 """The observed means that a paper gives before its models, as a data frame, a table for a manuscript or a figure."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby, product
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..design import BETWEEN_ITEMS, BETWEEN_READERS, REPEATED, Ids, design_of, find_reader, item_column
 from ..io import (
     TABLE_SUFFIXES,
     Outputs,
     as_text,
     check_output,
+    column_named,
     find_name,
-    numbers,
     provenance,
     require_columns,
     write_json,
     write_table,
 )
 from ..measures import MEASURES
-from ..messages import InputError, listing, name_list, named_values, note, spell
+from ..messages import InputError, listing, name_list, named_values, note, require_choice, spell
+from ..missing import LIMITS, MISSING, Missing, refuse_codes, refuse_unclear_zeros
+from ..names import FIXATION_NAMES, ITEM_NAMES, POSITION_NAMES, READER_NAMES, SPELLING_NAMES, TRIAL_NAMES, named_as
 from ..options import DECIMAL, ENCODING, SHEET, option, takes_options
 from ..record import Record
 from . import render
+from .chosen import ChosenRows
 from .document import (
     Block,
     Document,
     Heading,
     Paragraph,
-    Picture,
-    Table,
-    capital,
-    decimals,
-    italic,
-    missing,
-    places_for,
-    series,
 )
 from .labels import Labels
-from .lmer import WHERE, Source, select_rows, where_columns
-from .methods import row_sentences, table_sentences
-from .references import cite, with_references
+from .lmer import WHERE, Source, where_columns
+from .means import Means
+from .methods import code_sentences, row_sentences, table_sentences
+from .references import with_references
+from .rules import REASON, Reasons, beyond, names_of_limits, names_of_loss, names_of_step
 
 _FIGURES = (".png", ".svg", ".pdf")
 _STATISTICS = ("measure", "mean", "std_dev", "std_error", "n", "n_obs")
-_MOST_COLUMNS, _MOST_CELLS = 6, 2000
+_MOST_CELLS = 2000
 
 POOLED = option(False, "Take the means and SDs over all observations, instead of averaging each reader first.")
 
@@ -56,17 +53,27 @@ POOLED = option(False, "Take the means and SDs over all observations, instead of
 def describe(
     data: pd.DataFrame | str | Path,
     by: str | Sequence[str] | None = option(
-        None, "The columns whose values make the cells, as in region,cond.", "COLUMNS", repeat=True
+        None,
+        "The columns whose values make the cells, as in freq,plaus. Regions are always kept apart.",
+        "COLUMNS",
+        repeat=True,
     ),
     measures: str | Sequence[str] | None = option(
         None, "The columns to average. By default, the table's reading measures.", "COLUMNS", repeat=True
     ),
     *,
-    over: str = option(
-        "reader_id", "The column of readers or items. Each is averaged first, and counts once.", "COLUMN"
+    over: str | None = option(
+        None, "The column of readers (the default) or of items. Each is averaged first, and counts once.", "COLUMN"
     ),
     pooled: bool = POOLED,
     where: Any = WHERE,
+    missing: Any = MISSING,
+    limits: Any = LIMITS,
+    transform: Any = option(None, "Says that a column's zeros are real values.", "MEASURE=raw", repeat=True),
+    reason: Any = REASON,
+    between_readers: Any = BETWEEN_READERS,
+    between_items: Any = BETWEEN_ITEMS,
+    repeated: bool = REPEATED,
     labels: Mapping[str, str] | Sequence[str] | None = option(
         None, "A text to show for a column, a measure or a level.", "NAME=TEXT", repeat=True
     ),
@@ -109,33 +116,46 @@ def describe(
     for path in paths:
         inputs = [source.data, Path(f"{source.data}.json")] if isinstance(source.data, Path) else []
         check_output(path, inputs, (*TABLE_SUFFIXES, *render.SUFFIXES, *_FIGURES))
-    cells, names, over = _columns(source, by, measures, over)
+    cells, names = _columns(source, by, measures)
     where = conditions_of(where, source.names())
-    table = source.read(
-        dict.fromkeys([*cells, over, *names, *where_columns(source.names(), where, source.label)]), [over]
-    )
-    if table.empty:
-        raise InputError(f"{source.label} has no rows. Check the step that made it.")
-    n_rows, (kept, losses) = len(table), select_rows(table, where, names, source.label)
+    absent, reuse = Missing(missing, limits), Ids(between_readers, between_items, repeated)
+    whole = _read(source, [*cells, *names, *where_columns(source.names(), where, source.label)], over, reuse)
+    chosen = ChosenRows(whole, names, [], where, absent, source.label)
+    table, n_rows = _with_sound_values(chosen.rows, names, absent, transform), len(whole)
+    table, over, unit = _identified(table, cells, names, over, reuse)
+    region = find_name(table, "region")
+    if region and region not in (*cells, over) and table[region].nunique() > 1:
+        cells = [region, *cells]
+    if clash := {*cells, over} & {*names, *_STATISTICS} or {over} & {*cells}:
+        raise InputError(
+            f"{listing(clash)} cannot be used twice. Take it out of {spell('by')}, or name another as {spell('over')}."
+        )
     given = Labels(dict(named_values(spell("labels"), "NAME=TEXT", labels)))
-    given.check([*names, over], {name: as_text(table[name]).dropna().unique() for name in cells})
-    table = table.assign(**{name: numbers(table[name], source.label) for name in names})[kept.to_numpy()]
+    given.check([*names, over], {name: as_text(whole[name]).dropna().unique() for name in cells})
     means = cell_means(table, cells, names, over, pooled)
     stored = source.record()
     record = Record.from_dict(stored).checked(table)
+    bounds = absent.bounds_of(names)
+    rules = [*map(names_of_step, record.steps), *map(names_of_loss, chosen.selections)]
+    reasons = Reasons.of(reason, [*rules, *(names_of_limits(name, *span) for name, span in bounds.items())])
     if record.simulated:
         note("These means are of simulated fixations.")
     result = _relabelled(means, cells, given)
     result.attrs = {"eyetools": {"by": cells, "over": over, "features": stored, "versions": provenance()}}
-    result.attrs["eyetools"] |= {"pooled": pooled, "where": where}
+    result.attrs["eyetools"] |= {"pooled": pooled, "where": where, "missing": absent.codes(), "limits": limits}
     with Outputs() as outputs:
         for path in paths:
             if path.suffix.lower() in TABLE_SUFFIXES:
                 write_table(result, outputs.file(path))
                 write_json(result.attrs["eyetools"], outputs.file(f"{path}.json"))
             else:
-                sentences = [*table_sentences(record, names, n_rows), *row_sentences(losses, n_rows)]
-                shown = _shown(means, table[cells], given, over)
+                sentences = table_sentences(record, names, n_rows, given, reasons)
+                sentences += code_sentences(chosen.codes, given)
+                sentences += row_sentences(chosen.selections, n_rows, given, reasons)
+                for name, span in bounds.items():
+                    why = reasons.aside(names_of_limits(name, *span))
+                    sentences.append(f"We left out values of {given.column(name)} {beyond(*span)}{why}.")
+                shown = _shown(means, table[cells], given, unit or f"levels of {given.column(over)}")
                 _write(replace(shown, simulated=record.simulated, pooled=pooled), sentences, outputs.file(path))
     return result
 
@@ -146,22 +166,69 @@ def conditions_of(where: Any, columns: list[str]) -> list[str]:
     return [where] if isinstance(where, str) else list(where or ())
 
 
-def _columns(source: Source, by: Any, measures: Any, over: str) -> tuple[list[str], list[str], str]:
-    """The names of the cells' columns, the measures and the readers' column, as the table spells them."""
+def _columns(source: Source, by: Any, measures: Any) -> tuple[list[str], list[str]]:
+    """The names of the cells' columns and of the measures, as the table spells them."""
     known = source.names()
     cells, names = (
         list(dict.fromkeys(find_name(known, name) or name for name in name_list(some))) for some in (by, measures)
     )
-    over = find_name(known, over) or over
     names = names or [found for name in (*MEASURES, "nfd", "nlp", "nscd") if (found := find_name(known, name))]
     if not names:
         raise InputError(f"{source.label} has no reading measures. Name its measures from: {listing(known, 20)}.")
-    require_columns(pd.DataFrame(columns=known), source.label, [*cells, over, *names])
-    if clash := {*cells, over} & {*names, *_STATISTICS} or {over} & {*cells}:
-        raise InputError(
-            f"{listing(clash)} cannot be used twice. Take it out of {spell('by')}, or name another as {spell('over')}."
-        )
-    return cells, names, over
+    require_columns(pd.DataFrame(columns=known), source.label, [*cells, *names])
+    return cells, names
+
+
+def _read(source: Source, wanted: list[str], over: str | None, reuse: Ids) -> pd.DataFrame:
+    """The columns wanted, and those that show the design."""
+    known = source.names()
+    named = [*filter(None, [over]), *name_list(reuse.between_readers), *name_list(reuse.between_items)]
+    named = [find_name(known, name) or name for name in named]
+    require_columns(pd.DataFrame(columns=known), source.label, named)
+    of_ids = named_as(known, (*READER_NAMES, *ITEM_NAMES))
+    if not over and not named_as(known, READER_NAMES):
+        find_reader(pd.DataFrame(columns=known), option_name="over")
+    of_rows = named_as(known, ("region", *POSITION_NAMES, *SPELLING_NAMES, *FIXATION_NAMES, *TRIAL_NAMES))
+    labels = [name for name in (*of_ids, *named[: bool(over)]) if name not in wanted]
+    table = source.read(dict.fromkeys([*wanted, *named, *of_ids, *of_rows]), labels).reset_index(drop=True)
+    if table.empty:
+        raise InputError(f"{source.label} has no rows. Check the step that made it.")
+    return table
+
+
+def _with_sound_values(rows: pd.DataFrame, measures: list[str], absent: Missing, transform: Any) -> pd.DataFrame:
+    """The measures within their limits. Values that would make a mean wrong are refused."""
+    as_they_are = dict(named_values(spell("transform"), "MEASURE=raw", transform))
+    for name, how in as_they_are.items():
+        require_choice(f"{spell('transform')} of {name}", how, ["raw"])
+    for name, (low, high) in absent.bounds_of(measures).items():
+        rows = rows.assign(**{name: rows[name].where(rows[name].between(low, high))})
+    for name in measures:
+        refuse_codes(rows[name])
+        if not find_name(as_they_are, name):
+            refuse_unclear_zeros(rows[name])
+    return rows
+
+
+def _identified(
+    rows: pd.DataFrame, cells: list[str], measures: list[str], over: str | None, reuse: Ids
+) -> tuple[pd.DataFrame, str, str | None]:
+    """The rows with their ids told apart, the column to average over, and `readers` or `items` if it holds those."""
+    over = column_named(rows, over) if over else find_reader(rows, option_name="over")
+    is_item = bool(named_as([over], ITEM_NAMES))
+    reader = next(iter(named_as(rows, READER_NAMES)), None) if is_item else over
+    unit = "items" if is_item else "readers" if named_as([over], READER_NAMES) else None
+    if over == "text_id":
+        unit = "texts"
+    if reader is None or rows[reader].hasnans or reader in cells:
+        return rows, over, unit
+    item = over if is_item else item_column(rows) or "none"
+    # Only the columns of the cells can make ids ambiguous here. Any other repeats are averaged within a reader.
+    factors = [name for name in cells if name not in named_as(rows, ["region", *POSITION_NAMES, *ITEM_NAMES])]
+    keys = [reader, *named_as(rows, (*ITEM_NAMES, "region", *POSITION_NAMES, *FIXATION_NAMES)), *factors]
+    if rows.duplicated(list(dict.fromkeys(keys))).any() or not factors:
+        reuse = replace(reuse, repeated=True)
+    return design_of(rows, factors, measures, reuse, reader, item).identified(rows), over, unit
 
 
 def cell_means(table: pd.DataFrame, cells: list[str], measures: list[str], over: str, pooled: bool) -> pd.DataFrame:
@@ -207,121 +274,7 @@ def _relabelled(means: pd.DataFrame, cells: list[str], labels: Labels) -> pd.Dat
     return table.rename(columns={name: labels.given[name] for name in cells if name in labels.given})
 
 
-@dataclass(frozen=True)
-class Means:
-    """The rows of `describe` as a manuscript shows them.
-
-    Attributes
-    ----------
-    rows
-        With the factors' levels and the regions as text.
-    factors, regions
-        The levels in the order to show them. `regions` is empty if the rows have no such column.
-    pooled, unit
-        Whether the means are of all observations; and what else they are over, such as `readers`.
-    """
-
-    rows: pd.DataFrame
-    factors: Mapping[str, Sequence[str]]
-    regions: Sequence[str]
-    labels: Labels
-    simulated: bool = False
-    pooled: bool = False
-    unit: str = "readers"
-
-    @staticmethod
-    def places(means: pd.Series) -> int | None:
-        """The decimals of one measure's means: none for times in ms, two for proportions."""
-        largest = means.abs().max()
-        return 2 if not largest > 1 and not largest < 0.02 else places_for([largest], 3)
-
-    def tables(self, number: str = "") -> list[Table]:
-        """Conditions across and measures down; or the other way, six measures to a table, if conditions are many."""
-        measures, cells = list(self.rows["measure"].unique()), list(product(*self.factors.values()))
-        heads = {one: self.labels.measure(one, self.rows["mean"][self.rows["measure"] == one]) for one in measures}
-        places = {measure: self.places(self.rows["mean"][self.rows["measure"] == measure]) for measure in measures}
-        found = {
-            (row["measure"], row["region"] if self.regions else "", tuple(row[name] for name in self.factors)): (
-                decimals(row["mean"], places[row["measure"]])
-                + f" ({decimals(row['std_dev'], places[row['measure']])})" * (not missing(row["std_dev"]))
-            )
-            for row in self.rows.dropna(subset="mean").to_dict("records")
-        }
-        named = self.labels.condition if len(self.factors) > 1 and len(cells) <= _MOST_COLUMNS else self.labels.level
-        names = {cell: [named(*pair) for pair in zip(self.factors, cell, strict=True)] for cell in cells}
-        factors = [self.labels.column(name) for name in self.factors]
-        title = "Means" + f" by {series(['region'] * (len(self.regions) > 1) + factors)}" * bool(
-            factors or self.regions[1:]
-        )
-        own = f"the means for the {self.unit}" if " " in self.unit else f"the {self.unit}’ means"
-        footnote = (
-            f"Means of {'all observations' if self.pooled else own}, with their standard deviations in parentheses."
-        )
-        footnote += " A dash marks a cell without data." * (
-            len(found) < len(measures) * len(cells) * len(self.regions or [0])
-        )
-        footnote += " The data are simulated." * self.simulated
-
-        def by_region(rows: Any) -> list[list[str] | str]:
-            heading = {region: [capital(self.labels.condition("region", region))] for region in self.regions}
-            return [row for region in self.regions or [""] for row in (*heading.get(region, []), *rows(region))]
-
-        if len(cells) <= _MOST_COLUMNS:
-            rows = by_region(
-                lambda region: [
-                    [heads[one], *(found.get((one, region, cell), "—") for cell in cells)] for one in measures
-                ]
-            )
-            corner = "Measure"
-            if len(measures) == 1 and len(self.regions) > 1:  # a row for each region, without headings
-                title, corner = f"{heads[measures[0]]}: {title[0].lower()}{title[1:]}", "Region"
-                rows = [
-                    [self.labels.level("region", one), *row[1:]]
-                    for one, row in zip(self.regions, rows[1::2], strict=True)
-                ]
-            header = [names[cell][-1] if cell else f"{italic('M')} ({italic('SD')})" for cell in cells]
-            above = [", ".join(names[cell][:-1]) if len(cell) > 1 else capital("".join(factors)) for cell in cells]
-            spanners = [("", 1), *((text, len(list(run))) for text, run in groupby(above))] if factors else []
-            return [Table(title, [corner, *header], rows, 1, footnote, number, spanners, "means")]
-        tables = []
-        for start in range(0, len(measures), _MOST_COLUMNS):
-            some = measures[start : start + _MOST_COLUMNS]
-            rows = by_region(
-                lambda region, some=some: [
-                    [*names[cell], *(found.get((one, region, cell), "—") for one in some)]
-                    for cell in cells
-                    if any((one, region, cell) in found for one in measures)
-                ]
-            )
-            header = [*map(capital, factors), *(heads[one] for one in some)]
-            part = title + ", continued" * bool(start)
-            tables.append(Table(part, header, rows, len(factors), footnote, number * (not start), name="means"))
-        return tables
-
-    def picture(self, number: str = "") -> Picture:
-        """The figure, with 95% intervals that are within readers wherever the same readers saw several cells."""
-        from scipy import stats
-
-        from .plots import means_plot
-
-        within = self.rows["within_error"].notna().any()
-        sizes = self.rows["n_obs" if self.pooled and not within else "n"]
-        errors = self.rows["within_error" if within else "std_error"] * stats.t.ppf(0.975, sizes - 1)
-        warning = "The data are simulated." * self.simulated
-        figure = means_plot(self.rows, errors, self.factors, self.regions, self.labels, warning)
-        bars = (
-            f"within {self.unit} ({cite('within', 'within_correction')}). They serve to compare conditions that the "
-            f"same {self.unit} had"
-            if within
-            else f"over {'observations' if self.pooled else self.unit}"
-        )
-        scales = " Each panel has its own scale." * (len(figure.axes) > 1)
-        return Picture(
-            self.tables()[0].title, figure, "means", f"Error bars are 95% confidence intervals {bars}.{scales}", number
-        )
-
-
-def _shown(means: pd.DataFrame, cells: pd.DataFrame, labels: Labels, over: str) -> Means:
+def _shown(means: pd.DataFrame, cells: pd.DataFrame, labels: Labels, unit: str) -> Means:
     """Levels keep the order of the means, and regions take the order of the table, which is that of reading."""
     rows = means.assign(**{name: as_text(means[name]).fillna("(missing)") for name in cells})
     factors = {name: list(rows[name].unique()) for name in cells if name != "region"}
@@ -331,9 +284,6 @@ def _shown(means: pd.DataFrame, cells: pd.DataFrame, labels: Labels, over: str) 
             f"{spell('by')}, or write a .csv file."
         )
     regions = list(as_text(cells["region"]).fillna("(missing)").unique()) if "region" in cells else []
-    unit = (
-        f"{Labels().column(over)}s" if over in ("reader_id", "text_id", "item") else f"levels of {labels.column(over)}"
-    )
     return Means(rows, factors, regions, labels, unit=unit)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from ..io import provenance
 from ..record import Record
 from . import frames, outputs, report
-from .methods import methods_paragraph
+from .methods import methods_paragraph, reasons_of
 from .session import Session
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ class Fit:
         result["features"] = _borne_out(record, result.pop("sources"), session)
         result["simulated"] = Record.from_dict(record).simulated
         report.check_labels(result)
+        reasons_of(result)
         self.formula: str = result["formula"]
         self.n_obs: int = result["n_obs"]
         self.n_dropped: int = result["n_dropped"]

@@ -1,48 +1,24 @@
 """Readable names for columns, levels and a model's coefficients, and the user's own names for them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
+from ..measures import KINDS
 from ..messages import InputError, nearest, spell
 from .document import capital, missing
 
 _NAMES = {
-    "first_fixation": "first-fixation duration",
-    "single_fixation": "single-fixation duration",
-    "gaze": "gaze duration",
-    "right_bounded": "right-bounded time",
-    "go_past": "go-past time",
-    "second_pass": "second-pass time",
-    "n_fixations": "number of fixations",
-    "skipped": "skipping",
-    "refixated": "refixations",
-    "previous_skipped": "skipping of the previous word",
-    "regression_in": "regressions in",
-    "regression_out": "regressions out",
-    "first_landing": "first landing position",
-    "nfd": "fixation duration",
-    "nlp": "landing position",
-    "nscd": "saccade distance",
+    **{name: kind.label for name, kind in KINDS.items()},
     "lm_entropy": "contextual entropy",
     "eyelm_skip_probability": "EyeLM’s chance of a skip",
     "reader_id": "reader",
     "text_id": "text",
     "(Intercept)": "intercept",
-}
-_DURATIONS = {
-    "first_fixation",
-    "single_fixation",
-    "gaze",
-    "right_bounded",
-    "go_past",
-    "second_pass",
-    "total_time",
-    "nfd",
-    "reading_time",
 }
 _POLYNOMIALS = {".L": "linear", ".Q": "quadratic", ".C": "cubic"}
 # One variable of a coefficient's name: colons inside backticks or brackets, or in pairs, do not end it.
@@ -59,6 +35,12 @@ class Labels:
     """
 
     given: Mapping[str, str] = field(default_factory=dict)
+    shared: frozenset[str] = frozenset()
+
+    def among(self, factors: Mapping[str, Iterable[object]]) -> Self:
+        """The labels for a design, in which a level whose name is `shared` by two factors is named with its own."""
+        counts = Counter(self.level(name, level) for name, levels in factors.items() for level in levels)
+        return replace(self, shared=frozenset(text for text, count in counts.items() if count > 1))
 
     def column(self, name: str) -> str:
         """A column's name as it stands in a sentence."""
@@ -81,7 +63,7 @@ class Labels:
     def condition(self, column: str, level: object) -> str:
         """A level's name, after its factor's if alone it would say little, as in `delay 120`."""
         text = self.level(column, level)
-        says_little = re.fullmatch(r"[-+\d.]+|.|true|false|yes|no", text, re.IGNORECASE)
+        says_little = re.fullmatch(r"[-+\d.]+|.|true|false|yes|no", text, re.IGNORECASE) or text in self.shared
         return f"{self.column(column)} {text}" if says_little else text
 
     def region(self, name: str) -> str:
@@ -171,7 +153,8 @@ class Labels:
 def unit_of(measure: str, means: Iterable[float]) -> str:
     """` ms` for one of the durations, unless its means show that it was transformed. Otherwise nothing."""
     known = [mean for mean in means if not missing(mean)]
-    return " ms" * (measure in _DURATIONS and 20 < max(known, default=0) < 60_000)
+    is_time = measure in KINDS and KINDS[measure].family == "time"
+    return " ms" if is_time and 20 < max(known, default=0) < 60_000 else ""
 
 
 def _suffixes(coding: Mapping[str, Any]) -> list[str]:

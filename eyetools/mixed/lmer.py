@@ -9,11 +9,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ..design import BETWEEN_ITEMS, BETWEEN_READERS, REPEATED
 from ..io import check_output, read_header, read_table
+from ..measures import KINDS, our_name
 from ..messages import InputError, collect_notes, note, require_known, spell
+from ..missing import LIMITS, MISSING, Missing
 from ..options import DECIMAL, ENCODING, SHEET, option, options_of, takes_options
 from ..record import Record
 from .fit import Fit
+from .rules import REASON
 from .session import Session
 
 Names = str | Sequence[str] | None
@@ -34,13 +38,19 @@ def lmer(
         None, "Leave out outcomes over this many SDs from their reader's mean, on the formula's scale.", "N", kind=float
     ),
     trim_by: Names = option(None, "The columns within which to trim. By default, the reader.", "COLUMNS", repeat=True),
+    missing: Any = MISSING,
+    limits: Any = LIMITS,
+    reason: Any = REASON,
+    between_readers: Names = BETWEEN_READERS,
+    between_items: Names = BETWEEN_ITEMS,
+    repeated: bool = REPEATED,
     factor: Names = option(None, "Take these columns as labels, not numbers.", "COLUMNS", repeat=True),
     levels: Mapping[str, Sequence[str]] | None = option(
         None, "The order of a factor's levels.", "COLUMN=A,B,C", repeat=True
     ),
     contrast: Mapping[str, str] | None = option(
         None,
-        "A factor's coding: treatment (the default), sum, half (-0.5, +0.5), successive or helmert.",
+        "A factor's coding: treatment (the default), sum, half (centred: -0.5, +0.5), successive or helmert.",
         "COLUMN=CODING",
         repeat=True,
     ),
@@ -48,8 +58,8 @@ def lmer(
     scale: Names = option(None, "Standardise these columns over the rows fitted.", "COLUMNS", repeat=True),
     center: Names = option(None, "Subtract the mean of the rows fitted from these columns.", "COLUMNS", repeat=True),
     against: str | None = option(None, "Test against this smaller formula. Both are fitted by ML.", "F0"),
-    folds: int | None = option(None, "Also measure that gain on held-out texts, in this many folds.", "K", kind=int),
-    fold_by: str = option("text_id", "The column whose values are held out.", "COLUMN"),
+    folds: int | None = option(None, "Also measure that gain on held-out items, in this many folds.", "K", kind=int),
+    fold_by: str | None = option(None, "The column whose values are held out. By default, the item.", "COLUMN"),
     seed: int = option(1, "The seed of the folds and of their permutation test.", "N"),
     means: Names = option(
         None, "Give marginal means and pairwise contrasts, as in cond or cond | group.", "FACTORS", repeat=True
@@ -97,7 +107,11 @@ def lmer(
 def _fit(settings: dict[str, Any], data: pd.DataFrame | str | Path, **reading: str | None) -> Fit:
     with collect_notes() as notes:
         source, session = Source.of(data, **reading), Session()
-        request: dict[str, Any] = {"settings": settings, "known": source.names(), "label": source.label}
+        request: dict[str, Any] = {
+            "settings": with_missing_read(settings),
+            "known": source.names(),
+            "label": source.label,
+        }
         table = source.read(**session.ask("columns", **request))
         record = source.record()
         session.ask("fit", table, record=_facts(Record.from_dict(record), table), **request)
@@ -108,6 +122,13 @@ def _fit(settings: dict[str, Any], data: pd.DataFrame | str | Path, **reading: s
         more = f" ({len(fit.messages) - 1} more with the results)" if len(fit.messages) > 1 else ""
         note(f"A warning about {fit.formula}: {fit.messages[0]}{more}")
     return fit
+
+
+def with_missing_read(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings with `missing` and `limits` checked, and in the one form that R takes from Python."""
+    given = Missing(settings.get("missing"), settings.get("limits"))
+    limits = {name: f"{low:.15g}:{high:.15g}" for name, (low, high) in given.bounds().items()}
+    return settings | {"missing": [f"{name}={code:.15g}" for name, code in given.codes()], "limits": limits}
 
 
 def _facts(record: Record, table: pd.DataFrame) -> dict[str, Any]:
@@ -189,17 +210,28 @@ def rows_where(table: pd.DataFrame, conditions: Names) -> pd.Series:
 def select_rows(
     table: pd.DataFrame, conditions: Names, outcomes: Iterable[str] = (), label: str = "The table"
 ) -> tuple[pd.Series, list[dict[str, Any]]]:
-    """`rows_where`, and the `losses` as a fit has them. A condition on one of the `outcomes` counts as trimming."""
+    """`rows_where`, and the `losses` as a fit has them. A condition on one of the `outcomes` counts as trimming.
+
+    Where there are outcomes, a condition on a reading time spares the rows that have none, such as skipped words.
+    """
     if not conditions:
         return pd.Series(True, index=table.index), []
     source = Source(table)
     sources = _sources_of(conditions, source.names(), label)
     needed = source.read(list(dict.fromkeys(sources.values())))
-    request = {"where": _listed(conditions), "sources": sources, "outcomes": list(outcomes), "label": label}
-    reply = Session().ask("where", needed, **request)
+    outcomes = list(outcomes)
+    spared = [name for name in needed if outcomes and _is_missing_for_skips(needed[name], name in outcomes)]
+    request = {"where": _listed(conditions), "sources": sources, "outcomes": outcomes, "spared": spared}
+    reply = Session().ask("where", needed, label=label, **request)
     for text in reply["notes"]:
         note(text)
     return pd.Series(np.isin(np.arange(1, len(table) + 1), reply["rows"]), index=table.index), reply["losses"]
+
+
+def _is_missing_for_skips(values: pd.Series, is_outcome: bool) -> bool:
+    if name := our_name(values.name):
+        return KINDS[name].family in ("time", "position")
+    return is_outcome and values.dtype.kind == "f" and values.nunique() > 2
 
 
 def where_columns(known: Iterable[str], conditions: Names, label: str = "The table") -> list[str]:

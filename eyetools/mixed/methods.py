@@ -1,6 +1,6 @@
 """The methods paragraph. It says nothing that a model's result and its table's record do not hold."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -9,11 +9,12 @@ from .document import capital, code, counted, decimals, italic, number, percent,
 from .frames import Result
 from .labels import Labels
 from .references import CORPORA, cite, cite_model, cite_program
+from .rules import Reasons, condition_words, exclusion_words, names_of_loss, names_of_step
 
-# What we did in each step. {under} and {over} are its threshold, and {rule} and {distance} its other settings.
+# What we did in each step. {under} and {over} are its threshold, and {which} and {distance} its other settings.
 _STEPS = {
-    "exclude": "excluded the trials with {rule}",
-    "exclude_readers": "excluded the readers with mean {rule}",
+    "exclude": "excluded the trials {which}",
+    "exclude_readers": "excluded the readers {which}",
     "exclude_trials": "excluded individually listed trials",
     "start_within": "removed the fixations before a trial’s first on one of its first {words} words",
     "drop_strays": "removed fixations that strayed from the line being read",
@@ -52,10 +53,13 @@ def methods(result: Result) -> str:
     """The paragraph with its styles and citations, for a document."""
     record, labels = Record.from_dict(result["features"]), Labels(result.get("labels") or {})
     n_rows = result.get("n_rows") or result["n_obs"] + result["n_dropped"] + result["n_excluded"]
+    reasons = reasons_of(result)
     groups = series(group_size(name, count, labels) for name, count in result["groups"].items())
     sentences = [
-        *table_sentences(record, result["variables"], n_rows),
-        *row_sentences(_losses(result, n_rows), n_rows, groups),
+        *table_sentences(record, result["variables"], n_rows, labels, reasons),
+        *id_sentences(result.get("between_readers") or [], result.get("between_items") or [], labels),
+        *code_sentences(result.get("codes") or [], labels),
+        *row_sentences(_losses(result, n_rows), n_rows, labels, reasons, groups),
         *_model(result),
         *_simplification(result, labels),
         *_predictors(result, labels),
@@ -64,6 +68,27 @@ def methods(result: Result) -> str:
         f"The analysis was run with eyetools {result['versions']['eyetools']}.",
     ]
     return " ".join(sentences)
+
+
+def reasons_of(result: Result) -> Reasons:
+    """The reasons that the user gave for a model's rules. One for a rule that it lacks is refused."""
+    steps = Record.from_dict(result["features"]).steps
+    return Reasons.of(result.get("reason"), [*map(names_of_step, steps), *map(names_of_loss, result.get("losses", ()))])
+
+
+def id_sentences(between_readers: Sequence[str], between_items: Sequence[str], labels: Labels) -> list[str]:
+    """Where one id stood for several readers or items."""
+    return [
+        f"{units} were numbered anew for each {series(map(labels.column, columns))}, and were told apart by that."
+        for units, columns in (("Readers", between_readers), ("Items", between_items))
+        if columns
+    ]
+
+
+def code_sentences(codes: Iterable[Mapping[str, Any]], labels: Labels) -> list[str]:
+    """Which numbers stood for a missing value. Each of `codes` has a `column`, a `value`, and its count `n`."""
+    told = [f"{one['value']:g} in {labels.column(one['column'])} ({counted(one['n'], 'value')})" for one in codes]
+    return [f"We took {series(told)} as missing."] if told else []
 
 
 def group_size(column: str, count: int, labels: Labels) -> str:
@@ -82,7 +107,9 @@ def adjustment(method: str) -> str:
     return (_ADJUSTMENTS | cited).get(method.lower().replace("bh", "fdr"), f"the method {method}")
 
 
-def table_sentences(record: Record, columns: Iterable[str], n_rows: int | None = None) -> list[str]:
+def table_sentences(
+    record: Record, columns: Iterable[str], n_rows: int | None, labels: Labels, reasons: Reasons
+) -> list[str]:
     """How a table was made, as far as that bears on some of its `columns`. It now has `n_rows` rows."""
     sentences = ["The fixations are simulated, not recorded from readers."] * record.simulated
     made = n_rows if record.n_rows is None or n_rows is None else record.n_rows
@@ -93,7 +120,7 @@ def table_sentences(record: Record, columns: Iterable[str], n_rows: int | None =
             f"[To complete: the table has {n_rows:,} rows, but its record describes a table of {made:,}. Say how the "
             "fixations were cleaned and the predictors computed.]",
         ]
-    sentences += [*cleaning_sentences(record), *feature_sentences(record, columns)]
+    sentences += [*cleaning_sentences(record, labels, reasons), *feature_sentences(record, columns)]
     if n_rows is not None and made is not None and n_rows < made:
         sentences.append(
             f"Of the {made:,} rows computed, {made - n_rows:,} had been removed before the analysis "
@@ -102,12 +129,12 @@ def table_sentences(record: Record, columns: Iterable[str], n_rows: int | None =
     return sentences
 
 
-def cleaning_sentences(record: Record) -> list[str]:
+def cleaning_sentences(record: Record, labels: Labels, reasons: Reasons) -> list[str]:
     """What was done to the trials and fixations, with the counts."""
     sentences: list[str] = []
     steps_done = [step for step in record.steps if step.step != "assign_lines"]
     for _, steps in groupby(steps_done, key=lambda step: str(step.step).startswith("exclude")):
-        phrases = (f"{step_phrase(step)} ({_step_counts(step)})".removesuffix(" ()") for step in steps)
+        phrases = (step_phrase(step, labels) + _step_details(step, reasons) for step in steps)
         # Steps in a row that begin alike say that once.
         runs = groupby(phrases, key=lambda phrase: "removed fixations " * phrase.startswith("removed fixations "))
         done = series(lead + series(phrase.removeprefix(lead) for phrase in run) for lead, run in runs)
@@ -121,19 +148,26 @@ def cleaning_sentences(record: Record) -> list[str]:
     return sentences
 
 
-def step_phrase(step: Step) -> str:
+def step_phrase(step: Step, labels: Labels) -> str:
     """What one step did, such as `removed fixations under 80 ms`."""
     settings = step.settings if isinstance(step.settings, dict) else {}
     ms, distance = (str(value).removesuffix(".0") for value in (step.ms, settings.get("distance")))
     inclusive = settings.get("inclusive")
     return _STEPS.get(str(step.step), "applied the step {step}").format(
         step=step.step,
-        rule=step.rule,
+        which=exclusion_words(step, labels),
         words=settings.get("words"),
         under=f"of {ms} ms or less" if inclusive else f"under {ms} ms",
         over=f"of {ms} ms or more" if inclusive else f"over {ms} ms",
         distance=f"{distance} {settings.get('unit')}".removesuffix("s" * (distance == "1")),
     )
+
+
+def _step_details(step: Step, reasons: Reasons) -> str:
+    details = [_step_counts(step)]
+    if reason := reasons.of_rule(names_of_step(step)):
+        details.append(f"reason: {reason}")
+    return f" ({'; '.join(filter(None, details))})" if any(details) else ""
 
 
 def _step_counts(step: Step) -> str:
@@ -246,23 +280,23 @@ def _losses(result: Result, n_rows: int) -> list[Result]:
     return losses + [dropped] * bool(result["dropped"])
 
 
-def row_sentences(losses: list[Result], n_rows: int, groups: str = "") -> list[str]:
+def row_sentences(losses: list[Result], n_rows: int, labels: Labels, reasons: Reasons, groups: str = "") -> list[str]:
     """Which of a table's rows were selected, which lacked a value and which were trimmed, each counted apart."""
     sentences: list[str] = []
     for kind, run in groupby(losses, key=lambda loss: loss["kind"]):
         some = list(run)
         lost, before = sum(loss["n"] for loss in some), some[0]["of"]
         if kind == "selection":
-            rules = series(code(loss["rule"]) for loss in some if loss["rule"])
+            rules = series(condition_words(loss, labels) + reasons.aside(names_of_loss(loss)) for loss in some)
             whole = f"the remaining {before:,}" if sentences else f"the {before:,} observations"
-            sentences.append(f"Of {whole}, we selected the {before - lost:,} that met {rules or 'our criteria'}.")
+            sentences.append(f"Of {whole}, we selected the {before - lost:,} {rules}.")
         elif kind == "missing" and lost:
             lacking = series(f"{loss['n']:,} had no value of {loss['rule'] or 'some variable'}" for loss in some)
             sentences.append(f"Of {'these' if sentences else f'the {before:,} observations'}, {lacking}.")
         elif kind == "trim":
             sentences += [
                 f"We trimmed {loss['n']:,} of {counted(loss['of'], 'observation')} ({percent(loss['n'], loss['of'])})"
-                f"{_trimming(loss)}."
+                f"{_trimming(loss, labels)}{reasons.aside(names_of_loss(loss))}."
                 for loss in some
             ]
     left, source = n_rows - sum(loss["n"] for loss in losses), f" from {groups}" * bool(groups)
@@ -273,9 +307,9 @@ def row_sentences(losses: list[Result], n_rows: int, groups: str = "") -> list[s
     return [*sentences, f"This left {counted(left, 'observation')}{source}."]
 
 
-def _trimming(loss: Result) -> str:
+def _trimming(loss: Result, labels: Labels) -> str:
     if not loss.get("sd"):
-        return f", keeping those that met {code(loss['rule'])}"
+        return f", keeping those {condition_words(loss, labels)}"
     by = [loss["by"]] if isinstance(loss.get("by"), str) else loss.get("by") or []
     within = f" of their {series(map(Labels().column, by))}" * bool(by)
     return f" that lay more than {loss['sd']:g} {italic('SD')} from the mean{within}"

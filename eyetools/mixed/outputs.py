@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..io import TABLE_SUFFIXES, Outputs, check_output, write_table
+from ..io import TABLE_SUFFIXES, Outputs, check_folder, check_output, write_table
 from ..messages import InputError, require_choice, spell
 from . import frames, render, report
 from .document import Picture
@@ -22,6 +22,7 @@ _FIGURES = (".png", ".svg", ".pdf")
 _SUFFIXES = (*TABLE_SUFFIXES, *render.SUFFIXES, ".json", *_FIGURES, ".rds", ".r")
 _FOLDER = ("report.html", *(f"model.{end}" for end in ("csv", "txt", "json", "md", "tex", "docx", "rds", "R")))
 _EXTRAS = ("coefficients.png", "residuals.png", "curves.png", "model.data.csv", "means.csv", "pairs.csv", "curves.csv")
+_KIND = "mixed model"
 _BRIEF_REPORTS = {".txt": report.screen_report, ".md": report.tables_report, ".tex": report.floats_report}
 
 
@@ -47,6 +48,7 @@ def check_outputs(
         if _is_folder(path):
             if path.is_file():
                 raise InputError(f"{path} is a file. Name a folder, or a file with an extension such as .csv or .html.")
+            check_folder(path, _KIND, (*_FOLDER, *_EXTRAS), inputs)
             files = [path / name for name in (*_FOLDER, *_EXTRAS)]
         else:
             files = [path, _script_data(path)] if path.suffix.lower() == ".r" else [path]
@@ -63,19 +65,16 @@ def save(
     """Write every output beside its place, and move them all there once the last is done."""
     targets = [Path(path).expanduser() for path in paths]
     check_outputs(targets, residual_plot, inputs)
-    earlier = [path for path in targets if (path / "model.json").is_file()]
     with Outputs() as outputs:
         for path in targets:
             if _is_folder(path):
-                _write_folder(result, session, outputs.folder(path))
+                _write_folder(result, session, outputs.folder(path, _KIND, inputs))
             else:
                 _write(result, session, outputs.file(path))
             if path.suffix.lower() == ".r" and not _is_folder(path):
                 outputs.file(_script_data(path)).write_bytes(session.ask("script_data"))
         if residual_plot:
             _write_figure(result, session, "residuals", outputs.file(residual_plot))
-    for path in (path for path in earlier if not result.get("curves")):
-        (path / "curves.png").unlink(missing_ok=True)
 
 
 def draw(result: Result, session: Session, kind: str) -> "Figure":
@@ -108,7 +107,6 @@ def _write_folder(result: Result, session: Session, folder: Path) -> None:
     (folder / "model.data.csv").write_bytes(session.ask("script_data"))
     for kind in _kinds(result):
         _write_figure(result, session, kind, folder / f"{kind}.png")
-    # Written even when empty, so that an earlier model's cannot be taken for this one's.
     for name in ("means", "pairs", "curves"):
         write_table(frames.flagged(frames.frame(result, name), result), folder / f"{name}.csv")
 

@@ -67,7 +67,8 @@ def means_plot(
                 rows = own[(own[[name for name, _ in others]] == cell).all(axis=1)]
                 rows = rows.set_index(along).reindex(places) if along else rows
                 x = np.arange(len(rows)) + (line - (len(lines) - 1) / 2) * min(0.1, 0.5 / len(lines))
-                name = ", ".join(labels.level(name, level) for (name, _), level in zip(others, cell, strict=True))
+                named = labels.among(dict(others)).condition if others[1:] else labels.level
+                name = ", ".join(named(name, level) for (name, _), level in zip(others, cell, strict=True))
                 axes.errorbar(x, rows["mean"], rows["std_error"], markersize=3.5, linewidth=1, label=f" {name}", **look)
             names = [labels.level(along, level) if along else "" for level in places]
             _name_places(axes, names, width=width / across, shown=place + across >= len(panels))

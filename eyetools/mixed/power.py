@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..io import TABLE_SUFFIXES, Outputs, check_output, write_table
+from ..io import TABLE_SUFFIXES, Outputs, check_folder, check_output, write_table
 from ..messages import InputError, collect_notes, name_list, note, require_known, spell, whole_number
 from ..options import option, options_of, takes_options
+from ..record import Record
 from . import render
 from .document import Block, Document, Facts, Items, Paragraph, Picture, Table, capital, code, counted, number
 from .labels import Labels
-from .lmer import Names, Source, lmer
+from .lmer import Names, Source, lmer, with_missing_read
 from .workers import Workers, usable_cores
 
 if TYPE_CHECKING:
@@ -26,11 +27,29 @@ if TYPE_CHECKING:
 Sizes = int | str | Sequence[int] | None
 
 _READING = ("encoding", "decimal", "sheet")
-_MODEL = ("link", "where", "trim_sd", "trim_by", "factor", "levels", "contrast", "reference", "scale", "center")
+_MODEL: tuple[str, ...] = (
+    "link",
+    "where",
+    "trim_sd",
+    "trim_by",
+    "factor",
+    "levels",
+    "contrast",
+    "reference",
+    "scale",
+    "center",
+)
+_MODEL += ("missing", "limits", "repeated")
 _OF_LMER = SimpleNamespace(declared_options={name: options_of(lmer)[name] for name in (*_MODEL, "labels", *_READING)})
+_OF_LMER.declared_options["contrast"] = replace(
+    options_of(lmer)["contrast"],
+    help="A factor's coding: half (the default, as in analyze experiment), treatment, sum, successive or helmert.",
+)
 _FIGURES = (".png", ".svg", ".pdf")
 _SUFFIXES = (*TABLE_SUFFIXES, *render.SUFFIXES, *_FIGURES)
 _FOLDER = ("power.csv", "power.png", "report.html")
+_KIND = "power analysis"
+_SIMULATED = "The pilot is simulated, not recorded from readers."
 _TARGET = 0.8
 _MOST_UNITS, _MOST_FITS, _FITS_IN_A_TASK = 10_000, 100_000, 10
 
@@ -55,8 +74,18 @@ def power(
         repeat=True,
     ),
     family: str = option("gaussian", "gaussian, binomial or poisson.", "NAME"),
-    between_readers: Names = option(None, "Without a table: factors that vary between readers.", "NAMES", repeat=True),
-    between_items: Names = option(None, "Without a table: factors that vary between items.", "NAMES", repeat=True),
+    between_readers: Names = option(
+        None,
+        "Factors that vary between readers. With a table: columns across which readers' ids are reused.",
+        "NAMES",
+        repeat=True,
+    ),
+    between_items: Names = option(
+        None,
+        "Factors that vary between items. With a table: columns across which items' ids are reused.",
+        "NAMES",
+        repeat=True,
+    ),
     reader_column: str | None = option(None, "The column of readers, if its name does not show it.", "COLUMN"),
     item_column: str | None = option(None, "The column of items, if its name does not show it.", "COLUMN"),
     simulations: int = option(200, "How many studies of each size to simulate.", "N"),
@@ -88,12 +117,13 @@ def power(
         raise InputError("The formula comes first, and then the data: power(formula, data).")
     if not (isinstance(alpha, float) and 0 < alpha < 1):
         raise InputError(f"{spell('alpha')} must be between 0 and 1, not {alpha!r}.")
-    if data is not None and (between_readers or between_items):
-        raise InputError(f"{spell('between_readers')} and {spell('between_items')} make a design. Your table is one.")
     simulations, seed = whole_number(spell("simulations"), simulations, 1), whole_number(spell("seed"), seed)
     asked = {"readers": _sizes("readers", readers), "items": _sizes("items", items)}
+    settings = {"formula": formula, "family": family} | {name: options.get(name) for name in (*_MODEL, "labels")}
+    if data is not None:
+        settings |= {"between_readers": between_readers, "between_items": between_items}
     request: dict[str, Any] = {
-        "settings": {"formula": formula, "family": family} | {name: options.get(name) for name in (*_MODEL, "labels")},
+        "settings": with_missing_read(settings),
         "units": {"readers": reader_column, "items": item_column},
         "between": {"readers": between_readers, "items": between_items},
         "effect": _numbers("effect", effect),
@@ -102,13 +132,17 @@ def power(
     }
     size = usable_cores() if cores is None else min(whole_number(spell("cores"), cores, 1), 64)
     with collect_notes() as notes, Workers(size) as workers:
-        table = None
+        table, simulated = None, False
         if data is not None:
             source = Source.of(data, *(options.get(name) for name in _READING))
             request |= {"known": source.names(), "label": source.label}
             table = source.read(**workers.ask("power_columns", **request))
+            simulated = Record.from_dict(source.record()).simulated
         workers.tell("power_start", table, **request)
         about = workers.ask("power_about") | {"labels": dict(request["settings"]["labels"] or {})}
+        about["simulated"] = simulated and not about["stated"]
+        if about["simulated"]:
+            note(_SIMULATED)
         grid = _grid(asked, about, has_table=table is not None)
         if len(grid) * simulations > _MOST_FITS:
             raise InputError(
@@ -128,7 +162,8 @@ def power(
         runs = _simulate(workers, grid, simulations, seed)
         rows = [row for cell in grid for row in _summary(cell, runs[cell], effects["value"], alpha)]
     inputs = [data, f"{data}.json"] if isinstance(data, str | Path) else []
-    return Power(pd.DataFrame(rows), parameters, notes, about | {"alpha": alpha, "seed": seed, "inputs": inputs})
+    table = pd.DataFrame(rows).assign(simulated_pilot=about["simulated"])
+    return Power(table, parameters, notes, about | {"alpha": alpha, "seed": seed, "inputs": inputs})
 
 
 def _sizes(name: str, given: Any) -> list[int]:
@@ -191,13 +226,18 @@ def _summary(cell: tuple[int, int], runs: pd.DataFrame, effects: pd.Series, alph
     return rows
 
 
+def _coding_told(coding: dict[str, Any]) -> str:
+    weights = ("/".join(f"{round(weight, 12):z.3g}" for weight in row) for row in coding["matrix"])
+    levels = ", ".join(f"{level} {weight}" for level, weight in zip(coding["levels"], weights, strict=True))
+    return f"{coding['factor']} ({levels})"
+
+
 def check_outputs(paths: Iterable[str | Path], inputs: Iterable[str | Path] = ()) -> None:
     """Refuse outputs that cannot be written or would replace an input. Call it before the simulations."""
     for path in map(Path, paths):
         check_output(path, inputs, _SUFFIXES if path.suffix else None)
-        if not path.suffix and path.expanduser().exists():
-            for name in _FOLDER:
-                check_output(path / name, inputs, _SUFFIXES)
+        if not path.suffix:
+            check_folder(path, _KIND, _FOLDER, inputs)
 
 
 @dataclass(frozen=True, repr=False)
@@ -209,6 +249,7 @@ class Power:
     table : DataFrame
         For each `term` and number of `readers` and `items`: the true `effect`, the mean `n_obs`, the `power` with its
         exact 95% interval, the number of `simulations`, and the shares that were `singular` and `unconverged`.
+        `simulated_pilot` marks values that came from simulated data.
     parameters : DataFrame
         The `value` of each effect and SD that was simulated, and its `source`: pilot, stated or not stated.
     notes : list of str
@@ -241,6 +282,8 @@ class Power:
                 axes.set_ylabel("Simulated power (95% CI)")
             for axes in panels.flat[len(names) :]:
                 axes.remove()
+            if self._about["simulated"]:
+                figure.suptitle(_SIMULATED, size=9)
             if "items" in self._about["units"]:
                 figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
         return figure
@@ -260,7 +303,11 @@ class Power:
         with Outputs() as outputs:
             files: list[Path] = []
             for path in map(Path, paths):
-                files += [outputs.file(path)] if path.suffix else map(outputs.folder(path).joinpath, _FOLDER)
+                if path.suffix:
+                    files.append(outputs.file(path))
+                else:
+                    folder = outputs.folder(path, _KIND, self._about["inputs"])
+                    files += [folder / name for name in _FOLDER]
             for file in files:
                 if (suffix := file.suffix.lower()) in TABLE_SUFFIXES:
                     write_table(self.table, file)
@@ -283,6 +330,7 @@ class Power:
             "Formula": code(about["formula"])
             + f" ({about['family']}, {about['link']} link)" * (about["family"] != "gaussian"),
             "Pilot": "none" if about["stated"] else f"{about['n_obs']:,} rows of {sizes}",
+            "Coding": "; ".join(_coding_told(coding) for coding in about["coding"]) or "no factors",
             "Test": f"two-sided at {about['alpha']:g}, in {self.table['simulations'].iloc[0]:,} simulated studies of "
             f"each size (seed {about['seed']})",
         }
@@ -310,6 +358,7 @@ class Power:
             )
         header = [*map(capital, units), "Rows", "Power", "95% CI", "Singular"]
         blocks: list[Block] = [
+            Paragraph(_SIMULATED if about["simulated"] else "", warning=True),
             Facts(facts),
             Table("Values simulated", ["Parameter", "Source", "Value"], [*truth], 2),
             Table("Power", header, rows, 0, "The interval is the simulation's own error. It takes the values as true."),

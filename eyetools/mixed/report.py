@@ -190,6 +190,8 @@ class _Tables:
         if any("p_value" in row for _, row in rows):
             names |= {"statistic": self._symbol("t" if has_df else "z"), "p_value": self._symbol("p")}
         names["interval"] = "95% CI"
+        if any(row.get("adjust", "none") != "none" for _, row in rows):
+            names |= {name: f"Adjusted {names[name]}" for name in ("p_value", "interval")}
         places = self._places(row["std_error"] for _, row in rows)
         cells = [
             [*labels, *map(estimate_cells(row, places, self.for_paper).__getitem__, names)] for labels, row in rows
@@ -313,9 +315,16 @@ class _Tables:
                 places = self._places(responses, 3)
                 rows = [[*cells, decimals(one, places)] for cells, one in zip(table.rows, responses, strict=True)]
                 table = replace(table, header=[*table.header, "Back-transformed"], rows=rows)
-            note = f"Adjustment of p values: {pairs[0]['adjust']}." if pairs else ""
-            if self.for_paper and pairs and pairs[0]["adjust"] != "none":
-                note = f"The {italic('p')} values are adjusted by {adjustment(pairs[0]['adjust'])}."
+            note = ""
+            if pairs and (method := pairs[0]["adjust"]) != "none":
+                # emmeans has no intervals for the methods that go step by step.
+                of_intervals = "bonferroni" if method.lower() in ("holm", "fdr", "bh") else method
+                note = f"Adjustment of p values: {method}; of intervals: {of_intervals}."
+                if self.for_paper:
+                    note = (
+                        f"The {italic('p')} values are adjusted by {adjustment(method)}, and the intervals by "
+                        f"{adjustment(of_intervals)}."
+                    )
             found += [table, self._estimates(f"Pairwise contrasts of {of}", ["Contrast", *within], contrasts, note)]
         return found
 

@@ -23,6 +23,7 @@ import pandas as pd
 from ..io import as_text
 from ..messages import InputError, caller, stdout_to_stderr
 from ..r_bridge import host_function, hosted_by_r
+from ..stopping import STOP_SIGNALS
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 SCRIPTS = str(_PACKAGE / "R" if (_PACKAGE / "R").is_dir() else _PACKAGE.parent / "R")  # installed, or in a checkout
@@ -198,9 +199,13 @@ def _interruptible() -> Iterator[None]:
     """Hand Ctrl-C to R. Python's own handler would raise inside one of R's callbacks, where it is swallowed."""
     from rpy2.rinterface_lib import openrlib
 
-    if threading.current_thread() is not threading.main_thread() or not callable(signal.getsignal(signal.SIGINT)):
+    if threading.current_thread() is not threading.main_thread():
         yield
         return
+    handlers = {one: signal.getsignal(one) for one in (signal.SIGINT, *STOP_SIGNALS)}
+    handled = [one for one, handler in handlers.items() if handler is signal.default_int_handler]
+    if callable(handlers[signal.SIGINT]) and signal.SIGINT not in handled:
+        handled.append(signal.SIGINT)
     pressed = False
 
     def interrupt(*_: object) -> None:
@@ -208,11 +213,13 @@ def _interruptible() -> Iterator[None]:
         pressed = True
         openrlib.rlib.R_interrupts_pending = 1
 
-    before = signal.signal(signal.SIGINT, interrupt)
+    for one in handled:
+        signal.signal(one, interrupt)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, before)
+        for one in handled:
+            signal.signal(one, handlers[one])
         openrlib.rlib.R_interrupts_pending = 0
         if pressed:
             raise KeyboardInterrupt

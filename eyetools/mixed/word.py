@@ -45,7 +45,9 @@ def write_word(document: Document, path: Path) -> None:
     hanging.left_indent, hanging.first_line_indent = Inches(0.5), Inches(-0.5)
     for block in [Heading(document.title, 0), *document.blocks]:
         _add(file, block)
-    file.save(str(path))
+    content = BytesIO()  # a zip file that meets a full disk complains again when it is collected
+    file.save(content)
+    path.write_bytes(content.getvalue())
 
 
 def _add(file: Any, block: Block) -> None:

@@ -18,6 +18,7 @@ import pandas as pd
 
 from ..messages import InputError, progress, spell
 from ..r_bridge import host_function, hosted_by_r
+from ..stopping import stopping_as_ctrl_c
 from .session import GET_R, LOADER, SCRIPTS, Session, r_home, request_for, value_of
 
 # Each process takes about 300 MB, and more than this many gain little.
@@ -55,6 +56,7 @@ class Workers:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             if self._session is None:
+                stack.enter_context(stopping_as_ctrl_c())
                 self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="eyetools-")))
                 self._threads = stack.enter_context(ThreadPoolExecutor(self._size))
                 stack.callback(self._stop)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..corpus import Corpus, WordLookup, time_order
+from ..corpus import UNTIMED, Corpus, WordLookup, marking_untimed, time_order, with_untimed
 from ..io import find_column, numbers
 from ..measures import letter_areas, near_blink
-from ..messages import InputError, note, require_choice, spell, whole_number
+from ..messages import InputError, require_choice, spell, tell, whole_number
 from ..options import option, option_group
 from ..record import Step, row_ranges, rows_as_read
 
@@ -28,7 +28,7 @@ class Cleaning:
         None, "Drop the fixations of a trial that precede its first on one of the first N words.", "N", kind=int
     )
     drop_strays: bool = option(False, "Drop the fixations that the assignment of lines flags as is_stray.")
-    drop_blinks: bool = option(False, "Drop fixations next to a blink.")
+    drop_blinks: bool = option(False, "Drop fixations next to a blink. The times that they were part of are missing.")
     merge_short: float | None = option(
         None, "Add each fixation shorter than this many ms to a neighbour on the same word.", "MS", kind=float
     )
@@ -39,7 +39,9 @@ class Cleaning:
         None, "For distances in degrees. By default, Data Viewer's CURRENT_FIX_X_RESOLUTION.", "N", kind=float
     )
     drop_short: float | None = option(None, "Drop fixations shorter than this many ms.", "MS", kind=float)
-    drop_long: float | None = option(None, "Drop fixations longer than this many ms.", "MS", kind=float)
+    drop_long: float | None = option(
+        None, "Drop fixations longer than this many ms. The times that they were part of are missing.", "MS", kind=float
+    )
 
     def __post_init__(self) -> None:
         if self.clean is not None:
@@ -74,7 +76,6 @@ def apply_cleaning(corpus: Corpus, cleaning: Cleaning) -> Corpus:
     if cleaning == Cleaning():
         return corpus
     paths = _Scanpaths(corpus)
-    fixated = paths.fixated_words()
     if cleaning.drop_strays:
         if "is_stray" not in paths.frame:
             raise InputError(
@@ -91,7 +92,7 @@ def apply_cleaning(corpus: Corpus, cleaning: Cleaning) -> Corpus:
         early = (near_start.transform("any") & ~near_start.cummax()).to_numpy()
         paths.drop(early, "start_within", f"before the first on words 1 to {count:g}", settings={"words": int(count)})
     if cleaning.drop_blinks:
-        paths.drop(near_blink(paths.frame)[paths.rows], "drop_blinks", "next to a blink")
+        paths.drop_times(near_blink(paths.frame)[paths.rows], "drop_blinks", "next to a blink")
     if (limit := cleaning.merge_short) and cleaning.merge_within is not None:
         _merge_nearby(paths, limit, *cleaning.distance(), cleaning.pixels_per_degree)
     elif limit:
@@ -99,9 +100,7 @@ def apply_cleaning(corpus: Corpus, cleaning: Cleaning) -> Corpus:
     if limit := cleaning.drop_short:
         paths.drop(paths.durations < limit, "drop_short", f"under {limit:g} ms", ms=limit)
     if limit := cleaning.drop_long:
-        paths.drop(paths.durations > limit, "drop_long", f"over {limit:g} ms", ms=limit)
-    if lost := fixated[fixated["trial"].isin(paths.trials)].shape[0] - len(paths.fixated_words()):
-        note(f"In {lost:,} case(s) a reader's every fixation on a word was removed, so the word now counts as skipped.")
+        paths.drop_times(paths.durations > limit, "drop_long", f"over {limit:g} ms", ms=limit)
     record = {**corpus.record, "cleaning": [*corpus.record.get("cleaning", []), *paths.steps]}
     return replace(corpus, fixations=paths.remaining(), record=record)
 
@@ -115,12 +114,15 @@ class _Scanpaths:
         self.rows, self.trials = time_order(self.frame)
         self.durations = self.values("duration").copy()
         self.steps: list[dict[str, Any]] = []
+        self.untimed: list[int] = []
 
     def values(self, column: str) -> np.ndarray:
         return self.frame[column].to_numpy(dtype="float64", na_value=np.nan)[self.rows]
 
-    def fixated_words(self) -> pd.DataFrame:
-        return pd.DataFrame({"trial": self.trials, "word": self.values("word_index")}).dropna().drop_duplicates()
+    def drop_times(self, flags: np.ndarray, step: str, reason: str, **details: Any) -> None:
+        """Drop fixations that did happen, but whose duration cannot be trusted. Their words stay fixated."""
+        self.untimed += self.rows[flags].tolist()
+        self.drop(flags, step, reason, **details)
 
     def drop(self, flags: np.ndarray, step: str, reason: str, **details: Any) -> None:
         before, trials_before = len(self.rows), len(np.unique(self.trials))
@@ -131,13 +133,17 @@ class _Scanpaths:
             raise InputError(f"Cleaning would remove every fixation: all are {reason}. Thresholds are in ms.")
         details |= {"fixations_removed": removed, "trials_removed": lost, "fixations_left": len(self.rows)}
         self.steps.append(Step(step, **details).to_dict())
-        note(
-            f"Removed {removed:,} of {before:,} fixations {reason}{f', and with them {lost:,} trial(s)' * bool(lost)}."
-        )
+        with_trials = f", and with them {lost:,} trial(s)" if lost else ""
+        tell(f"Removed {removed:,} of {before:,} fixations {reason}{with_trials}.")
 
     def remaining(self) -> pd.DataFrame:
         order = np.argsort(self.rows)
-        return self.frame.iloc[self.rows[order]].assign(duration=self.durations[order]).reset_index(drop=True)
+        kept = self.frame.iloc[self.rows[order]].assign(duration=self.durations[order]).reset_index(drop=True)
+        if not self.untimed and UNTIMED not in kept:
+            return kept
+        path = with_untimed(self.frame)
+        earlier = range(len(self.frame), len(path))
+        return marking_untimed(kept, path.iloc[[*self.untimed, *earlier]])
 
 
 def _merge(paths: _Scanpaths, limit: float) -> np.ndarray:
@@ -220,7 +226,7 @@ def _four_stages(paths: _Scanpaths, pixels_per_degree: float | None) -> None:
     )
     inclusive = {"inclusive": True}
     paths.drop(paths.durations <= 140, "drop_short", "of 140 ms or less", ms=140, settings=inclusive)
-    paths.drop(paths.durations >= 800, "drop_long", "of 800 ms or more", ms=800, settings=inclusive)
+    paths.drop_times(paths.durations >= 800, "drop_long", "of 800 ms or more", ms=800, settings=inclusive)
 
 
 def _celer_preset(paths: _Scanpaths, corpus: Corpus) -> None:
@@ -268,4 +274,4 @@ def _beijing_preset(paths: _Scanpaths, corpus: Corpus) -> None:
     raised = int((paths.values("landing") < 0).sum())
     paths.frame = paths.frame.assign(landing=paths.frame["landing"].clip(lower=0))
     paths.steps.append(Step("raise_negative_landing", fixations_changed=raised).to_dict())
-    note(f"Raised {raised:,} negative landing position(s) to 0.")
+    tell(f"Raised {raised:,} negative landing position(s) to 0.")

@@ -13,13 +13,13 @@ from ..formats.table import parse_columns, use_column
 from ..messages import InputError, collect_notes, note, require_choice, require_known, spell
 from ..options import ENCODING, option, options_of, pick, takes_options
 from .cleaning import Cleaning, apply_cleaning
-from .design import Design, apply_design, with_items
 from .lines import with_wrapped_lines
+from .selection import Selection, apply_selection, with_items
 
 _OWN_OPTIONS = [one.options for one in FORMATS.values() if one.options]
 
 
-@takes_options(Reading, *_OWN_OPTIONS, Design, Cleaning)
+@takes_options(Reading, *_OWN_OPTIONS, Selection, Cleaning)
 def read_corpus(
     source: Any,
     format: str | None = option(None, f"The source's format, if it is not detected: {', '.join(FORMATS)}.", "NAME"),
@@ -61,7 +61,7 @@ def read_corpus(
     require_known("option", options, options_of(read_corpus))
     if format is not None:
         require_choice(spell("format"), format, FORMATS)
-    design, cleaning = Design(**pick(Design, options)), Cleaning(**pick(Cleaning, options))
+    selection, cleaning = Selection(**pick(Selection, options)), Cleaning(**pick(Cleaning, options))
     reading = Reading(encoding=encoding, **pick(Reading, options))
     with collect_notes() as notes:
         opened = Source(source, format, reading, parse_columns(columns), words, reader_table, item_table, assign_lines)
@@ -71,7 +71,7 @@ def read_corpus(
             from . import drift  # it loads scipy
 
             corpus = drift.assign_lines(corpus, reading.box_spaces)
-        corpus = apply_cleaning(apply_design(corpus, design), cleaning)
+        corpus = apply_cleaning(apply_selection(corpus, selection), cleaning)
     said = list(dict.fromkeys([*corpus.record.get("notes", []), *notes]))
     return replace(corpus, record=corpus.record | {"notes": said}) if said else corpus
 

@@ -15,7 +15,7 @@ from ..messages import InputError, collect_notes, listing, nearest, require_know
 from ..options import option, options_of, pick, takes_options
 from ..prepare import read_corpus
 from ..prepare.cleaning import Cleaning, apply_cleaning
-from ..prepare.design import listed_trials
+from ..prepare.selection import listed_trials, wordings
 from .checks import LONG_MS, LOW_CONFIDENCE, SHORT_MS, reader_table, trial_table
 from .scene import REGION_COLOURS, Scene, layout_caption, scene_of, trial_figure
 
@@ -116,6 +116,7 @@ class Inspection:
             "summary": str(self),
             "notes": self._notes,
             "keys": trial_keys(self.trials),
+            "wordings": list(wordings(self._corpus).items()),
             "limits": {"short": SHORT_MS, "long": LONG_MS, "confidence": LOW_CONFIDENCE},
             "colours": REGION_COLOURS,
             "steps": scene.steps,
@@ -167,12 +168,12 @@ def inspect(
     cleaning, listed = pick(Cleaning, options), options.pop("exclude_trials", None)
     with collect_notes() as notes:
         corpus = read_corpus(source, **{name: value for name, value in options.items() if name not in cleaning})
-        every = corpus.require_fixations("Inspecting")
+        corpus.require_fixations("Inspecting")
         scene = scene_of(corpus, apply_cleaning(corpus, Cleaning(**cleaning)))
         trials = trial_table(scene)
         readers = reader_table(corpus, scene, trials, accuracy)
     first_rows = scene.fixations.drop_duplicates("trial")["row"].to_numpy()
-    trials["marked"] = False if listed is None else listed_trials(every, listed).flags[first_rows]
+    trials["marked"] = False if listed is None else listed_trials(corpus, listed, as_numbered=True).flags[first_rows]
     trials = trials.sort_values("severity", ascending=False, kind="stable")
     inspection = Inspection(readers, trials.reset_index(drop=True), corpus, scene, notes, trials.index.to_numpy())
     if output is not None:

@@ -259,7 +259,9 @@ function toggleMark() {
 }
 
 function save() {
-  const rows = [[...data.keys, "doubts"], ...[...marked].map((trial) => [...keyOf(trial), trials.doubts[trial]])];
+  const wordings = new Map(data.wordings);
+  const rowOf = (trial) => [...keyOf(trial), trials.doubts[trial], wordings.get(trials.text_id[trial])];
+  const rows = [[...data.keys, "doubts", "words"], ...[...marked].map(rowOf)];
   const csv = rows.map((row) => `${row.map((cell) => `"${cell.replaceAll('"', '""')}"`).join(",")}\n`).join("");
   const href = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: "excluded-trials.csv" }).click();

@@ -6,10 +6,11 @@ from scipy import sparse, stats
 from scipy.sparse.linalg import lsqr
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import RidgeCV
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from ..design import deal
 from ..featurize.rows import reader_summary
 
 PAPER_MEASURES = ("mean_entropy", "min_entropy", "mean_sum_entropy", "min_sum_entropy")
@@ -113,7 +114,8 @@ def held_out_prediction(trials: pd.DataFrame, scores: pd.DataFrame, seed: int) -
 
 
 def _predict(predictors: pd.DataFrame, truth: np.ndarray, seed: int) -> np.ndarray:
-    folds = KFold(min(_FOLDS, len(truth)), shuffle=True, random_state=seed)
+    dealt = deal(predictors.index, min(_FOLDS, len(truth)), "readers", seed)
+    folds = PredefinedSplit([dealt[reader] for reader in predictors.index])
     if predictors.empty:
         return cross_val_predict(DummyRegressor(), truth[:, None] * 0, truth, cv=folds)
     ridge = make_pipeline(StandardScaler(), RidgeCV(alphas=np.logspace(-2, 4, 13)))

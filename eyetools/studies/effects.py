@@ -1,14 +1,16 @@
 """An experiment's models: choosing their rows, having R/experiment.R fit them, and tabulating effects and losses."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..design import RandomTerm, missing_with_outcome, random_terms
 from ..mixed.labels import Labels
+from ..mixed.rules import Reasons, names_of_limits
 from ..mixed.workers import Workers
 from .factorial import Analysis, Layout
 
@@ -17,6 +19,7 @@ INTERCEPT = "(Intercept)"
 UNEVEN_P, UNEVEN_GAP = 0.01, 0.01
 _LOSS_COLUMNS = ("step", "rule", "unit", "region", "measure", "n_before", "n_lost", "share", "p_value", "uneven")
 _NUMBERS = ["estimate", "std_error", "df", "statistic", "p_value", "conf_low", "conf_high"]
+TRIM_NAMES = ("trim_sd", "trim")
 _TESTS = ["statistic", "df", "df_residual", "p_value"]
 
 
@@ -30,6 +33,8 @@ class Model:
         The positions of its observations in the table that R holds.
     random, simplify
         The random terms to start from (`maximal`, `intercepts` or code), and whether to reduce them.
+    allowed
+        The maximal random terms of its rows.
     result, problems
         What R gave, or None, and the sentences that say why it gave less than was asked for.
     """
@@ -40,13 +45,17 @@ class Model:
     rows: np.ndarray
     random: str
     simplify: bool
+    allowed: list[RandomTerm] = field(default_factory=list)
     result: dict[str, Any] | None = None
     problems: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Loss:
-    """One step. `conditions` has the factors of every unit that came to it, and `lost` flags those that it removed."""
+    """One step. `conditions` has the factors of every unit that came to it, and `lost` flags those that it removed.
+
+    `names` are those by which the user can give it a reason.
+    """
 
     step: str
     rule: str
@@ -55,54 +64,91 @@ class Loss:
     lost: np.ndarray
     region: str | None = None
     measure: str | None = None
+    names: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Trimming:
+    """Leaving out the values over `sds` standard deviations from the mean of their cell of the columns `by`."""
+
+    sds: float
+    by: tuple[str, ...]
+
+    def can_act(self, rows: pd.DataFrame) -> bool:
+        """Whether any cell is large enough for a value to lie that far out."""
+        most = rows.groupby(["region", *self.by]).size().max()
+        return bool((most - 1) / most**0.5 > self.sds)
 
 
 def usable_rows(
-    rows: pd.DataFrame, measure: str, layout: Layout, trim_sd: float | None, workers: Workers
+    rows: pd.DataFrame, measure: str, layout: Layout, trimming: Trimming | None, workers: Workers
 ) -> tuple[np.ndarray, list[Loss]]:
     """Of one region's rows, those that a measure's model and means use, and what was left out on the way."""
     region, losses = next(iter(rows["region"]), None), []
 
-    def leave_out(step: str, rule: str, lost: np.ndarray) -> None:
+    def leave_out(step: str, rule: str, lost: np.ndarray, *names: str) -> None:
         nonlocal rows
-        if lost.any() or step in ("missing", "trim"):
-            losses.append(Loss(step, rule, "observations", rows[list(layout.factors)], lost, region, measure))
+        if lost.any() or step in ("missing", "limits", "trim"):
+            losses.append(Loss(step, rule, "observations", rows[list(layout.factors)], lost, region, measure, names))
         rows = rows[~lost]
 
-    leave_out("missing", measure, rows[measure].isna().to_numpy())
+    leave_out("missing", measure, rows[measure].isna().to_numpy(), "missing")
+    if measure in layout.limits:
+        low, high = layout.limits[measure]
+        beyond = ~rows[measure].between(low, high).to_numpy()
+        leave_out("limits", beyond(low, high), beyond, *names_of_limits(measure, low, high))
     leave_out("not_positive", f"{measure} <= 0", (rows[measure] <= 0).to_numpy() & (layout.measures[measure] == "log"))
-    for name in (*layout.groups.values(), *layout.covariates, *layout.others):
+    for name in (*layout.design.groups.values(), *layout.covariates, *layout.moderators, *layout.others):
         leave_out("missing_covariate", name, rows[name].isna().to_numpy())
-    if trim_sd and layout.measures[measure] != "binomial" and len(rows):
-        task = {"rows": rows.index.to_numpy(), "measure": measure, "by": layout.trim_by, "sds": trim_sd}
+    if trimming and layout.measures[measure] != "binomial" and len(rows):
+        task = {"rows": rows.index.to_numpy(), "measure": measure, "by": trimming.by, "sds": trimming.sds}
         far = workers.ask("experiment_outliers", transform=layout.measures[measure], **task)
-        leave_out("trim", f"{trim_sd:g} SD", np.array(far))
+        leave_out("trim", f"{trimming.sds:g} SD", np.array(far), *TRIM_NAMES)
     return rows.index.to_numpy(), losses
 
 
+def main_model(
+    rows: pd.DataFrame, used: np.ndarray, region: str, measure: str, layout: Layout, analysis: Analysis
+) -> Model:
+    """The model of one measure, before it is fitted. Of the region's `rows`, it has those that are `used`."""
+    model = Model(region, measure, layout.measures[measure], used, analysis.random, analysis.simplify)
+    if not len(used):
+        model.problems = [f"No row has a usable value of {measure}."]
+    for name in (*layout.covariates, *layout.moderators):
+        if missing_with_outcome(rows[name], rows[measure]):
+            model.problems = [f"Whether {name} has a value depends on {measure}, so it cannot be a predictor of it."]
+    if not model.problems:
+        model.allowed = random_terms(rows.loc[used], layout.design, layout.terms, list(layout.factors))
+    return model
+
+
 def fit_models(models: Iterable[Model], layout: Layout, workers: Workers, label: str) -> None:
-    """Fill in each model's result and problems."""
-    design = {name: getattr(layout, name) for name in ("groups", "contrasts", "covariates", "others")}
-    design["factors"] = list(layout.factors)
-    for model in (models := list(models)):
-        model.problems = [f"No row has a usable value of {model.measure}."] * (not len(model.rows))
-    # Binomial models take longest.
-    models = sorted((model for model in models if len(model.rows)), key=lambda model: model.transform != "binomial")
+    """Fill in the result and the problems of each model that has no problem yet."""
+    design = {name: getattr(layout, name) for name in ("terms", "contrasts", "covariates", "others")}
+    design |= {"groups": layout.design.groups, "factors": list(layout.factors), "moderators": list(layout.moderators)}
+    models = [model for model in models if len(model.rows) and not model.problems]
+    models.sort(key=lambda model: model.transform != "binomial")  # those take longest
     names = ("measure", "transform", "rows", "random", "simplify")
-    tasks = [design | {name: getattr(model, name) for name in names} for model in models]
+    tasks = [
+        design | {name: getattr(model, name) for name in names} | {"allowed": [asdict(one) for one in model.allowed]}
+        for model in models
+    ]
     for model, reply in zip(models, workers.map("experiment_model", tasks, label), strict=True):
         model.result, model.problems = reply["result"], reply["problems"]
 
 
 def effects_of(model: Model, layout: Layout, labels: Labels) -> list[dict[str, Any]]:
-    """A row for each coefficient."""
+    """A row for each coefficient. One of an `effect` with several contrasts also has that effect's `overall_p`."""
     if (result := model.result) is None:
         return []
     health = {name: result[name] for name in ("n_obs", "singular", "converged", "formula")}
+    overall = {":".join(test["parts"]): test["p_value"] for test in result["tests"]}
     rows = []
     for row in result["fixed"]:
+        effect = ":".join(column for column, _ in row["parts"])
         term, label = _names(_parts(row, result), layout, labels)
         named = {"region": model.region, "measure": model.measure, "term": term, "label": label}
+        named |= {"effect": effect, "overall_p": overall.get(effect)}
         rows.append(named | {name: row[name] for name in _NUMBERS} | health | {"note": " ".join(model.problems)})
     return rows
 
@@ -112,11 +158,13 @@ def effects_table(models: Sequence[Model], layout: Layout, analysis: Analysis, w
     labels = Labels(analysis.named("labels"))
     first = ["region", "measure", "term", "estimate", "std_error", "statistic", "p_value", "p_adjusted", "n_obs"]
     columns = [*first, "singular", "converged", "formula", "label", "df", "conf_low", "conf_high", "note"]
+    columns += ["effect", "overall_p"]
     table = pd.DataFrame([row for model in models for row in effects_of(model, layout, labels)], columns=columns)
-    return with_adjusted(table.astype(dict.fromkeys(_NUMBERS, float)), analysis, workers)
+    table = with_adjusted(table.astype(dict.fromkeys(_NUMBERS, float)), layout, analysis, workers)
+    return table.drop(columns=["effect", "overall_p"])
 
 
-def tests_table(models: Sequence[Model], analysis: Analysis, workers: Workers) -> pd.DataFrame:
+def tests_table(models: Sequence[Model], layout: Layout, analysis: Analysis, workers: Workers) -> pd.DataFrame:
     """The tests of whole terms, for those that have several coefficients."""
     rows = [
         {"region": model.region, "measure": model.measure, "term": ":".join(test["parts"])} | test
@@ -126,19 +174,38 @@ def tests_table(models: Sequence[Model], analysis: Analysis, workers: Workers) -
     table = pd.DataFrame(rows, columns=["region", "measure", "term", *_TESTS]).astype(dict.fromkeys(_TESTS, float))
     labels = Labels(analysis.named("labels"))
     named = [labels.given.get(row["term"]) or " × ".join(map(labels.column, row["parts"])) for row in rows]
-    return with_adjusted(table, analysis, workers).assign(label=named)
+    table = with_adjusted(table.assign(effect=table["term"], overall_p=np.nan), layout, analysis, workers)
+    return table.drop(columns=["effect", "overall_p"]).assign(label=named)
 
 
 def with_adjusted(
-    table: pd.DataFrame, analysis: Analysis, workers: Workers, within: Sequence[str] = ()
+    table: pd.DataFrame, layout: Layout, analysis: Analysis, workers: Workers, within: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """Correct each term's p values across the measures. An intercept tests no hypothesis, and gets none."""
+    """Add `p_adjusted`, the `n_tests` that it is corrected for, and whether the region is `exploratory`.
+
+    An intercept tests no hypothesis, and gets no p value.
+    """
+    exploratory = np.array([layout.is_exploratory(region) for region in table["region"]], dtype=bool)
+    table = table.assign(p_adjusted=np.nan, n_tests=0, exploratory=exploratory)
     if table.empty:
-        return table.assign(p_adjusted=np.nan)
-    keys = [*within, "term", *["region"] * (analysis.adjust_over == "measures")]
-    tested = {"p_value": table["p_value"].mask(table["term"] == INTERCEPT), "family": table.groupby(keys).ngroup()}
-    adjusted = workers.ask("experiment_adjust", pd.DataFrame(tested), method=analysis.adjust)
-    return table.assign(p_adjusted=np.array(adjusted, dtype=float))
+        return table
+    over_all = analysis.adjust_over == "all"
+    families = table.groupby([*within, *(["effect", "exploratory"] if over_all else ["term", "region"])]).ngroup()
+
+    def adjusted(p_values: pd.Series) -> pd.Series:
+        tested = pd.DataFrame({"p_value": p_values.astype(float), "family": families})
+        return pd.Series(workers.ask("experiment_adjust", tested, method=analysis.adjust), table.index, float)
+
+    p_values = table["p_value"].mask(table["term"] == INTERCEPT)
+    table["p_adjusted"] = adjusted(p_values)
+    if analysis.adjust == "none":
+        return table.assign(n_tests=p_values.notna().astype(int))
+    if over_all and table["overall_p"].notna().any():
+        # A contrast counts only if its effect does as a whole, or the effect would have two chances to be found.
+        effects = table.groupby([*within, "region", "measure", "effect"]).ngroup()
+        overall = adjusted(table["overall_p"].mask(effects.duplicated())).groupby(effects).transform("first")
+        table["p_adjusted"] = table["p_adjusted"].mask(overall > table["p_adjusted"], overall)
+    return table.assign(n_tests=p_values.groupby(families).transform("count"))
 
 
 def models_table(models: Sequence[Model]) -> pd.DataFrame:
@@ -168,7 +235,9 @@ def steps_table(models: Sequence[Model]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["region", "measure", "step", "removed", "group", "because", "formula"])
 
 
-def loss_table(losses: Sequence[Loss], factors: Mapping[str, list[str]], workers: Workers) -> pd.DataFrame:
+def loss_table(
+    losses: Sequence[Loss], factors: Mapping[str, list[str]], reasons: Reasons, workers: Workers
+) -> pd.DataFrame:
     """For each step, a row of totals with the factors empty, and then a row for each condition that is analysed."""
     totals = pd.DataFrame(
         [(*(getattr(loss, name) for name in _LOSS_COLUMNS[:5]), len(loss.lost), loss.lost.sum()) for loss in losses],
@@ -176,6 +245,7 @@ def loss_table(losses: Sequence[Loss], factors: Mapping[str, list[str]], workers
     )
     parts = {number: cells for number, loss in enumerate(losses) if len(cells := _by_condition(loss, factors))}
     totals["p_value"], totals["uneven"] = np.nan, False
+    totals["reason"] = [reasons.of_rule(loss.names) or None for loss in losses]
     if parts:
         cells = pd.concat(parts).droplevel(1)
         counts = cells[["n_before", "n_lost"]].assign(step=cells.index)
@@ -185,8 +255,10 @@ def loss_table(losses: Sequence[Loss], factors: Mapping[str, list[str]], workers
         totals["uneven"] = (totals["p_value"] < UNEVEN_P) & (gaps >= UNEVEN_GAP)
         totals = pd.concat([totals, cells.join(totals.drop(columns=["n_before", "n_lost"]))]).sort_index(kind="stable")
     table = totals.assign(share=totals["n_lost"] / totals["n_before"].where(totals["n_before"] > 0))
-    table = table.reindex(columns=[*_LOSS_COLUMNS[:5], *factors, *_LOSS_COLUMNS[5:]]).reset_index(drop=True)
-    return table.astype(dict.fromkeys([*_LOSS_COLUMNS[:5], *factors], "str") | {"n_before": int, "n_lost": int})
+    table = table.reindex(columns=[*_LOSS_COLUMNS[:5], *factors, *_LOSS_COLUMNS[5:], "reason"]).reset_index(drop=True)
+    return table.astype(
+        dict.fromkeys([*_LOSS_COLUMNS[:5], *factors, "reason"], "str") | {"n_before": int, "n_lost": int}
+    )
 
 
 def _by_condition(loss: Loss, factors: Mapping[str, list[str]]) -> pd.DataFrame:
@@ -225,9 +297,10 @@ def compared(part: Part, layout: Layout) -> tuple[str, str] | None:
 def names_to_label(layout: Layout) -> list[str]:
     """The columns and terms that a user can give a label."""
     choices = [[name, *(name + level for level in levels if levels[2:])] for name, levels in layout.factors.items()]
+    choices += [[name] for name in layout.moderators]
     crossed = (some for size in range(len(choices)) for some in combinations(choices, size + 1))
     terms = [":".join(parts) for some in crossed for parts in product(*some)]
-    return [*layout.measures, *layout.covariates, *layout.groups.values(), *terms, INTERCEPT]
+    return [*layout.measures, *layout.covariates, *layout.design.groups.values(), *terms, INTERCEPT]
 
 
 def _names(parts: list[Part], layout: Layout, labels: Labels) -> tuple[str, str]:

@@ -1,15 +1,14 @@
 """The methods of an experiment's write-up: its design, what was left out, and the models."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from ..mixed.document import capital, code, counted, italic, percent, series
-from ..mixed.methods import adjustment, row_sentences, table_sentences
+from ..measures import KINDS
+from ..mixed.document import capital, code, counted, italic, number, percent, series
+from ..mixed.methods import adjustment, code_sentences, id_sentences, row_sentences, table_sentences
 from ..mixed.references import cite, cite_program
+from .effects import TRIM_NAMES
 from .factorial import ONE_REGION
-
-if TYPE_CHECKING:
-    from .write_up import Findings
+from .findings import Findings
 
 # What each step of losses.csv leaves out.
 LOSS_NAMES = {
@@ -23,67 +22,68 @@ LOSS_NAMES = {
     "merge_nearby": "fixations merged (threshold {rule})",
     "drop_short": "short fixations (threshold {rule})",
     "drop_long": "long fixations (threshold {rule})",
-    "where": "observations that did not meet {rule}",
+    "where": "observations that failed {rule}",
+    "limits": "{measure} {rule}",
     "no_condition": "observations in no condition or region",
     "missing": "no value of {measure}",
     "not_positive": "{measure} of 0 or less",
     "missing_covariate": "{measure} without {rule}",
     "trim": "{measure} beyond {rule}",
 }
-_DEFINITIONS = {
-    "first_fixation": "the duration of the first fixation on the {0} in first-pass reading",
-    "single_fixation": "the duration of the first-pass fixation on the {0}, if there was only one",
-    "gaze": "the sum of the first-pass fixations on the {0} before leaving it",
-    "go_past": "the sum of all fixations from first entering the {0} until moving past it",
-    "total_time": "the sum of all fixations on the {0}",
-    "skipped": "whether the {0} was not fixated in first-pass reading",
-    "regression_out": "whether the eyes went back from the {0} before moving past it",
-    "regression_in": "whether the {0} was entered from later in the text",
-    "reading_time": "the sum of all fixations in the {0}",
-}
 _UNITS = {"reader-region": "region", "reader-word": "word", "trial": "trial"}
 
 
-def method_paragraphs(found: "Findings") -> list[str]:
+def method_paragraphs(found: Findings) -> list[str]:
     """Three paragraphs: the design and the cleaning, the measures, and the models."""
     return [" ".join(part(found)) for part in (_design, _measures, _models)]
 
 
-def _design(found: "Findings") -> Iterator[str]:
+def _design(found: Findings) -> Iterator[str]:
     layout, labels, rows = found.layout, found.labels, found.tables["observations"]
     factors = layout.varied
-    sizes = series(counted(rows[column].nunique(), role) for role, column in layout.groups.items())
+    sizes = series(counted(rows[column].nunique(), role) for role, column in layout.design.groups.items())
     named = [
         f"{labels.column(name)} ({', '.join(labels.level(name, one) for one in some)})"
         for name, some in factors.items()
     ]
     crossed = " × ".join(str(len(levels)) for levels in factors.values())
-    design = f"The {crossed} design crossed {series(named)}" if named[1:] else f"The design had one factor, {named[0]}"
-    yield f"{design}, and the analysis covered {sizes}."
+    told = f"The {crossed} design crossed {series(named)}" if named[1:] else f"The design had one factor, {named[0]}"
+    yield f"{told}, and the analysis covered {sizes}."
     varying: dict[str, list[str]] = {}
     for name in factors:
-        how = series(f"{'within' if role in found.within[name] else 'between'} {role}s" for role in layout.groups)
+        how = series(
+            f"{'within' if role in found.within[name] else 'between'} {role}s" for role in layout.design.groups
+        )
         varying.setdefault(how, []).append(labels.column(name))
     for how, names in varying.items():
         every = len(names) == len(factors) > 1
         yield f"{('All factors' if names[2:] else 'Both factors') if every else capital(series(names))} varied {how}."
     for name in (name for name in layout.factors if name not in factors):
         yield f"{capital(labels.column(name))} had only the level {layout.factors[name][0]}, and could not be tested."
-    yield from table_sentences(found.record, [*layout.covariates, *layout.measures], found.n_rows)[
-        found.record.simulated :
-    ]
+    design = layout.design
+    yield from id_sentences(design.between_readers, design.between_items, labels)
+    if found.analysis.repeated:
+        yield "Readers read the same items more than once."
+    columns = [*layout.covariates, *layout.moderators, *layout.measures]
+    # The first sentence on simulated data already stands above the methods.
+    yield from table_sentences(found.record, columns, found.n_rows, labels, found.reasons)[found.record.simulated :]
+    if found.per and any(step.step in ("drop_long", "drop_blinks") for step in found.record.steps):
+        yield (
+            "A word whose fixation was removed for its length or for a blink still counted as fixated, and each time "
+            "that the fixation was part of was missing."
+        )
+    yield from code_sentences(found.codes, labels)
     if found.selections:
-        yield from row_sentences(found.selections, found.selections[0]["of"])
+        yield from row_sentences(found.selections, found.selections[0]["of"], labels, found.reasons)
 
 
-def _measures(found: "Findings") -> Iterator[str]:
+def _measures(found: Findings) -> Iterator[str]:
     layout, labels, losses = found.layout, found.labels, found.tables["losses"]
     # Only measures that were computed here are known to follow our definitions.
     unit = _UNITS.get(found.per or "")
-    names = [
-        labels.column(name) + (f" ({_DEFINITIONS[name].format(unit)})" if unit and name in _DEFINITIONS else "")
-        for name in layout.measures
-    ]
+    kinds = {name: KINDS[name] for name in layout.measures if unit and name in KINDS}
+    definitions = {name: f" ({kind.definition.format(unit)})" for name, kind in kinds.items() if kind.definition}
+    names = [labels.column(name) + definitions.get(name, "") for name in layout.measures]
     regions = [labels.level("region", name) for name in layout.regions if layout.regions != [ONE_REGION]]
     where = f" in each of {counted(len(regions), 'region', True)} ({', '.join(regions)})"
     if len(regions) < 2:
@@ -100,8 +100,19 @@ def _measures(found: "Findings") -> Iterator[str]:
     if "missing" in lost:
         shares = totals["share"][(totals["step"] == "missing") & (totals["n_lost"] > 0)]
         span = " to ".join(dict.fromkeys(percent(share, 1) for share in (shares.min(), shares.max())))
-        why = f", as when the {unit} was skipped" * (unit in ("region", "word"))
-        yield f"Where a measure had no value{why}, the observation was left out of it ({span} of observations)."
+        causes = [kind.missing_when.format(unit) for kind in kinds.values() if kind.missing_when and unit != "trial"]
+        why = f", as when {causes[0]}" if causes else ""
+        yield (
+            f"Where a measure had no value{why}, the observation was left out of it ({span} of observations)"
+            f"{found.reasons.aside(['missing'])}."
+        )
+    for measure, rows in totals[totals["step"] == "limits"].groupby("measure", sort=False):
+        n_lost, n_before, reason = int(rows["n_lost"].sum()), int(rows["n_before"].sum()), rows["reason"].iloc[0]
+        why = f"; reason: {reason}" if isinstance(reason, str) else ""
+        yield (
+            f"We left out values of {labels.column(str(measure))} {rows['rule'].iloc[0]} "
+            f"({n_lost:,} of {n_before:,}, {percent(n_lost, n_before)}{why})."
+        )
     if "not_positive" in lost:
         yield f"We left out {counted(lost['not_positive'][0], 'value')} of 0 or less, which have no logarithm."
     if "missing_covariate" in lost:
@@ -112,7 +123,8 @@ def _measures(found: "Findings") -> Iterator[str]:
         scale = " (on the log scale, for times)" * ("log" in layout.measures.values())
         yield (
             f"We trimmed values more than {found.analysis.trim_sd:g} {italic('SD')}{scale} from the mean of their "
-            f"{series(dict.fromkeys(by))} ({lost['trim'][0]:,} of {lost['trim'][1]:,}, {percent(*lost['trim'])})."
+            f"{series(dict.fromkeys(by))} ({lost['trim'][0]:,} of {lost['trim'][1]:,}, {percent(*lost['trim'])})"
+            f"{found.reasons.aside(TRIM_NAMES)}."
         )
     yield "The means and the models rest on the same observations."
     if "losses" in found.numbers:
@@ -121,7 +133,7 @@ def _measures(found: "Findings") -> Iterator[str]:
         yield f"{found.mention('losses')} counts the losses{uneven}."
 
 
-def _models(found: "Findings") -> Iterator[str]:
+def _models(found: Findings) -> Iterator[str]:
     layout, labels, analysis, versions = found.layout, found.labels, found.analysis, found.versions
     fits = [model.result for model in found.models if model.result]
     mixed = any(fit["random"]["reduced"] for fit in fits)
@@ -139,6 +151,11 @@ def _models(found: "Findings") -> Iterator[str]:
     covariates = f", with {series(map(labels.column, layout.covariates))} as " * bool(layout.covariates)
     covariates += ("covariates" if layout.covariates[1:] else "a covariate") * bool(layout.covariates)
     yield f"The fixed {'effects were' if fixed[1:] else 'effect was'} {series(fixed)}{covariates}."
+    for name, (mean, std_dev, unit) in layout.moderators.items():
+        yield (
+            f"{capital(labels.column(name))} was standardised over {unit}s ({italic('M')} = {number(mean)}, "
+            f"{italic('SD')} = {number(std_dev)}), and entered with its interactions with those effects."
+        )
     yield from (_coding(found, name) for name, levels in layout.levels.items() if len(levels) > 1)
     if mixed:
         yield from _random_terms(found)
@@ -150,18 +167,31 @@ def _models(found: "Findings") -> Iterator[str]:
     if used["binomial"]:
         fitted = "fitted by the Laplace approximation, and " * mixed
         yield f"Logistic models were {fitted}tested with Wald’s {italic('z')}."
-    everywhere = analysis.adjust_over == "all" and len(layout.regions) > 1
-    if found.corrected:
-        family = " and regions" if everywhere else " of each region" * (len(layout.regions) > 1)
-        method = adjustment(analysis.adjust)
-        yield f"Each effect’s {italic('p')} values were corrected across the measures{family} by {method}."
-    elif len(layout.measures) > 1:
-        yield f"The {italic('p')} values were not corrected for testing several measures."
+    yield from _correction(found)
     alpha = f"{analysis.alpha:g}".removeprefix("0")
     yield f"The significance level was {alpha}. The analysis was run with eyetools {versions['eyetools']}."
 
 
-def _coding(found: "Findings", name: str) -> str:
+def _correction(found: Findings) -> Iterator[str]:
+    layout, analysis = found.layout, found.analysis
+    over_all, has_contrasts = analysis.adjust_over == "all", len(found.tables["tests"]) > 0
+    several = {"contrasts": has_contrasts, "measures": len(layout.measures) > 1, "regions": len(layout.regions) > 1}
+    tested = [name for name, applies in several.items() if applies]
+    corrected = [name for name in tested if analysis.adjust != "none" and (over_all or name == "measures")]
+    if layout.primary and len(layout.primary) < len(layout.regions):
+        planned = series(map(found.labels.region, layout.primary))
+        apart = ", and were corrected apart from it" if "regions" in corrected else ""
+        yield f"The planned test was that in {planned}. Those in the other regions were exploratory{apart}."
+    if corrected:
+        method = adjustment(analysis.adjust)
+        yield f"Each effect’s {italic('p')} values were corrected across the {series(corrected)} by {method}."
+    if "contrasts" in corrected:
+        yield "A contrast counted as significant only if the overall test of its effect was too."
+    if uncorrected := [name for name in tested if name not in corrected]:
+        yield f"The {italic('p')} values were not corrected for testing several {series(uncorrected, 'or')}."
+
+
+def _coding(found: Findings, name: str) -> str:
     scheme, levels = found.layout.contrasts[name], [found.labels.level(name, one) for one in found.layout.levels[name]]
     codes = {"half": ("−0.5", "+0.5"), "treatment": ("0", "1"), "sum": ("+1", "−1"), "helmert": ("−1", "+1")}
     how = {
@@ -177,8 +207,9 @@ def _coding(found: "Findings", name: str) -> str:
     return f"{capital(found.labels.column(name))} {how}."
 
 
-def _random_terms(found: "Findings") -> Iterator[str]:
-    analysis, groups = found.analysis, series(f"{role}s" for role in found.layout.groups)
+def _random_terms(found: Findings) -> Iterator[str]:
+    analysis = found.analysis
+    groups = series(dict.fromkeys(f"{term.role}s" for model in found.models for term in model.allowed))
     start = {
         "maximal": f"the maximal random structure that its data supported ({cite('maximal')}): intercepts for "
         f"{groups}, and correlated slopes for the effects that varied within them",
@@ -189,11 +220,12 @@ def _random_terms(found: "Findings") -> Iterator[str]:
     if reduced := sum(bool(fit["simplification"]["steps"]) for fit in fits):
         which = "every model" if reduced == len(fits) else f"{reduced} of the {len(fits)} models"
         yield (
-            "Until a fit converged and was not singular, we removed first the correlations, then the slopes (those of "
-            "highest order first, and among them the one with the least variance), and last any intercept without "
-            f"variance. This reduced {which} ({found.mention('random')})."
+            "Where a fit was singular or did not converge, we removed first the correlations, and then the effects "
+            f"whose variance was zero. This reduced {which} ({found.mention('random')})."
         )
     causes = [{step["because"] for step in fit["simplification"]["steps"]} for fit in fits]
+    if forced := sum(any(step["std_dev"] for step in fit["simplification"]["steps"]) for fit in fits):
+        yield f"In {counted(forced, 'model', True)}, a slope with some variance had to go before the fit converged."
     if untried := sum("too many correlations" in own for own in causes):
         yield f"In {counted(untried, 'model', True)}, the correlations were too many to fit, and were removed at once."
     for count, what in (

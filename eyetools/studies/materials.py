@@ -10,11 +10,24 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..corpus import constant_within
+from ..corpus import Corpus, Text, constant_within
+from ..design import in_order, item_column, item_stems, sorted_labels, told_apart, varies_within
+from ..families import families
 from ..featurize import features
-from ..io import find_name
-from ..messages import InputError, collect_notes, listing, name_list, named_values, nearest, note, require_known, spell
-from ..mixed.describe import Means, cell_means
+from ..io import column_named, find_name, labels_of
+from ..messages import (
+    InputError,
+    collect_notes,
+    listing,
+    name_list,
+    named_values,
+    nearest,
+    note,
+    require_known,
+    spell,
+    tell,
+)
+from ..mixed.describe import cell_means
 from ..mixed.document import (
     Block,
     Document,
@@ -32,6 +45,7 @@ from ..mixed.document import (
     styled,
 )
 from ..mixed.labels import Labels
+from ..mixed.means import Means
 from ..mixed.methods import feature_sentences
 from ..mixed.references import with_references
 from ..options import (
@@ -50,9 +64,8 @@ from ..options import (
 )
 from ..prepare import read_corpus
 from ..record import Record
-from .factorial import FACTORS, ONE_REGION, check_factors, column_named, factor_names, in_order, labels_of
-from .results import Results, WriteUp
-from .study import check_folder
+from .factorial import FACTORS, ONE_REGION, check_factors, factor_names
+from .results import Results, WriteUp, check_results_folder
 
 # Each feature's column, and how the words of a region are pooled.
 _FEATURES = {
@@ -72,7 +85,12 @@ def materials(
     source: Any,
     factors: Any = FACTORS,
     *,
-    item: str = option("item", "The column that is the same in all the versions of an item.", "COLUMN"),
+    item: str | None = option(
+        None, "The column that is the same in all the versions of an item. By default item or the like.", "COLUMN"
+    ),
+    between_items: Any = option(
+        None, "Factors whose levels have different items, whatever their numbers.", "LIST", repeat=True
+    ),
     add: Any = option(
         None, "Which of length, frequency, surprisal and eyelm to compare. By default, all.", "LIST", repeat=True
     ),
@@ -116,8 +134,8 @@ def materials(
         raise InputError(f"{spell('alpha')} takes a number between 0 and 1, not {alpha!r}.")
     with collect_notes() as notes:
         corpus = read_corpus(source, **pick(read_corpus, reading))
-        check_folder(output, _TABLES, corpus.files)
-        design = _design(corpus.words, corpus.fixations, factors, item)
+        check_results_folder(output, "materials", [f"{name}.csv" for name in _TABLES], corpus.files)
+        design = _design(corpus, factors, item, name_list(between_items))
         item, *names = map(str, design)
         levels = {name: design[name].cat.categories.tolist() for name in names}
         check_factors(levels)
@@ -157,13 +175,15 @@ def materials(
     return results
 
 
-def _design(words: pd.DataFrame, fixations: pd.DataFrame | None, factors: list[str], item: str) -> pd.DataFrame:
+def _design(corpus: Corpus, factors: list[str], item: str | None, between_items: list[str]) -> pd.DataFrame:
     """The item and the conditions of each text that is in a condition, by `text_id`."""
-    tables = [table for table in (words, fixations) if table is not None]
+    tables = [table for table in (corpus.words, corpus.readings) if table is not None]
     known = list(dict.fromkeys(str(name) for table in tables for name in table))
-    if not find_name(known, item):
+    found = [name for table in tables if (name := item_column(table)) != "text_id"]
+    if not (item := item or next(iter(found), None)) or not find_name(known, item):
         raise InputError(
-            f"The stimuli have no column {item}, which pairs an item's versions. Name it with {spell('item')}."
+            f"The stimuli have no column {item or 'item'}, which pairs an item's versions. "
+            f"Name it with {spell('item')}."
         )
     columns = {}
     for name in (column_named(known, name) for name in (item, *factors)):
@@ -173,12 +193,41 @@ def _design(words: pd.DataFrame, fixations: pd.DataFrame | None, factors: list[s
                 f"{name} must be named once, and have one value in each text. Give each version its own row."
             )
         columns[name] = labels_of(table[name]).groupby(table["text_id"], sort=False).first()
-    design = pd.DataFrame(columns).reindex(words["text_id"].unique())
+    design = pd.DataFrame(columns).reindex(corpus.words["text_id"].unique())
     if not len(placed := design.dropna()):
         raise InputError(f"No text has a value in each of {listing(columns)}. Check those columns.")
     if len(placed) < len(design):
-        note(f"{counted(len(design) - len(placed), 'text')} without an item or a condition (fillers) were left out.")
+        tell(f"{counted(len(design) - len(placed), 'text')} without an item or a condition (fillers) were left out.")
+    item, *factors = columns
+    between = [column_named(factors, name) for name in between_items]
+    placed = placed.assign(**{item: told_apart(placed[item], placed, between)})
+    texts = {text_id: text for text_id, text in corpus.texts().items() if text_id in placed.index}
+    for factor in factors:
+        if factor not in between:
+            _check_pairing(placed[item], placed[factor], texts)
     return placed.apply(in_order)
+
+
+def _check_pairing(items: pd.Series, levels: pd.Series, texts: dict[str, Text]) -> None:
+    """Refuse items that should pair across a factor's levels and do not: an unpaired test would miss a confound."""
+    sets = levels.groupby(items).agg(frozenset)
+    if (sets.map(len) > 1).any():
+        # Each set of items may have its own levels, but none only a part of those of another.
+        short = sets.index[[any(own < other for other in sets.unique()) for own in sets]]
+        if len(short):
+            raise InputError(
+                f"Item(s) {listing(sorted_labels(short), 12)} lack a level of {levels.name} that the others have, so "
+                "they do not pair. Correct their numbers, or leave them out."
+            )
+        return
+    for groups in (items.map(item_stems(items.unique())), families(texts).reindex(items.index)):
+        if groups.notna().all() and varies_within(levels, groups):
+            pair = items[groups == groups[levels.groupby(groups).transform("nunique") > 1].iloc[0]].unique()
+            raise InputError(
+                f"No item has two levels of {levels.name}, so none pairs, but items such as {listing(pair)} look like "
+                f"versions of one. If they are, give them one number, and name its column with {spell('item')}. If "
+                f"they are different items, say {spell('between_items', levels.name)}."
+            )
 
 
 def _intended(given: Any, factors: list[str]) -> set[tuple[str, str]]:

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..corpus import Corpus
+from ..design import varies_within
 from ..eyelm import EyeLM
 from ..featurize import features
 from ..messages import InputError, collect_notes, note, progress, require_choice, require_known, spell
@@ -19,13 +20,14 @@ from ..prepare.lines import fixation_lines
 from ..style import BLUE, GREY, ORANGE, drawing
 from .study import (
     Study,
-    check_folder,
+    check_study_folder,
     coefficients,
     fit_model,
     random_intercepts,
     require_r,
     scored_by,
     warnings_of,
+    word_intercepts,
 )
 
 PREDICTORS = ("predictability", "logit")
@@ -35,6 +37,7 @@ CHECKS = {
     "without_short": f"without fixations under {_SHORT_MS} ms",
     "without_extremes": f"without the predictor's lowest and highest {_TAIL:.0%}",
 }
+STRICTER = {"word_intercepts": "with an intercept for each word", "reader_slopes": "with a slope for each reader too"}
 OUTCOMES = {"nfd": "log(nfd)", "nlp": "nlp", "nscd": "nscd"}
 CONTROLS = ("surprisal", "frequency", "cosine")
 TABLES = ("effects", "checks", "coefficients", "partial_residuals", "features")
@@ -83,6 +86,8 @@ def next_fixation(
 
     Each model has the word's position and length, and intercepts for readers and texts. It is fitted again within
     lines only, without short fixations, and without the predictor's extremes. An effect whose sign turns is fragile.
+    That model takes all fixations on a word as independent, so an effect must also hold with an intercept for each
+    word, and with a slope for each reader besides.
 
     Parameters
     ----------
@@ -104,7 +109,7 @@ def next_fixation(
     corpus.require_fixations("The next-fixation analysis")
     if in_sample and cross_fit:
         raise InputError(f"{spell('in_sample')} and {spell('cross_fit')} contradict each other. Choose one.")
-    check_folder(output, TABLES, corpus.files)
+    check_study_folder(output, "next-fixation", TABLES, corpus.files)
     require_r()
     with collect_notes() as notes:
         if not (in_sample or cross_fit) and EyeLM.load(eyelm).seen_texts(corpus):
@@ -171,8 +176,9 @@ def fit_models(
         spreads = {"predictor_mean": values.mean(), "predictor_sd": values.std(ddof=1)}
         spreads["outcome_sd"] = (np.log(observed) if outcome == "nfd" else observed).std(ddof=1)
         checked = _checks(rows, effect, covariates)
-        checks += [{"check": name} | one for name, one in checked.items()]
-        effects.append(effect | spreads | _verdict(effect, checked, language))
+        stricter = _stricter(rows, effect, covariates)
+        checks += [{"check": name} | one for name, one in (checked | stricter).items()]
+        effects.append(effect | spreads | _verdict(effect, checked, stricter, language))
         partial = fit.residuals()["residual"].to_numpy(dtype=np.float64) + effect["estimate"] * (values - values.mean())
         curves.append(_binned(values, partial).assign(outcome=outcome, predictor=predictor))
     return {
@@ -205,7 +211,25 @@ def _checks(rows: pd.DataFrame, effect: dict[str, Any], covariates: list[str]) -
     return found
 
 
-def _verdict(effect: dict[str, Any], checked: dict[str, dict[str, Any]], language: str) -> dict[str, Any]:
+def _stricter(rows: pd.DataFrame, effect: dict[str, Any], covariates: list[str]) -> dict[str, dict[str, Any]]:
+    """The effect in each model of `STRICTER` that these rows allow."""
+    outcome, predictor = effect["outcome"], effect["predictor"]
+    terms = [predictor, *covariates, *random_intercepts(rows)]
+    further = {"word_intercepts": word_intercepts(rows), "reader_slopes": []}
+    if rows["reader_id"].nunique() > 1 and varies_within(rows[predictor], rows["reader_id"]):
+        further["reader_slopes"] = [f"(0 + scale({predictor})|reader_id)"]
+    found = {}
+    for name, added in further.items():
+        if added:
+            terms += added
+            fit = fit_model(OUTCOMES[outcome], terms, rows, retry=False)
+            found[name] = _focal(coefficients(fit, outcome=outcome, predictor=predictor))
+    return found
+
+
+def _verdict(
+    effect: dict[str, Any], checked: dict[str, dict[str, Any]], stricter: dict[str, dict[str, Any]], language: str
+) -> dict[str, Any]:
     flips = (effect["predictor"] == "eyelm_entropy") + (effect["outcome"] == "nlp" and language.startswith("zh"))
     paper, found = (
         "positive" if x > 0 else "negative"
@@ -214,13 +238,18 @@ def _verdict(effect: dict[str, Any], checked: dict[str, dict[str, Any]], languag
     clear = effect["conf_low"] > 0 or effect["conf_high"] < 0
     verdict = ("same" if found == paper else "opposite") if clear else "unclear"
     fragile = any(one["estimate"] * effect["estimate"] < 0 for one in checked.values())
+    by_paper = "fragile" if fragile and clear else verdict
+    holds = all(one["p_value"] < 0.05 and one["estimate"] * effect["estimate"] > 0 for one in stricter.values())
     return {
         "sign": found,
         "paper_sign": paper,
-        "verdict": "fragile" if fragile and clear else verdict,
+        "verdict": by_paper if holds else "unclear",
+        "verdict_paper_model": by_paper,
         "verdict_all_rows": verdict,
         "fragile": fragile,
         **{name: checked[name]["estimate"] if name in checked else np.nan for name in CHECKS},
+        **{name: stricter[name]["estimate"] if name in stricter else np.nan for name in STRICTER},
+        **{f"{name}_p_value": stricter[name]["p_value"] if name in stricter else np.nan for name in STRICTER},
     }
 
 
@@ -232,15 +261,21 @@ def _binned(values: np.ndarray, residuals: np.ndarray) -> pd.DataFrame:
 def _summary(effects: pd.DataFrame, covariates: list[str], scored: str) -> str:
     keys = ["outcome", "predictor"]
     shown = effects[[*keys, "estimate", "conf_low", "conf_high", "p_value", "n_obs", "paper_sign", "verdict"]]
-    formats: Any = {"p_value": lambda p: "<1e-15" if p < 1e-15 else f"{p:.2g}"}
+    stricter = [column for name in STRICTER for column in (name, f"{name}_p_value")]
+    p_values = ["p_value", *stricter[1::2]]
+    formats: Any = dict.fromkeys(p_values, lambda p: "<1e-15" if p < 1e-15 else f"{p:.2g}")
     return "\n".join(
         [
             scored,
             f"Each row is a mixed model, given {', '.join(covariates)}. nfd is on the log scale.",
             "The verdict sets the sign found beside the paper's. It is unclear where the 95% interval holds 0,",
-            "and fragile where the sign turns in one of the checks below.",
+            "in the paper's model or in a stricter one, and fragile where the sign turns in one of the checks.",
             "",
             shown.to_string(index=False, formatters=formats, float_format="{:.4f}".format),
+            "",
+            f"The paper's model takes a word's fixations as independent. Stricter: {'; '.join(STRICTER.values())}.",
+            "",
+            effects[[*keys, *stricter]].to_string(index=False, formatters=formats, float_format="{:.4f}".format),
             "",
             f"Checks: the estimates {'; '.join(CHECKS.values())}.",
             "",

@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..corpus import Corpus, constant_within, trial_keys
+from ..corpus import Corpus, Text, constant_within, trial_keys
+from ..design import find_item, find_reader, told_apart
 from ..featurize import features
 from ..featurize.words import FEATURES
-from ..io import as_text, find_name, ids, look_up, read_header
+from ..io import as_text, column_named, find_name, ids, labels_of, look_up, read_header, values_of
 from ..measures import MEASURES
 from ..messages import InputError, collect_notes, listing, name_list, named_values, note, spell
 from ..mixed.lmer import Source
+from ..mixed.rules import names_of_step
+from ..names import ITEM_NAMES, READER_NAMES, named_as
 from ..options import options_of, pick
 from ..prepare import read_corpus
 from ..prepare.cleaning import Cleaning
-from ..prepare.design import Design, apply_design
+from ..prepare.selection import Selection, apply_selection
 from ..record import Record, Step, rows_as_read, rows_in, steps_of
 from .effects import Loss
-from .factorial import TRIAL_MEASURES, USUAL_MEASURES, Analysis, find_groups, labels_of
+from .factorial import TRIAL_MEASURES, USUAL_MEASURES, Analysis
 
 _FILE_OPTIONS = ("encoding", "decimal", "sheet")
 
@@ -34,12 +37,15 @@ def read_observations(source: Any, analysis: Analysis, reading: dict[str, Any]) 
         return any(find_name(header, name) for name in names)
 
     fixations = has("fixation_index", "CURRENT_FIX_DURATION") and not has("nfd")
-    measures = has(*name_list(analysis.measures) or USUAL_MEASURES | TRIAL_MEASURES) and not fixations
-    to_compute = [name for name in name_list(analysis.covariates) if name in FEATURES and not has(name)]
+    measures = has(*name_list(analysis.measures) or (*USUAL_MEASURES, *TRIAL_MEASURES)) and not fixations
+    to_compute = [name for name in _predictors(analysis) if name in FEATURES and not has(name)]
     if measures and not (reading.get("regions") or reading.get("region_marker") or analysis.per or to_compute):
         return FromTable(source, header, analysis, reading)
+    steps = pick(Selection, reading) | pick(Cleaning, reading)
     try:
-        return FromCorpus(source, analysis, reading)
+        corpus = read_corpus(source, **{name: value for name, value in reading.items() if name not in steps})
+        if corpus.readings is None:
+            raise InputError("The source has texts, but nobody's reading of them. Give fixations or measures.")
     except InputError as error:
         if fixations or not header:
             raise
@@ -47,6 +53,11 @@ def read_observations(source: Any, analysis: Analysis, reading: dict[str, Any]) 
         if measures:
             hint = f"Its words are needed only for {spell('regions')}, {spell('per')} and computed covariates."
         raise InputError(f"{error} {hint}") from error
+    return FromCorpus(corpus, corpus.readings, analysis, steps)
+
+
+def _predictors(analysis: Analysis) -> list[str]:
+    return name_list([*name_list(analysis.covariates), *name_list(analysis.moderators)])
 
 
 def _header(source: Any, reading: dict[str, Any]) -> list[str]:
@@ -64,22 +75,18 @@ def _header(source: Any, reading: dict[str, Any]) -> list[str]:
 class FromCorpus:
     """A corpus, read once, whose measures can be computed under any cleaning."""
 
-    n_rows = 0
+    n_rows, position = 0, None
 
-    def __init__(self, source: Any, analysis: Analysis, reading: dict[str, Any]) -> None:
-        self.analysis, self._steps = analysis, pick(Design, reading) | pick(Cleaning, reading)
-        corpus = read_corpus(source, **{name: value for name, value in reading.items() if name not in self._steps})
-        units = corpus.fixations if corpus.fixations is not None else corpus.measures
-        if units is None:
-            raise InputError("The source has texts, but nobody's reading of them. Give fixations or measures.")
-        self._corpus, self._units, self.files, self.has_fixations = (
-            corpus,
-            units,
-            corpus.files,
-            units is corpus.fixations,
-        )
+    def __init__(self, corpus: Corpus, readings: pd.DataFrame, analysis: Analysis, steps: dict[str, Any]) -> None:
+        """`steps` are the options that exclude and clean, which have not been applied yet."""
+        self.analysis, self._steps = analysis, steps
+        self.has_fixations = corpus.fixations is not None
+        units = _ready_to_measure(corpus, readings, analysis)
+        corpus = replace(corpus, fixations=units) if self.has_fixations else replace(corpus, measures=units)
+        self._corpus, self._units, self.files = corpus, units, (*corpus.files, *_listed_files(steps))
+        self.texts: dict[str, Text] | None = corpus.texts()
         own = [name for table in (corpus.words, units, corpus.readers) if table is not None for name in table]
-        self._add = [name for name in name_list(analysis.covariates) if name in FEATURES and not find_name(own, name)]
+        self._add = [name for name in _predictors(analysis) if name in FEATURES and not find_name(own, name)]
         self._models = _model_options(analysis, bool(self._add))
         self.per = analysis.per or self._usual_level()
 
@@ -119,28 +126,47 @@ class FromCorpus:
         return "trial"
 
 
+def _ready_to_measure(corpus: Corpus, rows: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
+    """The fixations or the words' rows, with readers told apart before any is excluded, and codes before any sum."""
+    between = [column for name in name_list(analysis.between_readers) if (column := find_name(rows, name))]
+    if corpus.readers is None and not analysis.reader:
+        rows = rows.assign(reader_id=told_apart(rows["reader_id"], rows, between))
+    if corpus.measures is None:
+        return rows
+    for name in name_list(analysis.measures):
+        if column := find_name(rows, name):
+            values = values_of(rows[column], str(corpus.record.get("source")))
+            rows = rows.assign(**{column: values.mask(analysis.absent().flags(values))})
+    return rows
+
+
+def _listed_files(reading: dict[str, Any]) -> list[Path]:
+    listed = reading.get("exclude_trials")
+    return [Path(listed).expanduser()] if isinstance(listed, str | Path) else []
+
+
 class FromTable:
     """A table of measures, whose rows are the observations."""
 
-    has_fixations, per = False, None
+    has_fixations, per, texts = False, None, None
 
     def __init__(self, source: Any, header: list[str], analysis: Analysis, reading: dict[str, Any]) -> None:
         reading = dict(reading)
         file_options = [reading.pop(name, None) for name in _FILE_OPTIONS]
         given = Source.of(source, *file_options)
         further = [Source.of(reading.pop(name), None) for name in ("reader_table", "item_table") if name in reading]
-        exclusions = {name: reading.pop(name) for name in pick(Design, reading) if name != "regions"}
-        self.analysis = _with_roles(analysis, reading)
+        exclusions = {name: reading.pop(name) for name in pick(Selection, reading) if name != "regions"}
+        self.analysis, self.position = _with_roles(analysis, reading)
         for name in reading:
             raise InputError(
                 f"{given.label} is a table of measures, and {spell(name)} does not apply to one. Leave it out, or "
                 f"give the export itself. To choose rows, use {spell('where')}."
             )
         _model_options(analysis, computing=False)
-        self.files = tuple(one.data for one in (given, *further) if isinstance(one.data, Path))
-        with collect_notes(quiet=True):
-            reader, item = find_groups(header, self.analysis)
-        table = given.read(header, [reader, *filter(None, [item])]).reset_index(drop=True)
+        files = [one.data for one in (given, *further) if isinstance(one.data, Path)]
+        self.files = (*files, *_listed_files(exclusions))
+        named = [name for name in (self.analysis.reader, self.analysis.item) if name]
+        table = given.read(header, [*named, *named_as(header, (*READER_NAMES, *ITEM_NAMES))]).reset_index(drop=True)
         if table.empty:
             raise InputError(f"{given.label} has no rows. Check the step that made it.")
         self.n_rows, record = len(table), Record.from_dict(given.record()).checked(table)
@@ -148,10 +174,14 @@ class FromTable:
             table = _joined(table, other)
 
         # With its rows in place of fixations, trials and readers are excluded just as they are from a corpus.
-        self._units = table.assign(reader_id=ids(table[reader], given.label))
+        reader, item = find_reader(table, self.analysis.reader), find_item(table, self.analysis.item)
+        between = [column_named(table, name) for name in name_list(analysis.between_readers)]
+        self._units = table.assign(reader_id=told_apart(ids(table[reader], given.label), table, between))
         if "text_id" not in table:
             self._units["text_id"] = as_text(table[item] if item else table.index.to_series()).fillna("")
-        corpus = apply_design(Corpus(self._units[["text_id"]].drop_duplicates(), self._units), Design(**exclusions))
+        corpus = apply_selection(
+            Corpus(self._units[["text_id"]].drop_duplicates(), self._units), Selection(**exclusions)
+        )
         self._steps = steps_of(corpus.record)
         self._table = table.iloc[rows_as_read(corpus.record, len(corpus.require_fixations("Excluding"))) - 1]
         steps = [replace(step, rows=None) for step in self._steps]  # those rows are not rows of fixations
@@ -175,15 +205,19 @@ def _model_options(analysis: Analysis, computing: bool) -> dict[str, Any]:
     return given
 
 
-def _with_roles(analysis: Analysis, reading: dict[str, Any]) -> Analysis:
-    """Take the option `columns` out of `reading`, if all that it names is the readers and the items."""
-    roles = {"reader_id": "reader", "text_id": "item", "item": "item"}
+def _with_roles(analysis: Analysis, reading: dict[str, Any]) -> tuple[Analysis, str | None]:
+    """Take the option `columns` out of `reading`, if it names only the readers, the items and the words' positions.
+
+    Gives the analysis with the first two, and the column of positions.
+    """
+    roles = {"reader_id": "reader", "text_id": "item", "item": "item", "word_index": "position"}
     columns = dict(named_values(spell("columns"), "OURS=THEIRS", reading.get("columns")))
     if not columns.keys() <= roles.keys():
-        return analysis
+        return analysis, None
     reading.pop("columns", None)
     named = {roles[ours]: theirs for ours, theirs in columns.items()}
-    return replace(analysis, reader=analysis.reader or named.get("reader"), item=analysis.item or named.get("item"))
+    analysis = replace(analysis, reader=analysis.reader or named.get("reader"), item=analysis.item or named.get("item"))
+    return analysis, named.get("position")
 
 
 def _joined(table: pd.DataFrame, other: Source) -> pd.DataFrame:
@@ -205,6 +239,7 @@ def _step_losses(steps: list[Step], units: pd.DataFrame, as_read: np.ndarray, co
         lost, of_trials = np.isin(as_read, rows_in(step.rows)), step.trials_left is not None
         counted = left & firsts if of_trials else left
         rule = step.rule or (f"{step.ms:g} ms" if step.ms else "")
-        losses.append(Loss(step.step, rule, "trials" if of_trials else "fixations", conditions[counted], lost[counted]))
+        unit = "trials" if of_trials else "fixations"
+        losses.append(Loss(step.step, rule, unit, conditions[counted], lost[counted], names=names_of_step(step)))
         left &= ~lost
     return losses

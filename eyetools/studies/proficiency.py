@@ -13,6 +13,7 @@ from scipy import stats
 
 from ..compute.runtime import Runtime
 from ..corpus import Corpus
+from ..design import varies_within
 from ..eyelm import EyeLM
 from ..featurize.rows import reader_summary, trial_summary
 from ..io import as_text, find_column, numbers, provenance
@@ -21,7 +22,16 @@ from ..options import DEFAULT_LM, DEVICE, EYELM, LANGUAGE, NATS_IN, SEED, UNIT, 
 from ..prepare import read_corpus
 from ..style import BLUE, GREY, drawing
 from .adjustment import ADJUSTMENTS, MEASURES, PAPER_MEASURES, correlations, held_out_prediction
-from .study import Study, check_folder, coefficients, fit_model, random_intercepts, require_r, scored_by, warnings_of
+from .study import (
+    Study,
+    check_study_folder,
+    coefficients,
+    fit_model,
+    random_intercepts,
+    require_r,
+    scored_by,
+    warnings_of,
+)
 
 TABLES = ("correlations", "models", "prediction", "by_reader", "by_trial")
 FEWEST_LEARNERS = 8
@@ -77,7 +87,7 @@ def proficiency(
         )
     if lm != DEFAULT_LM and (native is None or eyelm is not None):
         note(f"No model is trained, so {spell('lm')} has no effect.")
-    check_folder(output, TABLES, corpus.files)
+    check_study_folder(output, "proficiency", TABLES, corpus.files)
     with collect_notes() as notes:
         natives = readers_where(corpus, native) if native is not None else set()
         scores = _scores(corpus, [score] if isinstance(score, str) else list(score), natives)
@@ -191,7 +201,12 @@ def _mixed_models(trials: pd.DataFrame, score: pd.Series) -> pd.DataFrame:
     rows = trials.assign(proficiency=trials["reader_id"].map(score)).dropna(subset="proficiency")
     rows["n_trials"] = rows.groupby("reader_id")["reader_id"].transform("size")
     rows["ms_per_word"] = rows["ms_per_word"].where(rows["ms_per_word"] > 0)
-    covariates = [f"log({name})" for name in ("n_trials", "ms_per_word") if rows[name].nunique() > 1]
+    # Speed can bear on entropy in one way within a reader and in another between readers, so both are held constant.
+    rows["reader_ms_per_word"] = np.exp(np.log(rows["ms_per_word"]).groupby(rows["reader_id"]).transform("mean"))
+    held = [name for name in ("n_trials", "ms_per_word") if rows[name].nunique() > 1]
+    if "ms_per_word" in held and varies_within(rows["ms_per_word"], rows["reader_id"]):
+        held.append("reader_ms_per_word")
+    covariates = [f"log({name})" for name in held]
     random = random_intercepts(rows)
     return pd.concat(
         coefficients(

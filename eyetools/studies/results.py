@@ -9,11 +9,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..io import Outputs, write_json, write_table
+from ..io import check_folder, replacing_folder, write_json, write_table
 from ..mixed import render
 from ..mixed.document import Document, Picture, Table
 from ..style import save_figure
-from .study import check_folder
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,12 @@ class WriteUp:
     document: Document
     summary: Document
     files: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
+
+
+def check_results_folder(folder: str | Path | None, name: str, files: Iterable[str], inputs: Iterable[Path]) -> None:
+    """Refuse, before the work, a folder in which `Results.save` would harm a file."""
+    documents = [f"{name}.docx", f"{name}.tex", f"{name}.json", "report.html", "means.tex", "means.png", "means.pdf"]
+    check_folder(folder, name, [*files, *documents], inputs)
 
 
 class Results:
@@ -45,11 +50,9 @@ class Results:
         record: dict[str, Any],
         write_up: Callable[[], WriteUp],
         inputs: Iterable[Path] = (),
-        sometimes: Iterable[str] = (),
     ) -> None:
-        """`sometimes` names the files that only some analyses of this kind leave."""
         self.tables, self.record = tables, record
-        self.name, self._write_up, self._sometimes = name, write_up, list(sometimes)
+        self.name, self._write_up = name, write_up
         self._inputs = [path.absolute() for path in inputs]
 
     @cached_property
@@ -74,13 +77,10 @@ class Results:
         Parameters
         ----------
         folder : path
-            It is made if need be. Files of an earlier analysis there are replaced, and other files stay.
+            It is made if need be. An earlier analysis there is replaced, unless it was edited. Other files stay.
         """
-        folder, document = Path(folder).expanduser(), self._written.document
-        check_folder(folder, self.tables, self._inputs)
-        repeated = (folder / f"{self.name}.json").exists()
-        with Outputs() as outputs:
-            scratch = outputs.folder(folder)
+        document = self._written.document
+        with replacing_folder(folder, self.name, self._inputs) as scratch:
             for name, table in self.tables.items():
                 write_table(table, scratch / f"{name}.csv")
             for name in (f"{self.name}.docx", f"{self.name}.tex", "report.html"):
@@ -94,8 +94,3 @@ class Results:
             for name, content in self._written.files.items():
                 (scratch / name).write_bytes(content())
             write_json(self.record, scratch / f"{self.name}.json")
-            stale = [folder / name for name in self._sometimes if repeated and not (scratch / name).exists()]
-        # Left there, they would pass for results of this analysis.
-        for path in stale:
-            if path.absolute() not in self._inputs:
-                path.unlink(missing_ok=True)

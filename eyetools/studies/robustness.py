@@ -2,6 +2,7 @@
 
 import textwrap
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -16,7 +17,7 @@ from ..messages import InputError, require_choice, require_known, spell
 from ..mixed.document import capital, series
 from ..mixed.labels import Labels
 from ..mixed.workers import Workers
-from .effects import INTERCEPT, Model, effects_of, fit_models, usable_rows, with_adjusted
+from .effects import INTERCEPT, Model, Trimming, effects_of, fit_models, usable_rows, with_adjusted
 from .factorial import ONE_REGION, Analysis, Layout
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ USUAL_GRID: dict[str, list[Any]] = {
     "drop_long": [None, 800],
     "trim_sd": [None, 2.5],
     "scale": ["log", "raw"],
-    "random": ["reduced", "intercepts"],
+    "random": ["reduced"],
 }
 MOST_SPECIFICATIONS = 1000
 CURVES_A_PAGE = 6
@@ -71,6 +72,11 @@ def spelt(value: Any) -> str:
     return "none" if value is None else value if isinstance(value, str) else f"{value:g}"
 
 
+def spelt_grid(grid: Mapping[str, list[Any]]) -> dict[str, list[str]]:
+    """The grid as study.toml has it."""
+    return {name: [spelt(value) for value in values] for name, values in grid.items()}
+
+
 def cleanings(grid: Mapping[str, list[Any]], reading: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """The options of each way to clean the fixations, the main one first."""
     names = [name for name in CLEANING if name in grid]
@@ -88,7 +94,10 @@ class Robustness:
     Attributes
     ----------
     table
-        A row for each effect and each specification that gives it a different model.
+        A row for each effect and each specification that gives it a different model. One that lacks slopes which the
+        main analysis needed finds effects too readily, and is not `defensible`: nothing counts or draws it.
+    grid
+        The values of each choice, as far as they can change a defensible analysis.
     summary
         A row for each effect, with its counts and its `sentence`.
     """
@@ -110,7 +119,7 @@ class Robustness:
         }
         told = []
         for name, values in self.grid.items():
-            named = series((spelt(one).replace("intercepts", "intercept-only") for one in values if one), "or")
+            named = series((spelt(one) for one in values if one), "or")
             told += [phrases[name].format(named) + " or not" * (None in values)] * (len(values) > 1)
         return "; ".join(told)
 
@@ -128,9 +137,10 @@ class Robustness:
     def figures(self) -> Iterator["Figure"]:
         """The specification curves, a page at a time, with the clearest effects first."""
         ranked = self.summary.sort_values("p_adjusted", kind="stable").set_index(_EFFECT).index
-        curves = self.table.groupby(_EFFECT)
+        counted = self.table[self.table["defensible"]]
+        curves = counted.groupby(_EFFECT)
         varied = {name: [spelt(one) for one in values] for name, values in self.grid.items()}
-        varied = {name: values for name, values in varied.items() if self.table[name].nunique() > 1}
+        varied = {name: values for name, values in varied.items() if counted[name].nunique() > 1}
         for start in range(0, len(ranked), CURVES_A_PAGE):
             yield _draw([curves.get_group(key) for key in ranked[start : start + CURVES_A_PAGE]], varied, self.labels)
 
@@ -139,11 +149,14 @@ def check_robustness(
     versions: Sequence[pd.DataFrame],
     main: Sequence[Model],
     grid: dict[str, list[Any]],
+    trimming: Trimming | None,
     layout: Layout,
     analysis: Analysis,
     workers: Workers,
 ) -> Robustness | None:
     """Fit the grid. `versions` are the rows under each of `cleanings`, numbered as in the table that R holds."""
+    trimmings = _trimmings(grid["trim_sd"], trimming, versions[0], layout, analysis)
+    grid = grid | {"trim_sd": list(trimmings)}
     of_cleaning = [name for name in grid if name in CLEANING]
     version_of = dict(zip(product(*(grid[name] for name in of_cleaning)), versions, strict=True))
     specifications = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
@@ -154,47 +167,68 @@ def check_robustness(
     for (number, choices), model in product(enumerate(specifications), (one for one in main if one.result)):
         cleaning = tuple(choices[name] for name in of_cleaning)
         if (sample := (model.region, model.measure, cleaning, choices["trim_sd"])) not in samples:
-            samples[sample] = _sample(version_of[cleaning], model, layout, choices["trim_sd"], workers)
+            samples[sample] = _sample(version_of[cleaning], model, layout, trimmings[choices["trim_sd"]], workers)
         rows, content = samples[sample]
         transform = choices["scale"] if model.transform == "log" else model.transform
         random = _random_terms(model, choices["random"])
-        other = Model(model.region, model.measure, transform, rows, random, simplify=False)
+        other = Model(model.region, model.measure, transform, rows, random, simplify=False, allowed=model.allowed)
         key = (model.region, model.measure, content, transform, random)
-        chosen.append((number, distinct.setdefault(key, other if number else model)))
+        defensible = choices["random"] != "intercepts" or random == _random_terms(model, "reduced")
+        chosen.append((number, distinct.setdefault(key, other if number else model), defensible))
     fit_models([model for model in distinct.values() if model.result is None], layout, workers, "Other analyses")
 
     labels = Labels(analysis.named("labels"))
     effects = {id(model): _comparable(model, layout, labels) for model in distinct.values()}
     table = pd.DataFrame(
         row
-        | {"specification": number + 1, "model": id(model)}
+        | {"specification": number + 1, "model": id(model), "defensible": defensible}
         | {k: spelt(v) for k, v in specifications[number].items()}
-        for number, model in chosen
+        for number, model, defensible in chosen
         for row in effects[id(model)]
     )
     if table.empty:
         return None
-    table = with_adjusted(table.astype({"p_value": float}), analysis, workers, within=["specification"])
+    table = with_adjusted(table.astype({"p_value": float}), layout, analysis, workers, within=["specification"])
     table = table.drop_duplicates(["model", "term"]).astype({"estimate": float, "std_error": float})
     table["significant"] = (table["p_adjusted"] < analysis.alpha) & table["converged"]
-    n_models = pd.Series([(model.region, model.measure) for model in distinct.values()]).value_counts().to_dict()
+    counted = {id(model): (model.region, model.measure) for _, model, defensible in chosen if defensible}
+    n_models = Counter(counted.values())
     tallies = [
         _tally(curve, n_models[key[:2]], labels)
-        for key, curve in table.groupby(_EFFECT, sort=False)
+        for key, curve in table[table["defensible"]].groupby(_EFFECT, sort=False)
         if curve["specification"].iloc[0] == 1 and pd.notna(curve["estimate"].iloc[0])
     ]
     numbers = ["estimate", "std_error", "statistic", "p_value", "p_adjusted", "significant"]
     sizes = ["size", "size_low", "size_high", "size_unit", "n_obs", "singular", "converged", "formula", "label"]
+    sizes.append("defensible")
     table = table[[*_EFFECT, "specification", *grid, *numbers, *sizes]].reset_index(drop=True)
+    grid["random"] = [choice for choice in grid["random"] if choice != "intercepts"]
+    if "log" not in layout.measures.values():
+        grid["scale"] = grid["scale"][:1]
     return Robustness(grid, table, pd.DataFrame(tallies), labels) if tallies else None
 
 
+def _trimmings(
+    limits: list[float | None], main: Trimming | None, rows: pd.DataFrame, layout: Layout, analysis: Analysis
+) -> dict[float | None, Trimming | None]:
+    """The trimming for each limit that can trim at all, the main one first. A reader's condition has too few values."""
+    found: dict[float | None, Trimming | None] = {main.sds: main} if main else {None: None}
+    by = tuple(layout.trim_by) if analysis.trim_by else (layout.design.reader,)
+    has_numbers = set(layout.measures.values()) != {"binomial"}
+    for limit in limits:
+        if limit is None:
+            found.setdefault(None, None)
+        elif has_numbers and Trimming(limit, by).can_act(rows):
+            found.setdefault(limit, Trimming(limit, by))
+    return found
+
+
 def _sample(
-    table: pd.DataFrame, model: Model, layout: Layout, trim_sd: float | None, workers: Workers
+    table: pd.DataFrame, model: Model, layout: Layout, trimming: Trimming | None, workers: Workers
 ) -> tuple[np.ndarray, int]:
     """A model's rows in one version of the table, and a hash that is the same where their values are."""
     region = table[table["region"] == model.region]
-    rows, _ = usable_rows(region, model.measure, layout, trim_sd, workers)
+    rows, _ = usable_rows(region, model.measure, layout, trimming, workers)
     used = region.loc[rows].drop(columns=[name for name in layout.measures if name != model.measure])
     return rows, hash(pd.util.hash_pandas_object(used, index=False).to_numpy().tobytes())
 

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..io import check_output, check_output_folder, replacing_folder, write_json, write_table
-from ..messages import note
+from ..design import OCCURRENCE, Design, item_column, random_terms, word_of
+from ..io import check_folder, replacing_folder, write_json, write_table
+from ..messages import collect_notes
 from ..mixed import Fit, lmer
 from ..mixed.session import Session
 from ..style import save_figure
@@ -34,8 +35,7 @@ class Study:
         folder : path
             The folder to write. Other files in it stay.
         """
-        check_folder(folder, self.tables, self.inputs)
-        with replacing_folder(folder) as scratch:
+        with replacing_folder(folder, f"{self.name} study", self.inputs) as scratch:
             for name, table in self.tables.items():
                 write_table(table, scratch / f"{name}.csv", table.attrs.get("eyetools"))
             for name, figure in self.figures.items():
@@ -48,13 +48,10 @@ class Study:
         return simulated + self.summary
 
 
-def check_folder(folder: str | Path | None, tables: Iterable[str], inputs: Iterable[Path]) -> None:
-    """Refuse a folder that is a file, or where a table would replace an input. Call it before the long work."""
-    if folder is not None:
-        check_output_folder(folder)
-        if Path(folder).expanduser().is_dir():
-            for name in tables:
-                check_output(Path(folder) / f"{name}.csv", inputs)
+def check_study_folder(folder: str | Path | None, name: str, tables: Iterable[str], inputs: Iterable[Path]) -> None:
+    """Refuse, before the work, a folder in which `Study.save` would harm a file."""
+    files = [*(f"{table}.csv" for table in tables), f"{name}.txt", f"{name}.json"]
+    check_folder(folder, f"{name} study", files, inputs)
 
 
 def require_r() -> None:
@@ -72,20 +69,29 @@ def scored_by(model: dict[str, Any]) -> str:
 
 
 def random_intercepts(rows: pd.DataFrame) -> list[str]:
-    """Intercepts for readers and texts, as far as these rows can tell them from the mean and from the residual."""
-    terms = []
-    for column in ("reader_id", "text_id"):
-        if 1 < rows[column].nunique() < len(rows):
-            terms.append(f"(1|{column})")
-        else:
-            note(f"There is no random intercept for {column}, since it has one value, or another in every row.")
-    return terms
+    """The paper's intercepts for readers and texts, as far as the rows tell them from the mean and the residual."""
+    allowed = random_terms(rows, Design("reader_id", "text_id"), [], [])
+    return [f"(1|{term.group[0]})" for term in allowed if term.role in ("reader", "item")]
 
 
-def fit_model(outcome: str, terms: list[str], table: pd.DataFrame) -> Fit:
+def word_intercepts(rows: pd.DataFrame) -> list[str]:
+    """An intercept for each word, where several rows have the same."""
+    item = item_column(rows)
+    item = item if item and not rows[item].hasnans else "text_id"
+    word = word_of(rows[[*dict.fromkeys([item, "text_id"]), "word_index", "word"]], item)
+    design = Design("reader_id", item, ("word_index", "word") if OCCURRENCE in word else word)
+    groups = [term.group for term in random_terms(rows, design, [], []) if term.role == "word"]
+    return [f"(1|{':'.join(name if name.isidentifier() else f'`{name}`' for name in group)})" for group in groups]
+
+
+def fit_model(outcome: str, terms: list[str], table: pd.DataFrame, retry: bool = True) -> Fit:
     """Fit by bobyqa: on these models lme4's default optimizer often stops just short of its own convergence check."""
     mixed = any("|" in term for term in terms)
-    return lmer(f"{outcome} ~ {' + '.join(terms)}", table, optimizer="bobyqa" if mixed else None)
+    # What there is to say of a fit goes into the study's tables and its summary.
+    with collect_notes(quiet=True):
+        return lmer(
+            f"{outcome} ~ {' + '.join(terms)}", table, optimizer="bobyqa" if mixed else None, retry=retry, repeated=True
+        )
 
 
 def coefficients(fit: Fit, **labels: str) -> pd.DataFrame:

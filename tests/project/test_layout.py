@@ -15,10 +15,11 @@ ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 # A module may import from the rows above its own, and from its own subpackage.
 LAYERS = [
-    {"messages", "options", "version"},
+    {"messages", "options", "version", "stopping"},
     {"io", "compute", "record", "r_bridge"},
-    {"config", "corpus", "style"},
-    {"formats", "measures", "lm"},
+    {"config", "corpus", "style", "names"},
+    {"formats", "measures", "lm", "families"},
+    {"design", "missing"},
     {"prepare"},
     {"eyelm"},
     {"featurize"},

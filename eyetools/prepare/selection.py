@@ -1,4 +1,4 @@
-"""An experiment's design laid over a corpus: a sheet of items, the trials to leave out, and regions."""
+"""What an experiment lays over a corpus: a sheet of items, the trials to leave out, and regions."""
 
 import operator
 import re
@@ -11,7 +11,9 @@ import pandas as pd
 
 from ..corpus import Corpus, constant_within, trial_keys
 from ..io import as_text, find_column, first_row, look_up, make_room, numbers, read_header, read_table, whole_numbers
-from ..messages import InputError, listing, named_values, nearest, note, spell
+from ..messages import InputError, listing, named_values, nearest, note, spell, tell
+from ..missing import suspected_codes
+from ..names import ITEM_NAMES, READER_NAMES, TRIAL_NAMES, named_as
 from ..options import option, option_group
 from ..record import Step, row_ranges, rows_as_read
 
@@ -21,7 +23,7 @@ _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.
 
 
 @option_group
-class Design:
+class Selection:
     """The trials to leave out, and the regions."""
 
     exclude: Any = option(
@@ -31,16 +33,18 @@ class Design:
         None, "Readers to leave out, by their mean over all their trials, as in accuracy<0.75.", "RULE", repeat=True
     )
     exclude_trials: Any = option(
-        None, "A table of single trials to leave out, by reader_id and text_id or trial_id, as inspect saves.", "FILE"
+        None,
+        "A table of single trials to leave out, by reader_id and item, text_id or words, as inspect saves.",
+        "FILE",
     )
     regions: Any = option(
         None, "A named span of words, as in critical=start:end or spillover=end+1.", "NAME=FIRST:LAST", repeat=True
     )
 
 
-def apply_design(corpus: Corpus, design: Design) -> Corpus:
+def apply_selection(corpus: Corpus, selection: Selection) -> Corpus:
     """Leave out trials, and then name the regions."""
-    return _with_regions(_without_trials(corpus, design), design.regions)
+    return _with_regions(_without_trials(corpus, selection), selection.regions)
 
 
 def with_items(corpus: Corpus, items: pd.DataFrame, label: str) -> Corpus:
@@ -68,20 +72,22 @@ def with_items(corpus: Corpus, items: pd.DataFrame, label: str) -> Corpus:
     return replace(corpus, words=pd.concat([corpus.words, found], axis="columns"))
 
 
-def _without_trials(corpus: Corpus, design: Design) -> Corpus:
-    """Remove the trials that the design excludes, and the texts that then have no reader."""
+def _without_trials(corpus: Corpus, selection: Selection) -> Corpus:
+    """Remove the trials that are excluded, and the texts that then have no reader."""
     rules: dict[str, list[str]] = {}
     form = f"a column and its values, as in {spell('exclude', {'type': 'filler'})}"
-    for name, value in named_values(spell("exclude"), form, design.exclude):
+    for name, value in named_values(spell("exclude"), form, selection.exclude):
         rules.setdefault(name, []).extend(part.strip() for part in value.split(","))
-    limits = [design.exclude_readers] if isinstance(design.exclude_readers, str) else design.exclude_readers or []
-    if not rules and not len(limits) and design.exclude_trials is None:
+    limits = (
+        [selection.exclude_readers] if isinstance(selection.exclude_readers, str) else selection.exclude_readers or []
+    )
+    if not rules and not len(limits) and selection.exclude_trials is None:
         return corpus
     every = _readings(corpus)
     trials = every.groupby(trial_keys(every), sort=False).ngroup()
     exclusions = [_with_values(corpus, trials, name, values) for name, values in rules.items()]
     exclusions += [_of_readers(corpus, trials, str(rule)) for rule in limits]
-    exclusions += [] if design.exclude_trials is None else [listed_trials(every, design.exclude_trials)]
+    exclusions += [] if selection.exclude_trials is None else [listed_trials(corpus, selection.exclude_trials)]
     kept, steps, as_read = np.ones(len(every), dtype=bool), [], rows_as_read(corpus.record, len(every))
     for step, which, flags in exclusions:
         left = kept & ~flags
@@ -90,7 +96,7 @@ def _without_trials(corpus: Corpus, design: Design) -> Corpus:
         before, after = (trials[rows].nunique() for rows in (kept, left))
         readers = every["reader_id"][kept].nunique() - every["reader_id"][left].nunique()
         gone = f", and so {readers} reader(s)" if readers else ""
-        note(f"Excluded {before - after:,} of {before:,} trials {which}{gone}.")
+        tell(f"Excluded {before - after:,} of {before:,} trials {which}{gone}.")
         counts = {"trials_removed": before - after, "trials_left": after, "readers_removed": readers}
         steps.append(replace(step, **counts, rows=row_ranges(as_read[kept & flags])).to_dict())
         kept = left
@@ -100,6 +106,8 @@ def _without_trials(corpus: Corpus, design: Design) -> Corpus:
         "fixations" if corpus.measures is None else "measures": every[kept].reset_index(drop=True),
         "record": corpus.record | {"cleaning": [*corpus.record.get("cleaning", []), *steps]},
     }
+    if isinstance(selection.exclude_trials, str | Path):
+        changes["files"] = (*corpus.files, Path(selection.exclude_trials).expanduser())
     return replace(corpus, **changes)
 
 
@@ -117,10 +125,16 @@ class Exclusion(NamedTuple):
 
 def _with_values(corpus: Corpus, trials: pd.Series, name: str, values: list[str]) -> Exclusion:
     labels = _labels(_of_trials(corpus, trials, name))
-    for value in (value for value in values if not labels.eq(value).any()):
-        note(f"No trial has {name} = {value}. {nearest(value, labels[labels != ''].unique())}")
+    values = _labels(pd.Series(values, dtype="str")).tolist()
+    for value in values:
+        if not labels.eq(value).any():
+            raise InputError(
+                f"{spell('exclude')} names {name} = {value}, which no trial has. "
+                f"{nearest(value, labels[labels != ''].unique())} Correct it, or leave it out."
+            )
     rule = f"{name} = {' or '.join(values)}"
-    return Exclusion(Step("exclude", rule=rule), f"with {rule}", labels.isin(values).to_numpy())
+    step = Step("exclude", rule=rule, settings={"column": name, "values": values})
+    return Exclusion(step, f"with {rule}", labels.isin(values).to_numpy())
 
 
 def _of_readers(corpus: Corpus, trials: pd.Series, rule: str) -> Exclusion:
@@ -134,45 +148,83 @@ def _of_readers(corpus: Corpus, trials: pd.Series, rule: str) -> Exclusion:
     values = numbers(labels.rename(name), f"{spell('exclude_readers')}, among the trials")
     if values.isna().all():
         raise InputError(f"No trial has a value of {name}, so {rule!r} cannot be applied. Name another column.")
-    if values.min() < 0 < limit <= 1 and values.max() <= 1 and values.nunique() <= 3:
+    if (values.min() < 0 < limit <= 1 and values.max() <= 1 and values.nunique() <= 3) or suspected_codes(values):
         raise InputError(
-            f"{name} holds {listing(sorted(values.dropna().unique()))}. If {values.min():g} marks a trial without a "
-            "question, it would lower the readers' means: leave those cells empty."
+            f"{name} holds {listing(sorted(values.dropna().unique()))}. If "
+            f"{next(iter(suspected_codes(values)), values.min()):g} marks a trial without a question, it would change "
+            "the readers' means: leave those cells empty."
         )
     # Rounded, so that 3 of 4 is not under 0.75.
     means = values.groupby(readers[firsts]).mean().round(12)
     limit /= 100 if parts["percent"] and values.max() <= 1 else 1
     out = means.index[_SIGNS[sign](means, limit)]
-    unknown = f" {listing(means.index[means.isna()])} have none, and stay." * bool(means.hasnans)
-    note(
+    if means.hasnans:
+        note(f"Reader(s) {listing(means.index[means.isna()])} have no {name}, and stay.")
+    tell(
         f"The readers' mean {name} runs from {means.min():.3g} to {means.max():.3g}, and is {sign} {limit:g} for "
-        f"{listing(out, 10) or 'none'}.{unknown}"
+        f"{listing(out, 10) or 'none'}."
     )
+    settings = {"readers": out.tolist(), "column": name, "sign": sign, "limit": limit, "typed": rule}
     rule = f"{name} {sign} {limit:g}"
-    step = Step("exclude_readers", rule=rule, settings={"readers": out.tolist()})
+    step = Step("exclude_readers", rule=rule, settings=settings)
     return Exclusion(step, f"of readers with mean {rule}", readers.isin(out).to_numpy())
 
 
-def listed_trials(every: pd.DataFrame, listed: Any) -> Exclusion:
-    """The trials that a table names, such as the one that the page of `inspect` saves."""
+def listed_trials(corpus: Corpus, listed: Any, as_numbered: bool = False) -> Exclusion:
+    """The trials that a table names, such as the one that the page of `inspect` saves.
+
+    eyetools numbers texts that have no id, and the numbers change when a reader is added. So the column `words` has the
+    last say. Without it, such a number is checked, unless it is to be taken `as_numbered` now.
+    """
     label = "the table of trials to exclude" if isinstance(listed, pd.DataFrame) else str(listed)
     if not isinstance(listed, pd.DataFrame):
         path = Path(label).expanduser()
         listed = read_table(path, read_header(path))
-    keys = {ours: theirs for ours in (*trial_keys(every), "item") if (theirs := find_column(listed, ours))}
-    if "item" in keys and ("item" not in every or len(keys) > 2):
-        del keys["item"]
-    if "reader_id" not in keys or len(keys) == 1:
+    every = _readings(corpus)
+    if "word" in corpus.words:
+        every = every.assign(words=every["text_id"].map(wordings(corpus)))
+    own = list(dict.fromkeys([*trial_keys(every), *named_as(every, [*ITEM_NAMES, *TRIAL_NAMES, "words"])]))
+    keys = {ours: theirs for ours in own if (theirs := find_column(listed, ours))}
+    if not (readers := named_as(listed, READER_NAMES)) or not keys.keys() - {"reader_id"}:
         raise InputError(f"{label} must have the columns {listing(trial_keys(every))}. It has {listing(listed, 10)}.")
+    keys["reader_id"] = readers[0]
+    if "words" in keys and corpus.record.get("made_up_text_ids"):
+        keys.pop("text_id", None)
     named = pd.MultiIndex.from_arrays([_labels(listed[theirs]) for theirs in keys.values()])
     ours = pd.MultiIndex.from_arrays([_labels(every[name]) for name in keys])
     if len(unknown := named[~named.isin(ours)]):
         raise InputError(
             f"{label} lists {len(unknown)} trial(s) that the data do not have, such as "
-            f"{listing(f'{key} {value}' for key, value in zip(keys, unknown[0], strict=True))}. "
+            f"{listing(f'{key} {value[:60]}' for key, value in zip(keys, unknown[0], strict=True))}. "
             "Spell the ids as the corpus does (a spreadsheet may have turned 07 into 7), or remove those rows."
         )
-    return Exclusion(Step("exclude_trials", rule=label), f"listed in {label}", ours.isin(named))
+    flags = ours.isin(named)
+    if (
+        keys.keys() == {"reader_id", "text_id"}
+        and corpus.record.get("made_up_text_ids") == "numbers"
+        and not as_numbered
+    ):
+        _check_numbers(every, flags, label)
+    return Exclusion(Step("exclude_trials", rule=label), f"listed in {label}", flags)
+
+
+def wordings(corpus: Corpus) -> dict[str, str]:
+    """Each text's words as a saved exclusion has them, by text_id. The brackets keep a spreadsheet from running one."""
+    return {text_id: f"[{' '.join(text.words)}]" for text_id, text in corpus.texts().items()}
+
+
+def _check_numbers(every: pd.DataFrame, flags: np.ndarray, label: str) -> None:
+    """A made-up number is safe only if its reader's own trials would give the text that number too."""
+    firsts = ~every.duplicated(["reader_id", "text_id"])
+    trials = every[firsts]
+    alone = as_text(trials.groupby("reader_id").cumcount() + 1)
+    if (doubtful := (alone != trials["text_id"]) & flags[firsts]).any():
+        trial = trials[doubtful].iloc[0]
+        raise InputError(
+            f"{label} names trials only by numbers that eyetools gave the texts, and those change when a reader is "
+            f"added. Text {trial['text_id']} of reader {trial['reader_id']} is now {trial['words'][:60]}. Give this "
+            "file to inspect, check the marked trials, and save it again: it then names them by their words."
+        )
 
 
 def _with_regions(corpus: Corpus, regions: Any) -> Corpus:
@@ -262,5 +314,6 @@ def _by_row(corpus: Corpus, name: str) -> pd.Series:
 
 
 def _labels(values: pd.Series) -> pd.Series:
-    """Values as they are spelt, with truth values as R spells them and a missing one empty."""
-    return as_text(values).fillna("").str.strip().replace({"True": "TRUE", "False": "FALSE"})
+    """Values as they are spelt, with a missing one empty. Item 2.0, as pandas and spreadsheets save it, is item 2."""
+    labels = as_text(values).fillna("").str.strip().replace({"True": "TRUE", "False": "FALSE"})
+    return labels.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)

@@ -1,0 +1,72 @@
+# Written by eyetools/mixed/vocabulary.py from names.py, measures.py and design.py. Do not edit it.
+
+reader_names <- c(
+  "reader_id", "subject", "subject_id", "subjectid", "subject.id", "subject_nr", "subjectnr", "subject.nr",
+  "subject_no", "subjectno", "subject.no", "subject_num", "subjectnum", "subject.num", "subject_number",
+  "subjectnumber", "subject.number", "subject_code", "subjectcode", "subject.code", "subj", "subj_id", "subjid",
+  "subj.id", "subj_nr", "subjnr", "subj.nr", "subj_no", "subjno", "subj.no", "subj_num", "subjnum", "subj.num",
+  "subj_number", "subjnumber", "subj.number", "subj_code", "subjcode", "subj.code", "sub", "sub_id", "subid",
+  "sub.id", "sub_nr", "subnr", "sub.nr", "sub_no", "subno", "sub.no", "sub_num", "subnum", "sub.num", "sub_number",
+  "subnumber", "sub.number", "sub_code", "subcode", "sub.code", "participant", "participant_id", "participantid",
+  "participant.id", "participant_nr", "participantnr", "participant.nr", "participant_no", "participantno",
+  "participant.no", "participant_num", "participantnum", "participant.num", "participant_number", "participantnumber",
+  "participant.number", "participant_code", "participantcode", "participant.code", "reader", "reader_id", "readerid",
+  "reader.id", "reader_nr", "readernr", "reader.nr", "reader_no", "readerno", "reader.no", "reader_num", "readernum",
+  "reader.num", "reader_number", "readernumber", "reader.number", "reader_code", "readercode", "reader.code",
+  "worker", "worker_id", "workerid", "worker.id", "worker_nr", "workernr", "worker.nr", "worker_no", "workerno",
+  "worker.no", "worker_num", "workernum", "worker.num", "worker_number", "workernumber", "worker.number",
+  "worker_code", "workercode", "worker.code", "ppt", "ppt_id", "pptid", "ppt.id", "ppt_nr", "pptnr", "ppt.nr",
+  "ppt_no", "pptno", "ppt.no", "ppt_num", "pptnum", "ppt.num", "ppt_number", "pptnumber", "ppt.number", "ppt_code",
+  "pptcode", "ppt.code", "pp", "pp_id", "ppid", "pp.id", "pp_nr", "ppnr", "pp.nr", "pp_no", "ppno", "pp.no", "pp_num",
+  "ppnum", "pp.num", "pp_number", "ppnumber", "pp.number", "pp_code", "ppcode", "pp.code", "recording_session_label"
+)
+
+item_names <- c(
+  "item", "item_id", "itemid", "item.id", "item_nr", "itemnr", "item.nr", "item_no", "itemno", "item.no", "item_num",
+  "itemnum", "item.num", "item_number", "itemnumber", "item.number", "item_code", "itemcode", "item.code",
+  "sentence_id", "sentenceid", "sentence.id", "sentence_nr", "sentencenr", "sentence.nr", "sentence_no", "sentenceno",
+  "sentence.no", "sentence_num", "sentencenum", "sentence.num", "sentence_number", "sentencenumber",
+  "sentence.number", "sentence_code", "sentencecode", "sentence.code", "sent_id", "sentid", "sent.id", "sent_nr",
+  "sentnr", "sent.nr", "sent_no", "sentno", "sent.no", "sent_num", "sentnum", "sent.num", "sent_number", "sentnumber",
+  "sent.number", "sent_code", "sentcode", "sent.code", "stimulus_id", "stimulusid", "stimulus.id", "stimulus_nr",
+  "stimulusnr", "stimulus.nr", "stimulus_no", "stimulusno", "stimulus.no", "stimulus_num", "stimulusnum",
+  "stimulus.num", "stimulus_number", "stimulusnumber", "stimulus.number", "stimulus_code", "stimuluscode",
+  "stimulus.code", "stim_id", "stimid", "stim.id", "stim_nr", "stimnr", "stim.nr", "stim_no", "stimno", "stim.no",
+  "stim_num", "stimnum", "stim.num", "stim_number", "stimnumber", "stim.number", "stim_code", "stimcode", "stim.code",
+  "text_id_source", "text_id"
+)
+
+position_names <- c(
+  "word_index", "word_id_within_trial", "word_id", "wordid", "word.id", "word_nr", "wordnr", "word.nr", "word_no",
+  "wordno", "word.no", "word_num", "wordnum", "word.num", "word_number", "wordnumber", "word.number", "word_pos",
+  "wordpos", "word.pos", "word_position", "wordposition", "word.position", "position", "zone", "ia_id"
+)
+
+spelling_names <- c(
+  "word", "ia_label"
+)
+
+fixation_names <- c(
+  "fixation_index", "current_fix_index"
+)
+
+times_never_zero <- c(
+  "first_fixation", "single_fixation", "gaze", "right_bounded", "go_past", "total_time", "nfd", "reading_time"
+)
+
+aliases_never_zero <- c(
+  "ffd", "ffdur", "first_fixation_duration", "ia_first_fixation_duration", "rtfirstfix", "firstfix.dur", "sfd",
+  "single_fixation_duration", "singlefix.dur", "gd", "gzd", "gdur", "gaze_duration", "fprt", "first_pass",
+  "ia_first_run_dwell_time", "rtfirstpass", "rbrt", "ia_selective_regression_path_duration", "rtrightbound", "gpt",
+  "rpd", "rpdur", "gopast", "go_past_time", "ia_regression_path_duration", "rtgopast", "tvt", "trt", "tft",
+  "totfixdur", "total_reading_time", "ia_dwell_time"
+)
+
+measures_with_real_zero <- c(
+  "n_fixations", "skipped", "regression_in", "regression_out", "refixated", "previous_skipped", "first_landing",
+  "launch_site", "nlp", "nscd"
+)
+
+usual_contrast <- "half"
+most_repeated <- 0.4
+shortest_typical_ms <- 50
