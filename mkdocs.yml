@@ -30,7 +30,7 @@ nav:
   - How to:
       [install.md, r.md, inspect.md, lines.md, tables-of-measures.md, experiments.md, power.md, mixed-models.md,
        eyelm.md, studies.md, cmcl.md, speed.md]
-  - Reference: [formats.md, features.md, reading-measures.md, commands.md, python.md, architecture.md]
+  - Reference: [formats.md, design.md, features.md, reading-measures.md, commands.md, python.md, architecture.md]
   - Results:
       [results/validation.md, results/statistics.md, results/eyelm.md, results/studies.md, results/cmcl.md,
        results/papers.md, results/speed.md]

@@ -72,7 +72,8 @@ check_copies <- function(columns, outcome, row_names) {
   refuse(
     "Row ", row_names[later[1]], " repeats row ", row_names[rows[later[1]]], ", and would count as new evidence. So ",
     "it is with every row of reader ", as.character(columns$reader[later[1]]), ". Delete the ", count(length(later)),
-    " that repeat an earlier one: ", listing(row_names[later], 5), ". If they are real, say ", spell("repeated", TRUE), "."
+    " that repeat an earlier one: ", listing(row_names[later], 5), ". If they are real, say ",
+    spell("repeated", TRUE), "."
   )
 }
 
@@ -99,7 +100,8 @@ check_reused_ids <- function(plan, units, predictors) {
   parting <- Filter(function(values) varies_within(values[again], keys[again]), few_levels)
   if (!length(parting) || n_groups(c(list(keys), parting)) < 0.9 * length(keys)) return()
   # With both slopes, the test is right whichever the truth is.
-  unsettled <- Filter(function(name) !has_slope(plan, name, groups[1]) || !has_slope(plan, name, groups[2]), names(parting))
+  has_both_slopes <- function(name) has_slope(plan, name, groups[1]) && has_slope(plan, name, groups[2])
+  unsettled <- Filter(Negate(has_both_slopes), names(parting))
   by_grouping <- intersect(unsettled, names_in(plan$roles$groups))
   if (!length(name <- utils::head(setdiff(unsettled, by_grouping), 1))) return()
   refuse(
@@ -115,14 +117,15 @@ check_codes <- function(values, name, units) {
   if (!is.numeric(values) || is.matrix(values) || known_number) return()
   distinct <- sort(unique(values))
   are_codes <- length(distinct) %in% 3:most_condition_codes && distinct[1] %in% 0:1 && all(diff(distinct) == 1)
-  if (!are_codes) return()
-  if (rotates(values, units) || grepl("^(cond|condition|group|list|type)$", fold_name(name))) {
+  if (are_codes && (rotates(values, units) || grepl("^(cond|condition|group|list|type)$", fold_name(name)))) {
     refuse(
-      name, " holds ", listing(distinct), ", which look like the codes of conditions, and as a number it would get one ",
-      "slope. If they are conditions, say ", spell("factor", name), ". If it is a quantity, write as.numeric(", name,
-      ") in the formula."
+      name, " holds ", listing(distinct), ", which look like the codes of conditions, and as a number it would get ",
+      "one slope. If they are conditions, say ", spell("factor", name), ". If it is a quantity, write as.numeric(",
+      name, ") in the formula."
     )
   }
+  is_contrast <- all(distinct %in% 0:1) || identical(as.numeric(distinct), c(-1, 1))
+  if (!length(distinct) %in% 2:8 || any(distinct %% 1 != 0) || is_contrast) return()
   note(
     name, " holds only ", listing(distinct), " and was taken as a number, with one slope. If these stand for ",
     "conditions, make it a factor with ", spell("factor", name), "."
@@ -163,7 +166,8 @@ check_lacking_terms <- function(plan, rows, units, predictors) {
     columns <- unlist(plan$design[if (unit == "word") c(of_text[1], of_word[1]) else parts[[unit]]])
     caution(
       "The formula has no intercept for each ", unit, ", though each ", unit, " has one value of ", listing(lacking),
-      ". Its rows then count as independent, and the p values are too small. Add (1 | ", as_code(term_code(columns)), ")."
+      ". Its rows then count as independent, and the p values are too small. Add (1 | ",
+      as_code(term_code(columns)), ")."
     )
   }
 }
@@ -178,11 +182,12 @@ check_missing_with_outcome <- function(plan, work) {
     lacking <- by_row(is.na(table_of(work)[[name]]))[known]
     if (sum(lacking) < 10 || name %in% names_in(calls_to("is.na", plan$roles$predictors))) next
     usual <- outcome == which.max(tabulate(outcome[lacking]))
-    if (mean(usual)^sum(lacking) >= 1e-4 || mean(lacking[usual]) <= max(0.1, 20 * mean(lacking[!usual]))) next
+    if (mean(usual[lacking]) <= 0.9 || mean(usual)^sum(lacking) >= 1e-4) next
+    if (mean(lacking[usual]) <= max(0.1, 20 * mean(lacking[!usual]))) next
     refuse(
       "Whether ", name, " has a value depends on the outcome ", as_code(plan$roles$outcome), ": it is missing in ",
-      count(sum(lacking)), ", which nearly all have the same outcome. The rows that are left would give an effect that ",
-      "is not there. Use a predictor that every row has",
+      count(sum(lacking)), ", which nearly all have the same outcome. The rows that are left would give an effect ",
+      "that is not there. Use a predictor that every row has",
       if (startsWith(name, "eyelm")) ", such as eyelm_skip_probability from a table per word", "."
     )
   }

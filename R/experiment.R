@@ -114,7 +114,8 @@ fit_experiment_model <- function(table, task) {
 
 # The model's columns under stand-in names, since lme4 would run a name as code. The outcome is the first.
 code_experiment <- function(table, task) {
-  real <- unique(c(task$measure, unlist(task[c("groups", "factors", "moderators", "covariates", "others")], use.names = FALSE)))
+  parts <- c("measure", "groups", "factors", "moderators", "covariates", "others")
+  real <- unique(unlist(task[parts], use.names = FALSE))
   own <- stats::setNames(real, paste0("v", seq_along(real), "_"))
   data <- stats::setNames(droplevels(table[real]), names(own))
   stand_ins <- function(names) names(own)[match(unlist(names), own)]
@@ -234,9 +235,30 @@ fitted_cells <- function(model, coded, table) {
   })
 }
 
+# A logistic model has no degrees of freedom of its own, and with few readers or items Wald's z finds an effect between
+# them too readily. Such a coefficient gets their number, less that of the coefficients between them. Others get Inf.
+between_df <- function(model, coded) {
+  design <- fixed_design(model)
+  df <- rep(Inf, ncol(design))
+  for (group in if (inherits(model, "glmerMod")) coded$groups) {
+    units <- coded$data[[group]]
+    between <- apply(design, 2, constant_within, groups = units)
+    if (anyDuplicated(units) && nlevels(units) > sum(between)) {
+      df[between] <- pmin(df[between], nlevels(units) - sum(between))
+    }
+  }
+  replace(df, colnames(design) == "(Intercept)", Inf)
+}
+
 # Each coefficient's `parts` are the columns that it multiplies, each with the number of its contrast.
 experiment_effects <- function(model, coded, separated) {
   fixed <- fixed_effects(model)
+  between <- between_df(model, coded)
+  for (k in which(is.finite(between))) {
+    margin <- stats::qt(0.975, between[k]) * fixed$std_error[k]
+    fixed[k, c("df", "p_value")] <- c(between[k], 2 * stats::pt(-abs(fixed$statistic[k]), between[k]))
+    fixed[k, c("conf_low", "conf_high")] <- fixed$estimate[k] + c(-margin, margin)
+  }
   sizes <- c("estimate", "std_error", "conf_low", "conf_high")
   for (name in names(coded$units)) {
     fixed[fixed$term == name, sizes] <- fixed[fixed$term == name, sizes] / coded$units[[name]]
@@ -249,7 +271,7 @@ experiment_effects <- function(model, coded, separated) {
   })
 }
 
-# A term with several coefficients is also tested as a whole: by F, or by Wald's chi-squared if it is binomial.
+# A term with several coefficients is also tested as a whole: by F, or without df by Wald's chi-squared.
 omnibus_tests <- function(model, coded, separated) {
   table <- stats::coef(summary(model))
   terms <- gsub("_[0-9]+", "_", rownames(table))
@@ -261,6 +283,10 @@ omnibus_tests <- function(model, coded, separated) {
     if (stats::family(model)$family == "gaussian") {
       contrasts <- diag(length(own))[own, ]
       df <- if (inherits(model, "lm")) stats::df.residual(model) else lmerTest::contestMD(model, contrasts)$DenDF
+    } else if (is.finite(between <- min(between_df(model, coded)[own]))) {
+      df <- between
+    }
+    if (!is.na(df)) {
       statistic <- statistic / sum(own)
       p_value <- stats::pf(statistic, sum(own), df, lower.tail = FALSE)
     }

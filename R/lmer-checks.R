@@ -15,8 +15,8 @@ check_design <- function(plan, work) {
   outcome <- if (is.matrix(outcome)) drop(outcome[used, , drop = FALSE]) else outcome[used]
   check_outcome(outcome, as_code(plan$roles$outcome), plan)
   check_widths(plan, work)
-  check_units(plan, work, outcome)
   if (!plan$tmb && !plan$simplify) for (bar in plan$roles$bars) check_double_bar(bar, work)
+  check_units(plan, work, outcome)
   work$degenerate <- unlist(lapply(plan$roles$bars, function(bar) {
     lapply(groupings_in(bar[[3]]), check_grouping, outcome = outcome, plan = plan, work = work)
   }))

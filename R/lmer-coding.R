@@ -100,7 +100,8 @@ check_marks <- function(values, name) {
   for (mark in intersect(missing_marks, values)) {
     refuse(
       name, " holds '", mark, "', which may be a condition or the lack of one. To leave those rows out, use ",
-      spell("where", paste0(name, " != '", mark, "'")), ". If the levels are right, list them with ", spell("levels"), "."
+      spell("where", paste0(name, " != '", mark, "'")), ". If the levels are right, list them with ",
+      spell("levels"), "."
     )
   }
 }

@@ -92,7 +92,7 @@ plan_extras <- function(settings, known) {
   )
   # Each option that was set, by the one without which it does nothing.
   needs <- c(fold_by = "folds", seed = "folds", adjust = "means")
-  is_set <- vapply(names(needs), function(name) toString(settings[[name]]) != toString(default_settings()[[name]]), TRUE)
+  is_set <- vapply(settings[names(needs)], toString, "") != vapply(default_settings()[names(needs)], toString, "")
   plan$idle <- needs[is_set & lengths(plan[needs]) == 0]
   plan
 }

@@ -25,8 +25,11 @@ def design(simulate: Callable[[Random, bool], Study]) -> Callable[[Random, bool]
 def findings(name: str, seed: int, planted: bool) -> dict[str, bool]:
     """For each effect of one study, whether the write-up calls any test of it significant."""
     source, options = DESIGNS[name](np.random.default_rng([seed, planted, *name.encode()]), planted)
+    usual: dict[str, Any] = {"factors": "cond", "measures": "rt", "cores": 1}
     with collect_notes(quiet=True):
-        tables = eyetools.experiment(source, cores=1, **({"factors": "cond", "measures": "rt"} | options)).tables
+        results = eyetools.experiment(source, **(usual | options))
+    assert not isinstance(results, str)  # only a plan is
+    tables = results.tables
     tests = pd.concat([tables[kind] for kind in ("effects", "tests") if kind in tables]).query("term != '(Intercept)'")
     effects = tests["term"].str.replace(r"^cond[a-d]$", "cond", regex=True)
     return (tests["p_adjusted"] < 0.05).groupby(effects.to_numpy(), sort=False).any().to_dict()

@@ -30,7 +30,7 @@ for (region in unique(table$region)) for (measure in names(table)[-(1:5)]) {
   bar <- "|"
   repeat {
     bars <- ifelse(lengths(left) > 1, bar, "|")
-    random <- sprintf("(%s %s %s)", sapply(left, paste, collapse = " + "), bars, names(left))
+    random <- sprintf("(0 + %s %s %s)", sapply(left, paste, collapse = " + "), bars, names(left))
     formula <- reformulate(c("freq * plaus", random), if (binary) measure else sprintf("log(%s)", measure))
     model <- suppressMessages(suppressWarnings(
       if (binary) glmer(formula, rows, binomial, glmerControl("bobyqa")) else lmer(formula, rows)
@@ -40,9 +40,9 @@ for (region in unique(table$region)) for (measure in names(table)[-(1:5)]) {
     sds <- subset(as.data.frame(VarCorr(model)), grp != "Residual")
     sds <- transform(sds, grp = sub("[.][0-9]+$", "", grp), var1 = sub("(Intercept)", "1", var1, fixed = TRUE))
     sds <- sds[order(sds$var1 == "1", !grepl(":", sds$var1), sds$sdcor), ]
-    groups <- unique(sds$grp[sds$sdcor < 1e-4 * sigma(model)])
-    for (group in if (length(groups)) groups else sds$grp[1]) {
-      if (length(unlist(left)) > 1) left[[group]] <- setdiff(left[[group]], sds$var1[sds$grp == group][1])
+    weak <- if (isSingular(model)) sds[sds$sdcor < 1e-4 * sigma(model), ] else sds[1, ]
+    for (k in seq_len(nrow(weak))) {
+      if (length(unlist(left)) > 1) left[[weak$grp[k]]] <- setdiff(left[[weak$grp[k]]], weak$var1[k])
       left <- Filter(length, left)
     }
   }

@@ -40,7 +40,7 @@ def replication_plot(effects: pd.DataFrame) -> Figure:
         panels = figure.subplots(2, effects["outcome"].nunique(), sharey=True, squeeze=False).T.ravel()
         for axes, (_, rows) in zip(panels, effects.groupby(["outcome", "predictor"], sort=False), strict=True):
             scale, heights = rows["predictor_sd"] / rows["outcome_sd"], np.arange(len(rows))
-            colours = rows["verdict"].map(COLOURS).tolist()
+            colours = rows["verdict_paper_model"].map(COLOURS).tolist()
             axes.axvline(0, color=GREY, linewidth=0.8)
             axes.hlines(heights, rows["conf_low"] * scale, rows["conf_high"] * scale, colors=colours)
             axes.scatter(rows["estimate"] * scale, heights, c=colours, s=26, zorder=3)
@@ -73,7 +73,7 @@ def main(corpora: Path, models: Path | None, output: Path, quick: bool) -> None:
     output.mkdir(parents=True, exist_ok=True)
     write_table(effects, output / "replication.csv")
     save_figure(replication_plot(effects), output / "replication.png")
-    cells = effects.assign(cell=[f"{row.estimate:+.3f} {row.verdict}" for row in effects.itertuples()])
+    cells = effects.assign(cell=[f"{row.estimate:+.3f} {row.verdict_paper_model}" for row in effects.itertuples()])
     table = cells.pivot_table("cell", ["outcome", "predictor", "paper_sign"], "corpus", "first", sort=False)
     click.echo(table.reset_index().to_markdown(index=False))
 

@@ -27,7 +27,7 @@ def experiment(source: str | None, **settings: Any) -> None:
     """
     # The library reads the file itself, since it must know which choices depart from it.
     context, given = click.get_current_context(), settings | {"source": source}
-    flags = {
+    flags: dict[str, Any] = {
         name: one for name, one in given.items() if context.get_parameter_source(name) is ParameterSource.COMMANDLINE
     }
     click.echo(eyetools.experiment(config=context.meta.get("config"), **flags))

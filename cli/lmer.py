@@ -47,7 +47,7 @@ def lmer(table: str, output: tuple[str, ...], residual_plot: str | None, as_json
 
     \b
     Examples:
-      eyetools lmer table.csv --formula "log(nfd) ~ surprisal + (1|reader_id) + (1|text_id)"
+      eyetools lmer table.csv --formula "log(nfd) ~ surprisal + (1|reader_id) + (1|text_id/word_index)"
       eyetools lmer table.csv --formula "gaze ~ cond + (cond|reader_id)" --where "gaze >= 80" \\
           --contrast cond=half --reference cond=low --simplify -o report.docx
     """
@@ -76,7 +76,7 @@ def lmer(table: str, output: tuple[str, ...], residual_plot: str | None, as_json
 @click.option("--against", required=True, metavar="F0", help="The baseline's formula.")
 @output_table
 def compare(table: str, formula: tuple[str, ...], against: str, output: str | None, **options: Any) -> None:
-    """Compare formulas with one baseline and with each other, on the same rows and the same held-out texts.
+    """Compare formulas with one baseline and with each other, on the same rows and the same held-out items.
 
     \b
     Example:

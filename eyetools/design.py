@@ -423,6 +423,8 @@ def missing_with_outcome(predictor: pd.Series, outcome: pd.Series) -> bool:
     if lacking.sum() < 10:
         return False
     usual = outcome == outcome[lacking].mode().iloc[0]
+    if usual[lacking].mean() <= 0.9:
+        return False
     by_chance = usual.mean() ** lacking.sum()
     return bool(by_chance < 1e-4 and lacking[usual].mean() > max(0.1, 20 * lacking[~usual].mean()))
 

@@ -14,7 +14,7 @@ et_compare(formula, against, data, ...)
 \item{data}{A data frame, or the name of a table's file.}
 
 \item{...}{Options of \code{\link[=et_lmer]{et_lmer()}}. \code{folds = 10} adds the gain in log-likelihood on held-out values of \code{fold_by}
-(texts, by default), which \code{seed} deals into folds.}
+(items, by default), which \code{seed} deals into folds.}
 }
 \value{
 A data frame of one row: \code{chisq}, \code{df}, \code{p_value}, \code{delta_log_lik}, \code{n_obs}, whether either fit is \code{singular}

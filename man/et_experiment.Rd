@@ -39,21 +39,29 @@ surprisal and chance of a skip before anything is recorded.
 \item \code{measures}: The columns to model. By default those of first_fixation, gaze, go_past, total_time, skipped, regression_out that there are.
 \item \code{transform}: How a measure is modelled: log, raw or binomial. By default times are logged, and yes-or-no is binomial.
 \item \code{covariates}: Columns to control for. A feature such as length or surprisal is computed if it is not there.
+\item \code{moderators}: Numbers that interact with the factors, such as a reader's score. Each is standardised.
 \item \code{reader}: The column of readers. By default reader_id, subject or the like.
-\item \code{item}: The column of items, or none. By default item, or else text_id.
+\item \code{item}: The column of items, or none. By default item, item_nr or the like.
+\item \code{between_readers}: Readers' ids are reused across the levels of these columns, and are other people.
+\item \code{between_items}: Items' ids are reused across the levels of these columns, and are other items.
+\item \code{repeated = FALSE}: The readers really read the same items more than once.
 \item \code{per}: What an observation is. By default a region of a trial, or without regions a trial.
+\item \code{missing}: A number that stands for a missing value, such as -999, or rt=-999 for one column. 0 makes a time's 0 a skip.
 \item \code{where}: Keep only the rows that meet this condition, in R code: gaze >= 80.
+\item \code{limits}: That measure is missing outside these values, as in gaze=80:1200. Either may be left out.
 \item \code{trim_sd}: Leave out values more than N SDs from the mean of their reader and condition.
 \item \code{trim_by}: Trim within the cells of these columns instead, such as reader_id.
+\item \code{reason}: Why data were left out, for the methods. RULE is the rule as typed, its column, or its option, as in drop-long.
 \item \code{pooled = FALSE}: Take the means and SDs over all observations, instead of averaging each reader first.
 \item \code{levels}: The order of a factor's levels. By default, sorted.
 \item \code{reference}: The level that the others are compared with.
 \item \code{contrast}: A factor's coding: half, treatment, sum, successive, helmert. By default half, as -0.5 and +0.5.
 \item \code{labels}: What the report calls a factor, level, measure, region or term.
 \item \code{random = "maximal"}: The random terms to start from: maximal, intercepts, or terms such as (1|reader_id).
-\item \code{simplify = TRUE}: Reduce the random terms until the fit converges and is not singular.
-\item \code{adjust = "holm"}: How p values are corrected for testing several measures.
-\item \code{adjust_over = "measures"}: Correct over the measures of each region, or over all regions too.
+\item \code{simplify = TRUE}: If a fit is singular, remove the correlations and the variances of zero.
+\item \code{adjust = "holm"}: How p values are corrected for testing several measures and regions.
+\item \code{adjust_over = "all"}: Correct over all the tests of an effect, or each coefficient only over the measures of each region.
+\item \code{primary}: The planned region. It is corrected by itself, and the others are exploratory.
 \item \code{alpha = 0.05}: A corrected p value below this is called significant.
 \item \code{robustness = FALSE}: Also refit every effect under a grid of other defensible choices.
 \item \code{vary}: The values of one choice in that grid, as in drop_long=none,800,1200.
@@ -66,7 +74,8 @@ surprisal and chance of a skip before anything is recorded.
 
 \itemize{
 \item \code{factors}: The columns that hold the conditions, as in freq,plaus.
-\item \code{item = "item"}: The column that is the same in all the versions of an item.
+\item \code{item}: The column that is the same in all the versions of an item. By default item or the like.
+\item \code{between_items}: Factors whose levels have different items, whatever their numbers.
 \item \code{add}: Which of length, frequency, surprisal and eyelm to compare. By default, all.
 \item \code{intended}: A difference that is the manipulation, and no confound, as in freq=frequency.
 \item \code{alpha = 0.05}: A difference with a p value below this is flagged.

@@ -19,7 +19,7 @@ et_lmer(
   center = NULL,
   against = NULL,
   folds = NULL,
-  fold_by = "text_id",
+  fold_by = NULL,
   seed = 1,
   means = NULL,
   adjust = "tukey",
@@ -33,7 +33,13 @@ et_lmer(
   encoding = NULL,
   decimal = NULL,
   sheet = NULL,
-  ...
+  ...,
+  missing = NULL,
+  limits = NULL,
+  reason = NULL,
+  between_readers = NULL,
+  between_items = NULL,
+  repeated = FALSE
 )
 }
 \arguments{
@@ -83,10 +89,21 @@ columns \code{trim_by}, which by default is the reader.}
 \item{encoding, decimal, sheet}{For a file: its encoding, its decimal mark, and the sheet of a workbook.}
 
 \item{...}{Nothing: an unknown option is refused, with a hint.}
+
+\item{missing}{Numbers that stand for a missing value, as in \code{-999}, or \code{c(rt = 0)} for one column.}
+
+\item{limits}{Values outside which a column of the formula is missing, as in \code{c(gaze = "80:1200")}.}
+
+\item{reason}{Why rows were left out, for the methods, as in \code{c("gaze >= 80" = "too short for reading")}.}
+
+\item{between_readers, between_items}{Columns across whose levels an id stands for another reader, or item.}
+
+\item{repeated}{Whether the readers really read the same items more than once.}
 }
 \value{
 An \code{lmerModLmerTest}, \code{glmerMod}, \code{glmmTMB}, \code{lm} or \code{glm}, on which \code{summary}, \code{anova}, \code{predict}, \code{update}
-and emmeans work. New data for \code{predict} must be scaled as the fitted data were. After \code{where} or any option that
+and emmeans work. \code{predict} scales new data as the table was scaled, unless you say \code{scaled = TRUE}.
+After \code{where} or any option that
 codes, scales or trims, \code{update} with other \code{data} stops (\code{.used} is not found), since it would ignore those
 options: call \code{et_lmer} again. \code{\link[=et_summary]{et_summary()}} gives its tables, without any figure that cannot be trusted, and
 \code{\link[=et_save]{et_save()}} writes them.

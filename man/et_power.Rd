@@ -32,8 +32,8 @@ variances are those of a pilot's model, or those that you state.
 \item \code{effect}: The true size of a fixed effect, on the model's scale. By default, the pilot's.
 \item \code{sd}: A true SD: of residual, of a group such as item, or of a slope such as item:cond.
 \item \code{family = "gaussian"}: gaussian, binomial or poisson.
-\item \code{between_readers}: Without a table: factors that vary between readers.
-\item \code{between_items}: Without a table: factors that vary between items.
+\item \code{between_readers}: Factors that vary between readers. With a table: columns across which readers' ids are reused.
+\item \code{between_items}: Factors that vary between items. With a table: columns across which items' ids are reused.
 \item \code{reader_column}: The column of readers, if its name does not show it.
 \item \code{item_column}: The column of items, if its name does not show it.
 \item \code{simulations = 200}: How many studies of each size to simulate.
@@ -46,10 +46,13 @@ variances are those of a pilot's model, or those that you state.
 \item \code{trim_by}: The columns within which to trim. By default, the reader.
 \item \code{factor}: Take these columns as labels, not numbers.
 \item \code{levels}: The order of a factor's levels.
-\item \code{contrast}: A factor's coding: treatment (the default), sum, half (-0.5, +0.5), successive or helmert.
+\item \code{contrast}: A factor's coding: half (the default, as in analyze experiment), treatment, sum, successive or helmert.
 \item \code{reference}: A factor's baseline.
 \item \code{scale}: Standardise these columns over the rows fitted.
 \item \code{center}: Subtract the mean of the rows fitted from these columns.
+\item \code{missing}: A number that stands for a missing value, such as -999, or rt=-999 for one column. 0 makes a time's 0 a skip.
+\item \code{limits}: That measure is missing outside these values, as in gaze=80:1200. Either may be left out.
+\item \code{repeated = FALSE}: The readers really read the same items more than once.
 \item \code{labels}: The text to show in tables and figures for a term, a column or a level.
 }
 }

@@ -52,17 +52,17 @@ from data frames. No fixation is removed unless an option asks for it.
 \item \code{end_message}: In ASC files, the message at which reading ends. END is the end of the recording.
 \item \code{exclude}: Trials to leave out, as in type=practice,filler or reader_id=s07.
 \item \code{exclude_readers}: Readers to leave out, by their mean over all their trials, as in accuracy\<0.75.
-\item \code{exclude_trials}: A table of single trials to leave out, by reader_id and text_id or trial_id, as inspect saves.
+\item \code{exclude_trials}: A table of single trials to leave out, by reader_id and item, text_id or words, as inspect saves.
 \item \code{regions}: A named span of words, as in critical=start:end or spillover=end+1.
 \item \code{clean}: Clean the fixations by a preset: eyettention, scandl, dataviewer.
 \item \code{start_within}: Drop the fixations of a trial that precede its first on one of the first N words.
 \item \code{drop_strays = FALSE}: Drop the fixations that the assignment of lines flags as is_stray.
-\item \code{drop_blinks = FALSE}: Drop fixations next to a blink.
+\item \code{drop_blinks = FALSE}: Drop fixations next to a blink. The times that they were part of are missing.
 \item \code{merge_short}: Add each fixation shorter than this many ms to a neighbour on the same word.
 \item \code{merge_within}: Merge short fixations by distance, not by word: in letters (1) or in degrees (0.5deg).
 \item \code{pixels_per_degree}: For distances in degrees. By default, Data Viewer's CURRENT_FIX_X_RESOLUTION.
 \item \code{drop_short}: Drop fixations shorter than this many ms.
-\item \code{drop_long}: Drop fixations longer than this many ms.
+\item \code{drop_long}: Drop fixations longer than this many ms. The times that they were part of are missing.
 }
 }
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eyetools import InputError, read_corpus
-from eyetools.measures import FURTHER_MEASURES, MEASURES, region_measures, word_measures
+from eyetools.measures import FURTHER_MEASURES, MEASURES, region_measures, saccade_measures, word_measures
 
 NAN = np.nan
 
@@ -31,6 +31,8 @@ def by_definition(path, word):
     """One word's measures, read off the definitions in docs/reading-measures.md."""
     places = [place for place, _ in path]
     on_word = [duration for place, duration in path if place == word]
+    if not any(places):  # the trial was lost
+        return [NAN] * 10
     if not on_word:
         return [NAN] * 6 + [0, True, NAN, NAN]
     on_text = [place for place in places if place]
@@ -81,7 +83,7 @@ PATHS = st.lists(
 def test_measures_follow_their_definitions_in_any_row_order(paths, seed):
     table = word_measures(corpus_of(paths, seed=seed)).sort_values("reader_id", kind="stable")
     np.testing.assert_array_equal(as_rows(table), [by_definition(path, w) for path in paths for w in range(1, 6)])
-    read = table[~table["skipped"]]
+    read = table[~table["skipped"].fillna(True)]
     assert (np.diff(read[["first_fixation", "gaze", "right_bounded", "go_past"]], axis=1) >= 0).all()
     assert table["total_time"].sum() == sum(duration for path in paths for word, duration in path if word)
 
@@ -214,3 +216,22 @@ def test_data_viewers_own_measures_are_reproduced(corpora, name, first_id, rows,
     rightmost = table[~table["skipped"]].groupby(["reader_id", "TRIAL_INDEX"]).tail(1).index
     assert differs.sum() == differs[rightmost].sum() == unpassed
     assert (theirs["IA_REGRESSION_PATH_DURATION"] > theirs["IA_DWELL_TIME"])[differs].all()
+
+
+@given(PATHS, st.integers(0, 9))
+def test_a_dropped_long_fixation_is_one_whose_duration_is_unknown(tmp_path_factory, paths, seed):
+    paths = [[*path, (5, 100)] for path in paths]
+    landing = np.arange(sum(map(len, paths))) % 4.0
+    cleaned = read_corpus(read_corpus(corpus_of(paths, seed=seed, landing=landing), drop_long=800), drop_long=600)
+    cleaned.save(folder := tmp_path_factory.mktemp("corpus"))
+    unknown = [[(place, NAN if duration > 600 else duration) for place, duration in path] for path in paths]
+    expected = corpus_of(unknown, seed=seed, landing=landing)
+    found, wanted = (
+        word_measures(one).sort_values("reader_id", kind="stable") for one in (read_corpus(folder), expected)
+    )
+    np.testing.assert_array_equal(as_rows(found), [by_definition(path, w) for path in unknown for w in range(1, 6)])
+    further = [one[list(FURTHER_MEASURES)].to_numpy(dtype=float, na_value=NAN) for one in (found, wanted)]
+    np.testing.assert_array_equal(*further)
+    assert cleaned.fixations["duration"].max() <= 600
+    saccades = saccade_measures(expected.fixations).dropna(subset="nfd")
+    assert saccade_measures(cleaned.fixations)["nscd"].tolist() == saccades["nscd"].tolist()

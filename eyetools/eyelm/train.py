@@ -24,7 +24,7 @@ from ..compute.runtime import Runtime
 from ..io import provenance, replacing
 from ..lm import locate
 from ..lm.lexical import language_code
-from ..messages import InputError, note, progress, spell
+from ..messages import InputError, note, progress, spell, tell
 from ..options import DEFAULT_LM
 from .config import LEXICAL_INPUTS, LM_INPUTS, Config, Schedule, TrainingOptions, mode_of
 from .data import Dataset, Scanpath, fingerprint, hold_out_validation
@@ -319,7 +319,7 @@ class _Trainer:
         for number, optimizer in enumerate(self.optimizers):
             state = {int(key[2:]): values for key, values in groups.items() if key.startswith(f"{number}.")}
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-        note(f"Training resumes at step {done.step}, from {file}.")
+        tell(f"Training resumes at step {done.step}, from {file}.")
         return done
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..corpus import Corpus, WordLookup, layout_column
 from ..io import first_row, fold
-from ..messages import InputError, note
+from ..messages import InputError, note, tell
 from ..names import TEXT_NAMES
 from .align import align, texts_by_labels
 from .boxes import boxes_of, laid_over, landings, locate, pixels
@@ -180,5 +180,5 @@ def with_lines_of_fixations(corpus: Corpus, heights: np.ndarray) -> Corpus:
     if not lines.max() > 1:
         return corpus
     known = lines.notna().groupby(texts).all()
-    note(f"The lines of {known.sum():,} of {len(known):,} texts follow from those of the fixations.")
+    tell(f"The lines of {known.sum():,} of {len(known):,} texts follow from those of the fixations.")
     return replace(corpus, words=add_layout(Table(corpus.words, ""), None, line=lines.sort_index()).frame)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..corpus import WordLookup, trial_keys
 from ..io import as_text, first_row, fold, whole_numbers
-from ..messages import InputError, listing, nearest, note, spell
+from ..messages import InputError, listing, nearest, note, spell, tell
 from .table import Table, use_column
 
 _EYES = {"l": "left", "left": "left", "r": "right", "right": "right"}
@@ -51,11 +51,16 @@ def _durations(table: Table) -> pd.Series:
         )
     medians = durations[durations > 0].groupby(table.frame["reader_id"]).median()
     for odd, unit in ((medians < _SHORTEST_MS, "seconds"), (medians > _LONGEST_MS, "microseconds")):
-        if odd.any() and not table.stored:
-            raise InputError(
-                f"{table.label}: the median {durations.name} is {medians[odd].iloc[0]:,g} for reader(s) "
-                f"{listing(medians.index[odd], 3)}. Are they in {unit}? Durations must be in ms, so convert them."
-            )
+        if not odd.any():
+            continue
+        message = (
+            f"{table.label}: the median {durations.name} is {medians[odd].iloc[0]:,g} for reader(s) "
+            f"{listing(medians.index[odd], 3)}. Are they in {unit}? Durations must be in ms, so convert them."
+        )
+        # A fixation that is timed in seconds has decimals.
+        if not table.stored and (unit == "microseconds" or (durations.dropna() % 1 > 0).any()):
+            raise InputError(message)
+        note(message)
     return durations
 
 
@@ -114,7 +119,7 @@ def _with_own_index(table: Table, trials: np.ndarray) -> Table:
     if (negative := index < 0).any():
         raise InputError(f"{table.label}, row {first_row(negative) + 1}: {index.name} is negative. Count from 1.")
     if from_zero := bool(index.min() == 0):
-        note(f"{table.label}: {index.name} counts from 0; fixation_index counts from 1.")
+        tell(f"{table.label}: {index.name} counts from 0; fixation_index counts from 1.")
     return table.put("fixation_index", index + from_zero)
 
 
@@ -135,7 +140,7 @@ def _onset_column(table: Table, trials: np.ndarray) -> str | None:
 
 def _order_without_index(table: Table, trials: np.ndarray, onset: str | None) -> pd.Series:
     if onset:
-        note(f"{table.label} has no fixation_index, so the fixations are ordered by the times in {onset}.")
+        tell(f"{table.label} has no fixation_index, so the fixations are ordered by the times in {onset}.")
         return table.frame[onset].groupby(trials).rank(method="first").astype("int64")
     places = table.frame.groupby(trials).cumcount()
     if (again := (np.diff(trials, prepend=-1) != 0) & (places > 0)).any():

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..corpus import Corpus, Text
 from ..io import as_text
-from ..messages import InputError, listing, note, spell
+from ..messages import InputError, listing, note, spell, tell
 from .boxes import letter_counts
 from .table import Table
 
@@ -114,7 +114,7 @@ def _report(areas: Table, lost: np.ndarray, all_lost: bool, texts: Table | None)
             f"{areas.label}: the interest areas are single letters ({spelt} ...), and nothing shows where a word ends. "
             f"Export IA_LEFT and IA_RIGHT too, or give a folder of both reports, and the texts with {spell('words')}."
         )
-    note(f"{areas.label}: the areas are single letters, and were joined into words.")
+    tell(f"{areas.label}: the areas are single letters, and were joined into words.")
     if lost.any():
         names = (f"{reader} {trial}" for reader, trial in areas.frame[TRIAL][lost].to_numpy())
         cause = f"spell no text of {texts.label}" if texts else "do not show where words end"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..corpus import EDGES, Text, WordLookup
 from ..io import as_text, find_column, first_row, ids, limits, looks_like, make_room, whole_numbers
-from ..messages import InputError, listing, nearest, note, spell
+from ..messages import InputError, listing, nearest, note, spell, tell
 from .source import Part, Source
 from .table import Table, use_column
 
@@ -98,7 +98,7 @@ def shared_item_condition(table: Table) -> str | None:
         return None
     if not keys.duplicated().any() or keys.assign(condition=table.frame[condition]).duplicated().any():
         return None
-    note(f"{table.label}: conditions share an item number, so text_id is the item and its {condition}, joined by _.")
+    tell(f"{table.label}: conditions share an item number, so text_id is the item and its {condition}, joined by _.")
     return condition
 
 
@@ -164,7 +164,7 @@ def _name_whole_texts(table: Table) -> Table:
                 f"{table.label}, row {row + 1}: {name} {text_ids.iloc[row]} occurs twice. Give each text its own id, "
                 f"or name the columns that tell them apart, as in {use_column('text_id', f'{name}+condition')}."
             )
-        note(f"{table.label}: {name} does not tell the texts apart, so text_id numbers the rows from 1.")
+        tell(f"{table.label}: {name} does not tell the texts apart, so text_id numbers the rows from 1.")
     return table.naming(text_id=()).put("text_id", as_text(pd.Series(range(1, len(table.frame) + 1))))
 
 
@@ -200,7 +200,7 @@ def _number_words(table: Table) -> tuple[Table, bool]:
     from_zero = bool(positions.min() == 0)
     _check_positions(table, name, positions, first=0 if from_zero else 1)
     if from_zero:
-        note(f"{table.label}: {name} counts from 0; word_index counts from 1, and the source's column is kept.")
+        tell(f"{table.label}: {name} counts from 0; word_index counts from 1, and the source's column is kept.")
     keep_source = from_zero or not table.is_ours("word_index")
     return table.put("word_index", positions + from_zero, keep_source), from_zero
 
@@ -267,7 +267,7 @@ def with_marked_regions(table: Table, marker: str | None) -> Table:
         regions = passed + 1 - passed[marks.groupby(texts).transform("any")].min()
     sizes = regions.groupby(texts).max().clip(lower=1)
     spread = f"{sizes.min():g} to " * bool(sizes.min() < sizes.max()) + f"{sizes.max():g}"
-    note(f"{table.label}: removed the sign {marker}, which parts each text into {spread} region(s).")
+    tell(f"{table.label}: removed the sign {marker}, which parts each text into {spread} region(s).")
     frame = make_room(table.frame, ["region"])
     bare = frame["word"].str.replace(signs, "", regex=True).str.strip()
     frame = frame.assign(word=bare, region=regions.clip(lower=1).astype("int64"))

@@ -36,18 +36,17 @@ def check_folder(
         raise InputError(f"{there} cannot be written: permission denied. Choose another folder.")
     written = written_in(path)
     sources = [Path(source).expanduser() for source in inputs]
-    for name in dict.fromkeys([*names, *written.get(kind, ())]):
-        file = path / name
-        if not os.path.lexists(file):
-            continue
+    files = [path / name for name in dict.fromkeys([*names, *written.get(kind, ())]) if os.path.lexists(path / name)]
+    for file in files:
         if file.exists() and any(source.exists() and file.samefile(source) for source in sources):
             raise InputError(f"{file} is also an input, and would be overwritten. Choose another folder.")
-        owner = next((other for other, files in written.items() if name in files), None)
+    for file in files:
+        owner = next((other for other, listed in written.items() if file.name in listed), None)
         if owner is None:
             cause = "eyetools has no record of writing it"
         elif owner != kind:
             cause = f"it belongs to the {owner} that eyetools saved there"
-        elif not file.is_file() or _checksum(file) != written[kind][name]:
+        elif not file.is_file() or _checksum(file) != written[kind][file.name]:
             cause = "it has been changed since eyetools wrote it"
         else:
             continue

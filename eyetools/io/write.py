@@ -31,6 +31,8 @@ _SCRATCH = re.compile(r"[/\\]\.eyetools-[^/\\]+([/\\]new)?")
 _CHUNK_CELLS, _CHUNK_ROWS = 100_000, 500
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 
+_Move = tuple[Path, Path]
+
 
 def check_output(
     path: str | Path | None, inputs: Iterable[str | Path] = (), suffixes: Iterable[str] | None = TABLE_SUFFIXES
@@ -75,7 +77,7 @@ class Outputs:
 
     def __init__(self) -> None:
         self._cleanup = ExitStack()
-        self._files: list[tuple[Path, Path]] = []
+        self._files: list[_Move] = []
         self._folders: list[_Folder] = []
         self._current = Path()
 
@@ -129,30 +131,26 @@ class Outputs:
         )
 
     def _replace(self) -> None:
+        in_folders = [file for folder in self._folders for file in sorted(folder.scratch.iterdir())]
+        for file in [*(scratch for scratch, _ in self._files), *in_folders]:
+            self._current = file
+            _check_whole(file)
         moves = list(self._files)
-        # Files that go before any new one comes, so that not even a kill can leave a mixture of two outputs.
+        # Old files go before any new one comes, so that not even a kill can leave a mixture of two outputs.
         removals = [(target, scratch.with_name(".old")) for scratch, target in moves if target.exists()]
         if len(moves) == 1 and not self._folders:
             removals = []
         with ExitStack() as locks:
             for folder in self._folders:
-                names = sorted(file.name for file in folder.scratch.iterdir())
-                if not folder.target.exists():
+                self._current = folder.target
+                if folder.target.exists():
+                    locks.enter_context(locked(folder.target))
+                    gone, new = _merged(folder)
+                    removals, moves = removals + gone, moves + new
+                else:
                     list_files(folder.scratch, folder.target, folder.kind)
                     moves.append((folder.scratch, folder.target))
-                    continue
-                locks.enter_context(locked(folder.target))
-                check_folder(folder.target, folder.kind, names, folder.inputs)
-                list_files(folder.scratch, folder.target, folder.kind)
-                earlier = [
-                    folder.target / name for name in (*written_in(folder.target).get(folder.kind, ()), LIST_FILE)
-                ]
-                removals += [(file, folder.scratch.with_name(f".old-{file.name}")) for file in earlier if file.exists()]
-                moves += [(folder.scratch / name, folder.target / name) for name in (LIST_FILE, *names)]
             for scratch, target in moves:
-                for file in scratch.iterdir() if scratch.is_dir() else [scratch]:
-                    self._current = file
-                    _check_whole(file)
                 if target.is_file():
                     shutil.copymode(target, scratch)
             with ExitStack() as undo:  # on Windows, a file that is open in Excel fails only here
@@ -160,6 +158,16 @@ class Outputs:
                     source.replace(target)
                     undo.callback(_move_back, target, source)
                 undo.pop_all()
+
+
+def _merged(folder: _Folder) -> tuple[list[_Move], list[_Move]]:
+    """The moves that take an earlier output out of a folder, and those that put the new one in."""
+    names = sorted(file.name for file in folder.scratch.iterdir())
+    check_folder(folder.target, folder.kind, names, folder.inputs)
+    list_files(folder.scratch, folder.target, folder.kind)
+    earlier = [folder.target / name for name in (*written_in(folder.target).get(folder.kind, ()), LIST_FILE)]
+    removals = [(file, folder.scratch.with_name(f".old-{file.name}")) for file in earlier if file.exists()]
+    return removals, [(folder.scratch / name, folder.target / name) for name in (LIST_FILE, *names)]
 
 
 def _move_back(source: Path, target: Path) -> None:

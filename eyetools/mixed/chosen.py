@@ -31,6 +31,7 @@ class ChosenRows:
         where: list[str],
         absent: Missing,
         label: str = "The table",
+        keep_skips: bool = True,
     ) -> None:
         absent.check_names(table)
         self._measures, self._predictors, self._absent, self._label = measures, predictors, absent, label
@@ -39,7 +40,7 @@ class ChosenRows:
         # A condition may test a measure that is not analysed. A column with a stray cell waits for the conditions.
         numeric = [name for name in table.select_dtypes("number") if name in used or our_name(name)]
         self.table = table.assign(**{name: self._read(table[name]) for name in numeric})
-        kept, self.selections = select_rows(self.table, where, measures, label)
+        kept, self.selections = select_rows(self.table, where, measures, label, keep_skips)
         others = {name: self._read(table[name].where(kept)) for name in used if name not in numeric}
         self.rows = self.table.assign(**others)[kept]
 

@@ -120,7 +120,7 @@ def describe(
     where = conditions_of(where, source.names())
     absent, reuse = Missing(missing, limits), Ids(between_readers, between_items, repeated)
     whole = _read(source, [*cells, *names, *where_columns(source.names(), where, source.label)], over, reuse)
-    chosen = ChosenRows(whole, names, [], where, absent, source.label)
+    chosen = ChosenRows(whole, names, [], where, absent, source.label, keep_skips=False)
     table, n_rows = _with_sound_values(chosen.rows, names, absent, transform), len(whole)
     table, over, unit = _identified(table, cells, names, over, reuse)
     region = find_name(table, "region")

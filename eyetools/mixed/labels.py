@@ -10,7 +10,7 @@ import numpy as np
 
 from ..measures import KINDS
 from ..messages import InputError, nearest, spell
-from .document import capital, missing
+from .document import capital, missing, series
 
 _NAMES = {
     **{name: kind.label for name, kind in KINDS.items()},
@@ -132,8 +132,27 @@ class Labels:
                     pieces.append(self.variable(name))
                 else:
                     pieces.append(f"{self.variable(name)} ({self.contrast(coding, columns.index(suffix))})")
-            labels[term] = self.given.get(term) or " × ".join(pieces)
+            held = self._held_levels([name for name, _ in own], parts.values(), by_factor)
+            labels[term] = self.given.get(term) or " × ".join(pieces) + held
         return labels if len(set(labels.values())) == len(labels) else {one: self.given.get(one, one) for one in labels}
+
+    def _held_levels(
+        self, names: list[str], terms: Iterable[list[tuple[str, Any]]], codings: Mapping[str, Mapping[str, Any]]
+    ) -> str:
+        """Where a term interacts with a factor in treatment coding, its coefficient holds only at that one's baseline.
+
+        >>> codings = [{"factor": f, "levels": ["x", "y"], "terms": [f + "y"], "matrix": [[0], [1]]} for f in "ab"]
+        >>> Labels().coefficients(["ay", "by", "ay:by"], codings)["ay"]
+        'a (y − x) where b is x'
+        """
+        larger = [[name for name, _ in term] for term in terms if set(names) < {name for name, _ in term}]
+        held = []
+        for name in dict.fromkeys(name for term in larger for name in term if name not in names and name in codings):
+            coding = codings[name]
+            for level, weights in zip(coding["levels"], coding["matrix"], strict=True):
+                if not any(weights):
+                    held.append(f"{self.variable(name)} is {self.level(name, level)}")
+        return f" where {series(held)}" if held else ""
 
     def effect(self, term: str) -> str:
         """A term of a formula, such as `freq:plaus`."""

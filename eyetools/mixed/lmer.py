@@ -208,11 +208,16 @@ def rows_where(table: pd.DataFrame, conditions: Names) -> pd.Series:
 
 
 def select_rows(
-    table: pd.DataFrame, conditions: Names, outcomes: Iterable[str] = (), label: str = "The table"
+    table: pd.DataFrame,
+    conditions: Names,
+    outcomes: Iterable[str] = (),
+    label: str = "The table",
+    keep_skips: bool = True,
 ) -> tuple[pd.Series, list[dict[str, Any]]]:
     """`rows_where`, and the `losses` as a fit has them. A condition on one of the `outcomes` counts as trimming.
 
     Where there are outcomes, a condition on a reading time spares the rows that have none, such as skipped words.
+    Without `keep_skips`, it does so only for the sake of another outcome.
     """
     if not conditions:
         return pd.Series(True, index=table.index), []
@@ -221,6 +226,7 @@ def select_rows(
     needed = source.read(list(dict.fromkeys(sources.values())))
     outcomes = list(outcomes)
     spared = [name for name in needed if outcomes and _is_missing_for_skips(needed[name], name in outcomes)]
+    spared = [name for name in spared if keep_skips or outcomes != [name]]
     request = {"where": _listed(conditions), "sources": sources, "outcomes": outcomes, "spared": spared}
     reply = Session().ask("where", needed, label=label, **request)
     for text in reply["notes"]:

@@ -177,7 +177,7 @@ class Reasons:
         known = {_key(name) for names in every for name in names}
         if isinstance(given, Mapping):
             given = [f"{rule}={text}" for rule, text in given.items()]
-        found = {}
+        found: dict[str, str] = {}
         for entry in [given] if isinstance(given, str) else given or ():
             # A rule may hold an equals sign too, so the longest one that fits is meant.
             for sign in reversed(list(re.finditer("=", entry))):

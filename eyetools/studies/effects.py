@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..design import RandomTerm, missing_with_outcome, random_terms
 from ..mixed.labels import Labels
-from ..mixed.rules import Reasons, names_of_limits
+from ..mixed.rules import Reasons, beyond, names_of_limits
 from ..mixed.workers import Workers
 from .factorial import Analysis, Layout
 
@@ -95,8 +95,8 @@ def usable_rows(
     leave_out("missing", measure, rows[measure].isna().to_numpy(), "missing")
     if measure in layout.limits:
         low, high = layout.limits[measure]
-        beyond = ~rows[measure].between(low, high).to_numpy()
-        leave_out("limits", beyond(low, high), beyond, *names_of_limits(measure, low, high))
+        outside = ~rows[measure].between(low, high).to_numpy()
+        leave_out("limits", beyond(low, high), outside, *names_of_limits(measure, low, high))
     leave_out("not_positive", f"{measure} <= 0", (rows[measure] <= 0).to_numpy() & (layout.measures[measure] == "log"))
     for name in (*layout.design.groups.values(), *layout.covariates, *layout.moderators, *layout.others):
         leave_out("missing_covariate", name, rows[name].isna().to_numpy())
@@ -147,7 +147,7 @@ def effects_of(model: Model, layout: Layout, labels: Labels) -> list[dict[str, A
     for row in result["fixed"]:
         effect = ":".join(column for column, _ in row["parts"])
         term, label = _names(_parts(row, result), layout, labels)
-        named = {"region": model.region, "measure": model.measure, "term": term, "label": label}
+        named: dict[str, Any] = {"region": model.region, "measure": model.measure, "term": term, "label": label}
         named |= {"effect": effect, "overall_p": overall.get(effect)}
         rows.append(named | {name: row[name] for name in _NUMBERS} | health | {"note": " ".join(model.problems)})
     return rows

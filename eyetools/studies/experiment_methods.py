@@ -167,6 +167,12 @@ def _models(found: Findings) -> Iterator[str]:
     if used["binomial"]:
         fitted = "fitted by the Laplace approximation, and " * mixed
         yield f"Logistic models were {fitted}tested with Wald’s {italic('z')}."
+        effects = found.tables["effects"]
+        if effects["df"][effects["measure"].map(layout.measures) == "binomial"].notna().any():
+            yield (
+                f"For an effect between readers or items, that statistic was taken as {italic('t')}, with their number "
+                "less that of the coefficients between them as its degrees of freedom."
+            )
     yield from _correction(found)
     alpha = f"{analysis.alpha:g}".removeprefix("0")
     yield f"The significance level was {alpha}. The analysis was run with eyetools {versions['eyetools']}."

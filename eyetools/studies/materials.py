@@ -221,13 +221,22 @@ def _check_pairing(items: pd.Series, levels: pd.Series, texts: dict[str, Text]) 
             )
         return
     for groups in (items.map(item_stems(items.unique())), families(texts).reindex(items.index)):
-        if groups.notna().all() and varies_within(levels, groups):
+        if groups.notna().all() and varies_within(levels, groups) and _share_most_words(texts, groups):
             pair = items[groups == groups[levels.groupby(groups).transform("nunique") > 1].iloc[0]].unique()
             raise InputError(
                 f"No item has two levels of {levels.name}, so none pairs, but items such as {listing(pair)} look like "
                 f"versions of one. If they are, give them one number, and name its column with {spell('item')}. If "
                 f"they are different items, say {spell('between_items', levels.name)}."
             )
+
+
+def _share_most_words(texts: dict[str, Text], groups: pd.Series) -> bool:
+    """Whether the texts of most groups have over half of their words in common."""
+    shares = []
+    for text_ids in groups.groupby(groups).groups.values():
+        words = [set(texts[text_id].words) for text_id in text_ids]
+        shares.append(len(set.intersection(*words)) / min(map(len, words)))
+    return bool(np.median(shares) > 0.5)
 
 
 def _intended(given: Any, factors: list[str]) -> set[tuple[str, str]]:

@@ -12,7 +12,7 @@ from ..corpus import Corpus
 from ..design import varies_within
 from ..eyelm import EyeLM
 from ..featurize import features
-from ..messages import InputError, collect_notes, note, progress, require_choice, require_known, spell
+from ..messages import InputError, collect_notes, note, progress, require_choice, require_known, spell, tell
 from ..mixed import rows_where
 from ..options import BERT, DEVICE, EYELM, LANGUAGE, LM, SEED, UNIT, option, options_of, pick, takes_options
 from ..prepare import read_corpus
@@ -121,7 +121,7 @@ def next_fixation(
         record = table.attrs["eyetools"]
         rows = table.assign(within_line=_within_line(corpus))[rows_where(table, where)]
         if where:
-            note(f"{len(rows):,} of {len(table):,} fixations meet the condition, and only those are fitted.")
+            tell(f"{len(rows):,} of {len(table):,} fixations meet the condition, and only those are fitted.")
         frames = fit_models(rows, [f"eyelm_{predictor}", "eyelm_entropy"], covariates, record["options"]["language"])
     figures = {
         "coefficients": coefficient_plot(frames["effects"], corpus.record.get("simulated", False)),

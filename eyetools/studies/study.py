@@ -78,7 +78,7 @@ def word_intercepts(rows: pd.DataFrame) -> list[str]:
     """An intercept for each word, where several rows have the same."""
     item = item_column(rows)
     item = item if item and not rows[item].hasnans else "text_id"
-    word = word_of(rows[[*dict.fromkeys([item, "text_id"]), "word_index", "word"]], item)
+    word = word_of(rows, item)
     design = Design("reader_id", item, ("word_index", "word") if OCCURRENCE in word else word)
     groups = [term.group for term in random_terms(rows, design, [], []) if term.role == "word"]
     return [f"(1|{':'.join(name if name.isidentifier() else f'`{name}`' for name in group)})" for group in groups]

@@ -118,7 +118,8 @@ def _models_table(found: Findings) -> Table:
     told = series(
         f"{scales[how]} for {series(map(found.labels.column, names))}" for how, names in used.items() if names
     )
-    statistic = "/".join(italic(one) for one, has in (("t", used["log"] + used["raw"]), ("z", used["binomial"])) if has)
+    has_df = found.tables["effects"]["df"].notna()
+    statistic = "/".join(italic(name) for name, used_by in (("t", has_df), ("z", ~has_df)) if used_by.any())
     header = ["Effect", italic("b"), italic("SE"), "95% CI", italic("df"), statistic, *tests.values()]
     footnote = f"Estimates are {told}." + " The intervals are not corrected." * (len(tests) > 1) + _marks(found)
     rows = _by_model(found, rows_of) if "models" in found.numbers else []

@@ -223,6 +223,10 @@ def test_reader_vectors_are_used_only_when_asked_and_adapt_to_new_readers(rule_r
     rest = {"words": new.words, "fixations": new.fixations[~few]}
     assert (scores(adapted, rest) == scores(model, rest)).all()
     assert scores(adapted, rest, use_readers=True)[:, 0].mean() > scores(model, rest)[:, 0].mean() + 0.05
+    for reader, (least, most) in {"new0": (0, 0.3), "new1": (0.7, 1)}.items():
+        own = model.adapt({"words": new.words, "fixations": new.fixations[new.fixations["reader_id"] == reader]})
+        words = eyetools.features(own.simulate(new, 10), "reader-word", "length")
+        assert least < words["skipped"][words["length"] == 2].mean() < most
     with pytest.raises(InputError, match="no reader vectors"):
         EyeLM.load("bundled-1").adapt(new)
 

@@ -134,8 +134,11 @@ def test_a_lag_does_not_reach_across_words_without_a_region(study):
     assert cells(eyetools.features(study, per="region", add="length", lags=1)["length_lag1"]) == [None, None, None, 4]
 
 
-def test_english_models_on_another_language_are_pointed_out():
-    notes = eyetools.features(["Die Katze schläft."], add="surprisal,eyelm", language="de").attrs["eyetools"]["notes"]
+def test_english_models_read_another_language_only_when_they_are_named():
+    with pytest.raises(InputError, match="model of English, not of de"):
+        eyetools.features(["Die Katze schläft."], add="surprisal", language="de")
+    table = eyetools.features(["Die Katze schläft."], add="surprisal,eyelm", language="de", lm="gpt2")
+    notes = table.attrs["eyetools"]["notes"]
     assert "gpt2 is a model of English, not of de" in notes[0]
     assert "reads 'de' without a language model" in notes[1]
 
@@ -181,7 +184,7 @@ def test_the_command_writes_the_table_and_its_record(cli, tmp_path, tiny_lm, tin
         (["texts.txt", "--lm", "./no such model"], "was not found"),
         (["texts.txt", "--eyelm", "."], "has no eyelm.json"),
         (["texts.txt", "--device", "cuda:99"], "has no device"),
-        (["texts.txt", "--language", "xx"], "no list for the language"),
+        (["texts.txt", "--language", "xx", "--add", "frequency"], "no list for the language"),
         (["texts.txt", "--cross-fit", "2"], "real fixations"),
         (["texts.txt", "--lags", "-1"], "whole number"),
         (["corpus"], "word_index"),

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import eyetools
 from eyetools import Corpus, InputError, read_corpus
 from eyetools.corpus import Text
 from eyetools.formats import FORMATS, Format
@@ -71,10 +72,15 @@ def test_a_table_of_texts_gives_each_word_the_columns_of_its_text(read):
     assert corpus.words["Item"].tolist() == ["007", "007", "8", "8"]
 
 
-def test_a_context_that_looks_like_a_condition_is_pointed_out(read):
-    with collect_notes() as notes:
-        read("items.csv", "text,context\nOwls hunt.,high\nRain fell.,low\n")
-    assert "If it names a condition, rename" in notes[0]
+def test_a_context_that_looks_like_a_condition_is_not_read_to_a_model(tiny_lm):
+    items = pd.DataFrame(
+        {"text": ["Owls hunt.", "Rain fell.", "Dogs bark.", "Snow fell."], "context": ["high", "low"] * 2}
+    )
+    with pytest.raises(InputError, match="If it names a condition, rename"):
+        eyetools.features(items, add="surprisal", lm=tiny_lm)
+    assert (
+        eyetools.features(items, add="surprisal", lm=tiny_lm, columns={"context": "context"})["surprisal"].count() == 8
+    )
 
 
 def test_two_conditions_under_one_item_number_are_two_texts(read, folder):
@@ -237,7 +243,10 @@ def test_convert_neither_mixes_two_corpora_nor_deletes_a_table(cli, folder, tmp_
 
 def test_convert_overwrites_neither_its_input_nor_a_users_tables(cli, folder, tmp_path):
     (folder() / "texts.txt").write_text("Owls hunt.")
-    for source, message in ((tmp_path / "words.csv", "also an input"), (tmp_path / "texts.txt", "did not write it")):
+    for source, message in (
+        (tmp_path / "words.csv", "also an input"),
+        (tmp_path / "texts.txt", "no record of writing it"),
+    ):
         result = cli("convert", source, "-o", tmp_path)
         assert (result.exit_code, (tmp_path / "words.csv").read_text()) == (2, WORDS)
         assert message in result.stderr
@@ -382,13 +391,15 @@ def test_times_give_the_order(columns):
     assert corpus.fixations["fixation_index"].tolist() == [2, 1, 3]
 
 
-@pytest.mark.parametrize(
-    ("durations", "message"), [([0, 200], "duration of 0"), ([2e5, 3e5], "microseconds"), ([0.2, 11], "in seconds")]
-)
-def test_unlikely_durations_are_pointed_out(durations, message):
-    with collect_notes() as notes:
+@pytest.mark.parametrize(("durations", "message"), [([2e5, 3e5], "microseconds"), ([0.2, 11], "in seconds")])
+def test_durations_in_another_unit_are_refused(durations, message):
+    with pytest.raises(InputError, match=message):
         read_corpus(trials([1, 2], duration=durations))
-    assert any(message in note for note in notes)
+
+
+def test_a_row_of_0_ms_is_a_skip():
+    table = eyetools.features(trials([1, 2], duration=[0, 200]), "reader-word", "none")
+    assert (table["skipped"][:2].tolist(), table["gaze"].count()) == ([True, False], 1)
 
 
 def test_words_that_come_again_for_each_reader_give_each_a_layout():

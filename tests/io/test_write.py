@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from eyetools import InputError
 from eyetools.io import Outputs, check_output, read_table, replacing, replacing_folder, write_table
+from eyetools.io.ownership import LIST_FILE, locked
 
 WORDS = st.text("ab\"',;\t.=0é\\", min_size=1).map(lambda word: word.strip() or "a")
 AWKWARD = ["null", "NA", "None", "nan", "007", "1.50", "=1+1", "_x0041_", "<r>a</r>"]
@@ -84,21 +85,22 @@ def test_a_full_disk_is_reported_under_the_name_of_the_output(tmp_path):
 def test_a_file_cut_short_in_silence_replaces_no_output(tmp_path, inside):
     folder = tmp_path / inside
     folder.mkdir(exist_ok=True)
-    for name in ("m.R", "m.data.csv"):
-        (folder / name).write_text("old")
+    with replacing_folder(folder, "model") as scratch:
+        for name in ("m.R", "m.data.csv"):
+            (scratch / name).write_text("old")
     limit = resource.getrlimit(resource.RLIMIT_FSIZE)
     with pytest.raises(InputError) as caught:
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, limit[1]))
         try:
             with Outputs() as outputs:
-                scratch = outputs.folder(folder) if inside else None
+                scratch = outputs.folder(folder, "model") if inside else None
                 for name, size in (("m.R", 10), ("m.data.csv", 500)):
                     with suppress(OSError):  # as R does
                         (scratch / name if scratch else outputs.file(folder / name)).write_text("x" * size)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limit)
     assert str(caught.value).startswith(f"{folder / 'm.data.csv'} could not be written")
-    assert {file.name: file.read_text() for file in folder.iterdir()} == {"m.R": "old", "m.data.csv": "old"}
+    assert {file.name: file.read_text() for file in folder.glob("m*")} == {"m.R": "old", "m.data.csv": "old"}
 
 
 def test_an_output_that_cannot_be_replaced_brings_the_others_back(tmp_path, monkeypatch):
@@ -118,18 +120,70 @@ def test_an_output_that_cannot_be_replaced_brings_the_others_back(tmp_path, monk
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"a": "old", "c": "old"}
 
 
+def save(folder, kind="results", inputs=(), **files):
+    with replacing_folder(folder, kind, inputs) as scratch:
+        for name, text in files.items():
+            (scratch / name).write_text(text)
+
+
+def content(folder):
+    return {file.name: file.read_text() for file in folder.iterdir() if file.name != LIST_FILE}
+
+
 def test_a_folder_appears_whole_or_not_at_all(tmp_path):
-    with pytest.raises(KeyboardInterrupt), replacing_folder(tmp_path / "out") as scratch:
+    with pytest.raises(KeyboardInterrupt), replacing_folder(tmp_path / "out", "results") as scratch:
         (scratch / "a").touch()
         raise KeyboardInterrupt
     assert not list(tmp_path.iterdir())
-    for name in ("old", "new"):
-        with replacing_folder(tmp_path / "out") as scratch:
-            (scratch / "inner").mkdir()
-            (scratch / "inner" / name).touch()
-            (scratch / name).touch()
-    found = {file.relative_to(tmp_path / "out").as_posix() for file in (tmp_path / "out").rglob("*")}
-    assert found == {"old", "new", "inner", "inner/new"}
+
+
+def test_an_output_replaces_its_own_files_and_no_others(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    save(tmp_path, means="1", tests="1")
+    save(tmp_path, "power", curve="1")
+    save(tmp_path, means="2")
+    assert content(tmp_path) == {"notes": "mine", "curve": "1", "means": "2"}
+
+
+@pytest.mark.parametrize(
+    ("edited", "kind", "name", "inputs", "message"),
+    [
+        (None, "results", "notes", [], "notes would be lost, and eyetools has no record"),
+        ("means", "results", "means", [], "means would be lost, and it has been changed"),
+        ("tests", "results", "means", [], "tests would be lost, and it has been changed"),
+        (None, "materials", "means", [], "belongs to the results"),
+        (None, "results", "means", ["tests"], "tests is also an input"),
+    ],
+)
+def test_a_file_that_would_be_harmed_stops_the_whole_output(tmp_path, edited, kind, name, inputs, message):
+    save(tmp_path, means="1", tests="1")
+    for own in filter(None, ["notes", edited]):
+        (tmp_path / own).write_text("mine")
+    before = content(tmp_path)
+    with pytest.raises(InputError, match=message):
+        save(tmp_path, kind, [tmp_path / one for one in inputs], other="2", **{name: "2"})
+    assert content(tmp_path) == before
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_two_runs_at_once_leave_the_files_of_one(tmp_path, exists):
+    if exists:
+        (tmp_path / "out").mkdir()
+    with replacing_folder(tmp_path / "out", "results") as slower:
+        (slower / "means").write_text("slower")
+        save(tmp_path / "out", means="quicker", tests="quicker")
+    assert content(tmp_path / "out") == {"means": "slower"}
+    with locked(tmp_path / "out"), pytest.raises(InputError, match="Another run is saving"):
+        save(tmp_path / "out", means="third")
+
+
+def test_a_list_of_files_cannot_reach_outside_its_folder(tmp_path):
+    save(tmp_path / "other", means="1")
+    save(tmp_path / "out", means="1")
+    listed = tmp_path / "out" / LIST_FILE
+    listed.write_text(listed.read_text().replace('"means"', '"../other/means"'))
+    save(tmp_path / "out", tests="1")
+    assert content(tmp_path / "other") == {"means": "1"}
 
 
 def test_an_output_never_replaces_an_input(tmp_path):

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from eyetools import describe, features, lmer
 from eyetools.mixed import render
 from eyetools.mixed.document import Document, Paragraph, plain
+from eyetools.mixed.labels import Labels
 from eyetools.mixed.methods import table_sentences
+from eyetools.mixed.rules import Reasons
 from eyetools.mixed.session import r_home
 from eyetools.record import Origin, Record
 
@@ -63,7 +65,9 @@ def test_the_corpora_behind_the_bundled_eyelm_are_cited():
         record = Record(
             {"x": Origin("eyelm_entropy", "eyelm")}, models={"eyelm": {"corpora": ["provo-scanpaths"], **model}}
         )
-        return " ".join(Document("", [Paragraph(" ".join(table_sentences(record, ["x"])))]).sources())
+        return " ".join(
+            Document("", [Paragraph(" ".join(table_sentences(record, ["x"], None, Labels(), Reasons())))]).sources()
+        )
 
     assert "The Provo Corpus" in sources(name="bundled")
     assert "The Provo Corpus" not in sources(name="my-model")

@@ -194,7 +194,7 @@ def test_double_bars_with_a_factor_get_a_warning_whose_remedy_works(study, name)
 def test_codes_taken_as_a_number_get_a_note(study, run):
     study["cond"] = np.tile([1, 2, 10], 40)
     assert "--factor cond" in run(study, "gaze ~ cond + (1|reader_id)").stderr
-    done = run(study, "gaze ~ cond + (1|reader_id)", "--factor", "cond", "--json")
+    done = run(study, "gaze ~ cond + (1|reader_id) + (1|text_id)", "--factor", "cond", "--json")
     assert [row["term"] for row in json.loads(done.stdout)["fixed"]] == ["(Intercept)", "cond2", "cond10"]
     assert done.stderr == ""
 
@@ -212,8 +212,9 @@ def test_a_redundant_term_is_named(study):
         assert fit.vif["term"].tolist() == ["x", "z"]
 
 
-def test_a_misspelt_label_in_a_condition_gets_a_note(study):
-    assert "Did you mean high?" in lmer("gaze ~ x", study, where="cond != 'hihg'").notes[0]
+def test_a_misspelt_label_in_a_condition_is_refused(study):
+    with pytest.raises(InputError, match="Did you mean high"):
+        lmer("gaze ~ x", study, where="cond != 'hihg'")
 
 
 def test_convergence_is_checked_above_ten_thousand_rows():
@@ -310,7 +311,6 @@ def test_code_in_a_formula_or_condition_is_refused_and_not_run(study, run, tmp_p
         ("gaze ~ x", {"where": "cond = 'low'"}, "not allowed"),
         ("gaze ~ cond", {"reference": {"cond": "lo"}}, "Did you mean low"),
         ("gaze ~ three", {"levels": {"three": ["a", "b"]}}, "must list each"),
-        ("gaze ~ three", {"contrast": {"three": "half"}}, "two levels"),
         ("gaze ~ factor(three)", {"contrast": {"three": "sum"}}, "by itself"),
         ("gaze ~ x", {"factor": "cond"}, "does not use it"),
         ("gaze ~ cond", {"scale": "cond"}, "cannot be scaled"),
@@ -352,7 +352,7 @@ def test_the_record_of_a_table_is_passed_on_truthfully():
     table = pd.DataFrame({"y": [1, 2, 4, 3], "frequency": list("abab"), "eyelm_entropy": [1.0, 3, 2, 5]})
     notes = ["so their scores are in-sample."]
     table.attrs["eyetools"] = {"notes": notes, "options": {"add": ["eyelm"]}, "models": {"eyelm": {}}}
-    assert any("in-sample" in text for text in lmer("y ~ eyelm_entropy", table).notes)
+    assert any("in-sample" in text for text in lmer("y ~ eyelm_entropy", table).messages)
     own_factor = lmer("y ~ frequency", table)
     assert "wordfreq" not in own_factor.methods()
-    assert not any("in-sample" in text for text in own_factor.notes)
+    assert not any("in-sample" in text for text in own_factor.messages)

@@ -36,7 +36,8 @@ def test_a_pilot_gives_its_estimates_and_its_share_of_missing_rows_whatever_the_
     pilot.loc[::5, "gaze"] = np.nan
     pilot.to_csv(tmp_path / "pilot.csv", index=False)
     formula = "log(gaze) ~ b + (1|item) + (1|subject)"
-    result, fit = power(formula, pilot, readers=48, items=36, simulations=4, alpha=0.01, cores=1), lmer(formula, pilot)
+    result = power(formula, pilot, readers=48, items=36, simulations=4, alpha=0.01, cores=1)
+    fit = lmer(formula, pilot, contrast={"b": "half"})
     assert result.parameters["value"].tolist() == pytest.approx([*fit.fixed["estimate"], *fit.random["std_dev"]])
     assert result.table["n_obs"].tolist() == [4 * fit.n_obs]
     assert "24 readers (Subject), 18 items (item)" in str(result)
@@ -45,7 +46,7 @@ def test_a_pilot_gives_its_estimates_and_its_share_of_missing_rows_whatever_the_
         "smallest effect that would matter" in cli("power", tmp_path / "pilot.csv", "--formula", formula, *flags).stderr
     )
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out" / "power.csv"), result.table, check_dtype=False)
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"power.csv", "power.png", "report.html"}
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {"power.csv", "power.png", "report.html"}
 
 
 @pytest.mark.parametrize(

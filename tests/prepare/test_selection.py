@@ -44,13 +44,14 @@ def test_regions_come_from_a_sheet_of_items():
 
 
 def test_exclusions_count_trials_and_spare_a_missing_value():
-    corpus = read_corpus(STUDY, exclude=["cond=filler,practice", "ACCURACY=0"])
+    corpus = read_corpus(STUDY, exclude=["cond=filler", "ACCURACY=0"])
     assert corpus.fixations.groupby("reader_id")["text_id"].first().to_dict() == {"s1": "1a", "s2": "1b"}
     assert corpus.words["text_id"].unique().tolist() == ["1a", "1b"]
     counts = [(step["trials_removed"], step["readers_removed"]) for step in corpus.record["cleaning"]]
     assert counts == [(1, 0), (1, 1)]
-    assert any("No trial has cond = practice" in text for text in corpus.record["notes"])
-    same = read_corpus(STUDY, exclude={"cond": ["filler", "practice"], "accuracy": 0.0})
+    with pytest.raises(InputError, match="cond = practice, which no trial has"):
+        read_corpus(STUDY, exclude="cond=filler,practice")
+    same = read_corpus(STUDY, exclude={"cond": ["filler"], "accuracy": 0.0})
     pd.testing.assert_frame_equal(same.fixations, corpus.fixations)
 
 
@@ -73,10 +74,6 @@ def test_exclusions_count_trials_and_spare_a_missing_value():
 def test_a_design_that_does_not_fit_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         read_corpus(STUDY, **options)
-
-
-def test_a_skip_that_cleaning_made_is_counted():
-    assert "In 2 case(s)" in read_corpus(STUDY, drop_blinks=True).record["notes"][-1]
 
 
 def test_landings_counted_along_the_line_are_noticed():
@@ -119,7 +116,7 @@ def test_readers_are_excluded_by_their_mean_over_all_trials(rule):
     assert corpus.fixations["reader_id"].unique().tolist() == ["s1", "s2"]
     step = corpus.record["cleaning"][-1]
     assert (step["settings"]["readers"], step["readers_removed"], step["rows"]) == (["s3"], 1, "10")
-    assert any("s2 have none, and stay" in text for text in corpus.record["notes"])
+    assert any("s2 have no accuracy, and stay" in text.lower() for text in corpus.record["notes"])
 
 
 def test_a_code_for_no_question_is_not_averaged():

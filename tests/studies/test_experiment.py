@@ -11,19 +11,11 @@ from scipy import stats
 
 import eyetools
 from eyetools import InputError
-from eyetools.mixed.session import Session, r_home
+from eyetools.mixed.session import r_home
 
 pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
 QUICK = {"cores": 1, "random": "(1 | reader_id)", "simplify": False}
 REGIONS = {"target": "target", "spillover": "target+1:target+2"}
-
-
-def in_r(code):
-    """The numbers that some R code gives, without any of eyetools' R code."""
-    from rpy2 import rinterface
-
-    Session()
-    return list(rinterface.evalr(f"local(suppressMessages({{ {code} }}))"))
 
 
 def latin_square(levels=("x", "y"), readers=12, items=24, seed=0):
@@ -44,7 +36,7 @@ def export(tmp_path_factory):
     return eyetools.example_export(tmp_path_factory.mktemp("export"))
 
 
-def test_each_model_is_that_of_lme4_by_hand_and_the_study_file_repeats_it(export, cli, tmp_path):
+def test_each_model_is_that_of_lme4_by_hand_and_the_study_file_repeats_it(export, cli, in_r, tmp_path):
     arguments = ["--factors", "freq,plaus", "--region", "target=target", "--measures", "gaze,regression_out"]
     done = cli("analyze", "experiment", export, *arguments, "--drop-short", 80, "--cores", 2, "-o", tmp_path)
     assert done.exit_code == 0, done.stderr
@@ -52,7 +44,9 @@ def test_each_model_is_that_of_lme4_by_hand_and_the_study_file_repeats_it(export
     table = eyetools.features(export, "reader-region", "none", regions={"target": "target"}, drop_short=80)
     table.astype({"regression_out": float}).to_csv(tmp_path / "by_hand.csv")
     for (measure, formula), rows in effects.groupby(["measure", "formula"]):
-        fit = "lmerTest::lmer(f, d)" if measure == "gaze" else "lme4::glmer(f, d, binomial)"
+        fit = (
+            "lmerTest::lmer(f, d)" if measure == "gaze" else "lme4::glmer(f, d, binomial, lme4::glmerControl('bobyqa'))"
+        )
         *numbers, n_obs, singular = in_r(f"""
             d <- read.csv("{(tmp_path / "by_hand.csv").as_posix()}"); f <- {formula}
             d$freq <- ifelse(d$freq == "low", 0.5, -0.5); d$plaus <- ifelse(d$plaus == "plausible", 0.5, -0.5)
@@ -92,13 +86,13 @@ def test_the_published_analysis_of_devs2(corpora):
     assert tables["means"]["std_dev"].round(2).tolist() == [75.56, 78.59, 79.04, 89.74]
 
 
-def test_three_levels_a_covariate_and_a_factor_between_readers(tmp_path):
+def test_three_levels_a_covariate_and_a_factor_between_readers(in_r, tmp_path):
     table = latin_square(("x", "y", "z"), readers=12, items=12).query("region == 'late'")
     table = table.assign(group=np.where(table["reader_id"].str.len() > 2, "old", "young"), n=table["item"] % 5 * 100)
     table.to_csv(path := tmp_path / "table.csv")
     results = eyetools.experiment(table, "a,group", measures="gaze", covariates="n", cores=1, item="none")
     effects, tests, models = (results.tables[name] for name in ("effects", "tests", "models"))
-    assert models["start"][0] == "log(gaze) ~ a * group + n + (1 + a | reader_id)"
+    assert models["start"][0] == "log(gaze) ~ a * group + n + (1 + a + scale(n) | reader_id)"
     assert effects["term"].tolist() == ["(Intercept)", "ay", "az", "group", "n", "ay:group", "az:group"]
     expected = in_r(f"""
         d <- read.csv("{path.as_posix()}"); d$a <- C(factor(d$a), contr.treatment(3) - 1/3)
@@ -189,7 +183,8 @@ def test_a_plan_needs_no_data_and_is_run_once_they_exist(cli, tmp_path, monkeypa
     ("options", "message"),
     [
         ({"factors": "aa"}, "no column aa"),
-        ({"factors": "total_time", "measures": "gaze"}, "limit is 128"),
+        ({"factors": "total_time", "measures": "gaze"}, "is a number with"),
+        ({"factors": "a,b,row", "measures": "gaze"}, "limit is 128"),
         ({"where": "a == 'x'", "factors": "a"}, "nothing to compare"),
         ({"drop_short": 80}, "does not apply"),
         ({"labels": {"c": "C"}}, "no column, level or term"),
@@ -200,7 +195,9 @@ def test_a_plan_needs_no_data_and_is_run_once_they_exist(cli, tmp_path, monkeypa
 )
 def test_a_bad_choice_is_refused(options, message):
     with pytest.raises(InputError, match=message):
-        eyetools.experiment(latin_square(), **{"factors": "a,b", "cores": 1} | options)
+        eyetools.experiment(
+            latin_square().assign(row=lambda rows: rows.index % 50), **{"factors": "a,b", "cores": 1} | options
+        )
 
 
 def test_error_bars_within_readers_are_those_of_a_paired_test():

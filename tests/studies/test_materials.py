@@ -64,7 +64,7 @@ def test_a_confound_is_flagged_with_the_items_that_cause_it(stimuli, cli, tmp_pa
 def test_a_factor_between_items_gets_welchs_test_and_models_score_each_region(stimuli, tiny_lm):
     stimuli = stimuli.dropna().assign(item=lambda table: table["item"] + table["frequency"])
     tables = eyetools.materials(
-        stimuli, "frequency", add="length,surprisal", regions={"noun": "3:4"}, lm=tiny_lm
+        stimuli, "frequency", add="length,surprisal", regions={"noun": "3:4"}, lm=tiny_lm, between_items="frequency"
     ).tables
     # The common nouns all have 3 letters, so Welch's test is the one-sample test of the others.
     expected = stats.ttest_1samp([*map(len, OTHER)], 3)

@@ -85,7 +85,8 @@ def test_an_effect_that_rests_on_a_few_rows_is_fragile():
     assert effects.loc["nscd", "estimate"] > 1
     assert effects.loc["nscd", ["within_lines", "without_extremes"]].tolist() == pytest.approx([-0.5, -0.5], abs=0.05)
     rows = frames["checks"].query("outcome == 'nscd'").set_index("check")["n_obs"].to_dict()
-    assert rows == {"within_lines": 928, "without_short": (table["nfd"] >= 80).sum(), "without_extremes": 800}
+    long_enough = (table["nfd"] >= 80).sum()
+    assert rows == {"within_lines": 928, "without_short": long_enough, "without_extremes": 800, "reader_slopes": 1000}
 
 
 def learners(on_entropy=0.0, on_speed=0.0, on_texts=0.0):

@@ -147,3 +147,28 @@ test_that("a fixed factor of many levels says why it is slow", {
   said <- capture_messages(et_lmer(y ~ word, table))
   expect_match(said[1], "320 columns.*random term")
 })
+
+test_that("predict() scales new rows as the table was scaled", {
+  sleep <- transform(lme4::sleepstudy, Days = Days + 20, slow = Reaction > 300)
+  fit <- function(formula, ...) suppressWarnings(suppressMessages(et_lmer(formula, sleep, ...)))
+  models <- list(
+    fit(Reaction ~ Days + (Days | Subject), scale = "Days"), fit(Reaction ~ Days, center = "Days"),
+    fit(slow ~ Days + (1 | Subject), family = "binomial", scale = "Days")
+  )
+  for (model in models) expect_equal(predict(model, sleep), predict(model))
+  smaller <- update(models[[1]], . ~ Days + (1 | Subject))
+  expect_equal(predict(smaller, sleep), fitted(smaller))
+  by_hand <- transform(sleep, Days = c(scale(Days)))
+  expect_error(predict(models[[1]], by_hand), "look scaled already")
+  expect_equal(predict(models[[1]], by_hand, scaled = TRUE), fitted(models[[1]]))
+})
+
+test_that("codes for missing values, limits and reused ids need no Python", {
+  sleep <- transform(lme4::sleepstudy, Reaction = replace(Reaction, 1:3, -999))
+  fit <- function(...) suppressMessages(et_lmer(Reaction ~ Days + (1 | Subject), sleep, ...))
+  expect_error(fit(), "missing = -999")
+  expect_equal(nobs(fit(missing = -999)), 177)
+  expect_equal(nobs(fit(limits = list(Reaction = c(0, 400)))), sum(sleep$Reaction > 0 & sleep$Reaction <= 400))
+  sleep <- transform(lme4::sleepstudy, group = as.integer(Subject) > 9, Subject = as.integer(Subject) %% 9)
+  expect_equal(et_summary(fit(between_readers = "group"))$groups$Subject, 18)
+})

@@ -1,0 +1,87 @@
+"""The design of a table, against designs whose answer is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.model_selection import KFold
+
+from eyetools import InputError
+from eyetools.design import Ids, deal, design_of, find_reader, item_column, random_terms
+
+
+def crossed(**sizes):
+    return pd.MultiIndex.from_product(map(range, sizes.values()), names=list(sizes)).to_frame(index=False)
+
+
+def with_times(table, seed=0):
+    return table.assign(rt=np.random.default_rng(seed).normal(300, 50, len(table)))
+
+
+def structure(table, factors, terms=None, **options):
+    design = design_of(table, factors, ["rt"], Ids(**options))
+    rows = design.identified(table).astype(dict.fromkeys(factors, "category"))
+    return {
+        term.role: list(term.slopes)
+        for term in random_terms(rows, design, terms or [(name,) for name in factors], factors)
+    }
+
+
+@given(st.sampled_from(["within", "readers", "items"]), st.integers(2, 4), st.integers(0, 99), st.booleans())
+def test_a_slope_goes_wherever_the_factor_varies_in_any_row_order_and_with_rows_lost(kind, n_levels, seed, reused):
+    table = with_times(crossed(subject=16, item=24), seed)
+    level = {"within": table["subject"] + table["item"], "readers": table["subject"], "items": table["item"]}[kind]
+    table = table.assign(cond=level % n_levels).sample(frac=0.9, random_state=seed)
+    options = {}
+    if reused and kind != "within":
+        column = "subject" if kind == "readers" else "item"
+        table[column] //= n_levels
+        with pytest.raises(InputError, match="once for each cond"):
+            structure(table, ["cond"])
+        options = {f"between_{kind}": "cond"}
+    expected = {"reader": [] if kind == "readers" else [("cond",)], "item": [] if kind == "items" else [("cond",)]}
+    assert structure(table, ["cond"], **options) == expected
+
+
+def test_an_interaction_has_a_slope_only_where_both_factors_have():
+    table = with_times(crossed(subject=12, item=12))
+    table = table.assign(a=(table["subject"] + table["item"]) % 2, group=table["subject"] // 6)
+    terms = [("a",), ("group",), ("a", "group")]
+    assert structure(table, ["a", "group"], terms) == {"reader": [("a",)], "item": terms}
+
+
+def test_a_word_is_one_word_in_all_versions_even_where_they_shift_it():
+    versions = {"a": "the cat saw the dog", "b": "the big cat saw the dog"}
+    rows = [
+        (subject, item, cond, f"{item}{cond}", position, word)
+        for subject, item in crossed(subject=4, item=2).to_numpy()
+        for cond in ["ab"[(subject + item) % 2]]
+        for position, word in enumerate(versions[cond].split())
+    ]
+    table = with_times(pd.DataFrame(rows, columns=["subject", "item", "cond", "text_id", "position", "word"]))
+    design = design_of(table, ["cond"], ["rt"], Ids())
+    assert design.identified(table).groupby(["item", *design.word]).ngroups == 2 * 6
+
+
+@pytest.mark.parametrize(("rotated", "n_items"), [(True, 8), (False, 16)])
+def test_ids_like_1a_and_1b_are_one_item_only_if_no_reader_has_both(rotated, n_items):
+    table = crossed(subject=6, number=8).merge(pd.DataFrame({"cond": ["a", "b"]}), how="cross")
+    if rotated:
+        table = table[(table["subject"] + table["number"]) % 2 == (table["cond"] == "a")]
+    table = with_times(table.assign(item=table.pop("number").astype(str) + table["cond"]))
+    assert design_of(table, ["cond"], ["rt"], Ids()).identified(table)["item"].nunique() == n_items
+
+
+def test_columns_are_held_against_their_values():
+    table = crossed(subject=3, text_id=2, sentence_id=4)
+    assert item_column(table) == "text_id"
+    assert find_reader(table.assign(participant=table["subject"] + 100)) == "subject"
+    with pytest.raises(InputError, match="Both subject and participant"):
+        find_reader(table.assign(participant=table["sentence_id"]))
+
+
+def test_seeded_folds_are_scikit_learns():
+    dealt = deal("abcdefghijk", 4, "letters", seed=3)
+    for fold, (_, held_out) in enumerate(KFold(4, shuffle=True, random_state=3).split(range(11))):
+        assert [list("abcdefghijk").index(name) for name in sorted(dealt) if dealt[name] == fold] == held_out.tolist()
