@@ -22,7 +22,7 @@ fitting_method <- function(family, link, reml, optimizer, mixed) {
 }
 
 # One formula on a table that is ready, in silence. The list has `model` or else `error`, and `converged`, `singular`,
-# `optimizer`, `separation` and what lme4 `said`. With retry = "unconverged", a singular fit is not tried again.
+# `optimizer`, `separation` and what lme4 `said`. With retry = "unconverged", being singular is no cause to retry.
 fit_formula <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE, optimizer = NULL, retry = TRUE,
                         quick = FALSE) {
   attributes(formula) <- NULL
@@ -173,7 +173,9 @@ best_fit <- function(formula, method, scope, quick = FALSE) {
   if (is.null(first$optimizer)) first$optimizer <- if (method$linear) "nloptwrap" else "Nelder_Mead"
   first$separation <- separation(first$model)
   attempts <- list(first)
-  troubled <- if (identical(method$retry, "unconverged")) !first$converged && !first$singular else !is_sound(first)
+  # Where a linear fit is singular, lmerTest's check tells whether a variance is only stuck at zero.
+  is_unconverged <- !first$converged && (method$linear || !first$singular)
+  troubled <- if (identical(method$retry, "unconverged")) is_unconverged else !is_sound(first)
   if (troubled && !isFALSE(method$retry) && has_random_terms(formula) && !method$tmb && is.null(first$separation)) {
     for (optimizer in setdiff(optimizers, first$optimizer)) {
       attempt <- fit_once(model_call(formula, method, optimizer, tests = FALSE), scope, optimizer)

@@ -25,7 +25,9 @@ simplify_random <- function(formula, data, fit, most_correlations = Inf) {
   }
   repeat {
     result <- fit(formula, quick = TRUE)
-    in_full <- !is.null(result$model) && !result$singular
+    # lmer's optimizer can stick at a variance of zero that is not the best. Only the full fit finds that out.
+    has_doubtful_zeros <- inherits(result$model, "lmerMod") && !length(uncorrelating_steps(blocks))
+    in_full <- !is.null(result$model) && (!result$singular || has_doubtful_zeros)
     if (in_full) result <- fit(formula, quick = FALSE)
     because <- why_unsound(result)
     following <- if (!is.null(because)) simplifying_steps(blocks, result$model, because == "singular")
