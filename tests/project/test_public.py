@@ -1,4 +1,4 @@
-"""The public names, arguments, flags, columns and keys are promised. saved/public.txt lists them, and only grows.
+"""The public names, arguments, flags, columns and keys are promised. saved/public.txt lists them.
 
 After adding one, `./run pytest tests/project/test_public.py` prints the lines to add to that file.
 """

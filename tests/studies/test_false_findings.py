@@ -85,6 +85,18 @@ def test_a_slope_with_variance_stays_when_another_has_none(analyse):
     assert row_of(results, "cond:other")["std_error"] == pytest.approx(by_reader.sem(), rel=0.25)
 
 
+def test_a_variance_that_is_only_stuck_at_zero_is_not_believed(analyse, corpora, in_r):
+    path = corpora / "papers" / "phonology-survival" / "SCA.csv"
+    expected = in_r(f"""d <- read.csv("{path.as_posix()}")
+        d <- transform(d, b = (condition == 2) - 1 / 3, c = (condition == 3) - 1 / 3)
+        m <- lmerTest::lmer(log(gzd) ~ b + c + (b + c || subject) + (b + c || item), d,
+                            control = lme4::lmerControl("bobyqa"))
+        coef(summary(m))[, "df"]""")
+    tables = analyse(path, "condition", measures="gzd").tables
+    assert tables["models"]["converged"].all()
+    assert tables["effects"]["df"].tolist() == pytest.approx(expected, rel=0.02)
+
+
 def test_regions_are_corrected_together_unless_one_was_planned(analyse):
     together = (
         analyse("null-eight-regions.csv", measures="rt", random="intercepts").tables["effects"].query("term == 'cond'")
