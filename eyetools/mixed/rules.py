@@ -182,8 +182,11 @@ class Reasons:
             # A rule may hold an equals sign too, so the longest one that fits is meant.
             for sign in reversed(list(re.finditer("=", entry))):
                 keys = [_key(part) for part in entry[: sign.start()].split("&")]
-                if set(keys) <= known and entry[sign.end() :].strip():
-                    found |= dict.fromkeys(keys, entry[sign.end() :].strip().removesuffix("."))
+                text = entry[sign.end() :].strip()
+                # In `subject=4=left`, where no rule is `subject=4`, `4=left` is no reason for the rule of that column.
+                is_rest_of_a_rule = re.match(r"[^\s=]*=", text)
+                if set(keys) <= known and text and not is_rest_of_a_rule:
+                    found |= dict.fromkeys(keys, text.removesuffix("."))
                     break
             else:
                 offered = listing(dict.fromkeys(names[0] for names in every), 12) or "none"

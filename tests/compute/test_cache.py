@@ -57,7 +57,7 @@ def test_a_note_from_the_computation_is_given_on_every_run(capsys):
 
 
 def test_a_second_run_gives_the_same_notes(tiny_lm, tiny_bert):
-    texts = ["Zwölf Boxkämpfer jagen’s 猫头鹰 quer , über großen Sylter Deich"]
+    texts = ["Zwölf Boxkämpfer jagen’s 猫头鹰 quer , über großen Sylter Deich", "The rain fell on the town."]
     first, second = (eyetools.features(texts, lm=tiny_lm, bert=tiny_bert).attrs["eyetools"]["notes"] for _ in range(2))
     assert first == second
     assert all(part in " ".join(second) for part in ("not look English", "cannot spell", "made straight"))

@@ -105,7 +105,6 @@ def test_the_values_of_version_0_1_stay_within_reach(tiny_lm):
 @pytest.mark.parametrize(
     ("texts", "language", "warning"),
     [
-        (["Der Bäcker wusste nicht, dass das Brot fertig war."], None, "does not look English (1 of 1 texts)"),
         (["The baker did not know.", "Le boulanger ne savait pas."], None, "If the language is fr"),
         (["The baker did not know that it was ready."], "de", "does not look like the language de"),
         (["Der Bäcker wusste nicht, dass das Brot fertig war."], "de", None),
@@ -115,6 +114,22 @@ def test_the_values_of_version_0_1_stay_within_reach(tiny_lm):
 def test_a_text_in_another_language_is_pointed_out(texts, language, warning):
     said = notes(eyetools.features(texts, add="frequency", language=language))
     assert warning in said if warning else "does not look" not in said
+
+
+def test_english_frequencies_are_refused_for_another_language_unless_english_is_stated():
+    texts = ["Der Bäcker wusste nicht, dass das Brot fertig war."]
+    with pytest.raises(eyetools.InputError, match=r'does not look English.*give language="de"'):
+        eyetools.features(texts, add="frequency")
+    assert len(eyetools.features(texts, add="frequency", language="en")) == 9
+
+
+def test_a_context_that_is_a_conditions_name_is_refused_unless_it_is_stated(tiny_lm):
+    table = pd.DataFrame(
+        {"text": ["Owls hunt.", "Rain fell.", "Mice hide.", "Snow lay."], "context": ["yes", "no"] * 2}
+    )
+    with pytest.raises(eyetools.InputError, match="context"):
+        eyetools.features(table, add="surprisal", lm=tiny_lm)
+    assert len(eyetools.features(table, add="surprisal", lm=tiny_lm, columns={"context": "context"})) == 8
 
 
 def test_garbled_words_are_pointed_out():

@@ -202,6 +202,7 @@ def test_a_level_that_two_factors_share_is_named_with_its_factor(analyse):
 
 def test_the_methods_have_words_and_reasons_and_claim_no_idle_trimming(analyse, cases):
     table = pd.read_csv(cases / "reader-score.csv").assign(total_time=lambda rows: rows["gaze"] + rows["item"] * 9)
+    table.loc[0, "total_time"] = 9000
     reasons = ["subject=3=did not finish", "item %in% 0:11 & score > 1=the first block", "limits=lapses"]
     rules = {"exclude": "subject=3", "where": "item %in% 0:11 & score > 1", "limits": {"gaze": (None, 500)}}
     results = analyse(table, trim_sd=2.5, reason=reasons, robustness=True, **rules, **QUICK)
@@ -211,7 +212,7 @@ def test_the_methods_have_words_and_reasons_and_claim_no_idle_trimming(analyse, 
         "the trials whose subject was 3 (1 reader; 24 trials, 4.2%; reason: did not finish)",
         "in which item was 0 to 11 (reason: the first block)",
         f"values of gaze duration over 500 ({n_long} of 276",
-        "corrected p < .001",
+        ", corrected p = ",
     ):
         assert told in text
     assert "We trimmed" not in text
