@@ -13,7 +13,7 @@ design_columns <- function(groups, known) {
   Filter(length, list(
     reader = utils::head(c(first(reader_names, grouped), first(reader_names)), 1),
     item = utils::head(c(first(item_names, grouped), first(item_names)), 1),
-    text = first("text_id"), region = first("region"), position = first(position_names),
+    text = first("text_id"), region = first(region_names), position = first(position_names),
     spelling = first(spelling_names), fixation = first(fixation_names)
   ))
 }
@@ -107,7 +107,8 @@ check_reused_ids <- function(plan, units, predictors) {
   refuse(
     "Readers have the same item once for each ", name, ". If readers were numbered anew in each group or list, name ",
     "that column, as in ", spell("between_readers", name), ". If items were, say ", spell("between_items", name),
-    ". If the same people read the same items again, say ", spell("repeated", TRUE), "."
+    ". If the same people read the same items again, say ", spell("repeated", TRUE), ". If the rows are words or ",
+    "regions, call their column word_index or region."
   )
 }
 
@@ -116,8 +117,9 @@ check_codes <- function(values, name, units) {
   known_number <- fold_name(name) %in% c(count_columns, position_names) || grepl("_lag[0-9]+$", name)
   if (!is.numeric(values) || is.matrix(values) || known_number) return()
   distinct <- sort(unique(values))
-  are_codes <- length(distinct) %in% 3:most_condition_codes && distinct[1] %in% 0:1 && all(diff(distinct) == 1)
-  if (are_codes && (rotates(values, units) || grepl("^(cond|condition|group|list|type)$", fold_name(name)))) {
+  are_few <- length(distinct) %in% 3:most_condition_codes && distinct[1] >= 0 && all(distinct %% 1 == 0)
+  count_up <- distinct[1] %in% 0:1 && all(diff(distinct) == 1)
+  if (are_few && (count_up && rotates(values, units) || grepl("^(cond|condition|group|list|type)$", fold_name(name)))) {
     refuse(
       name, " holds ", listing(distinct), ", which look like the codes of conditions, and as a number it would get ",
       "one slope. If they are conditions, say ", spell("factor", name), ". If it is a quantity, write as.numeric(",
@@ -172,27 +174,6 @@ check_lacking_terms <- function(plan, rows, units, predictors) {
   }
 }
 
-# A skipped word has no first fixation, and so no score of one. A model of skipping would get only the exceptions.
-check_missing_with_outcome <- function(plan, work) {
-  outcome <- value_of(plan$roles$outcome, work)
-  if (NCOL(outcome) > 1 || NROW(outcome) != nrow(table_of(work))) return()
-  known <- !is.na(outcome)
-  outcome <- match(outcome[known], outcome[known])
-  for (name in intersect(names_in(plan$roles$predictors), names(table_of(work)))) {
-    lacking <- by_row(is.na(table_of(work)[[name]]))[known]
-    if (sum(lacking) < 10 || name %in% names_in(calls_to("is.na", plan$roles$predictors))) next
-    usual <- outcome == which.max(tabulate(outcome[lacking]))
-    if (mean(usual[lacking]) <= 0.9 || mean(usual)^sum(lacking) >= 1e-4) next
-    if (mean(lacking[usual]) <= max(0.1, 20 * mean(lacking[!usual]))) next
-    refuse(
-      "Whether ", name, " has a value depends on the outcome ", as_code(plan$roles$outcome), ": it is missing in ",
-      count(sum(lacking)), ", which nearly all have the same outcome. The rows that are left would give an effect ",
-      "that is not there. Use a predictor that every row has",
-      if (startsWith(name, "eyelm")) ", such as eyelm_skip_probability from a table per word", "."
-    )
-  }
-}
-
 # Each fitted row's unit, that unit's fold, and the column `by` which they were made. An item's versions stay together.
 deal_folds <- function(plan, work) {
   by <- plan$fold_by
@@ -204,10 +185,20 @@ deal_folds <- function(plan, work) {
     if (!constant_within(units, texts)) by <- text
     units <- if (by == text) texts else ifelse(is.na(units), paste("text", texts), units)
   }
+  if (plan$folds_by_item && !is.null(plan$design$reader) && !anyNA(units)) {
+    units <- joined_versions(units, used_rows(work)[[planned_name(plan$design$reader, plan)]])
+  }
   if (anyNA(units)) refuse(by, " is missing in ", count(sum(is.na(units))), ", which then have no fold. Fill it in.")
   unit <- match(units, sorted_levels(units))
   if (max(unit) < plan$folds) {
     refuse("There are only ", max(unit), " values of ", by, " for ", plan$folds, " folds. Lower ", spell("folds"), ".")
   }
   list(unit = unit, by = by, fold = with_seed(plan$seed, sample(rep_len(seq_len(plan$folds), max(unit))))[unit])
+}
+
+# Ids such as 1a and 1b, or high1 and low1, are one item if no reader has two of them.
+joined_versions <- function(ids, readers) {
+  numbers <- sub("^(\\D*\\d+)[^[:alnum:]]*[[:alpha:]]\\w*$|^[[:alpha:]]+[^[:alnum:]]*(\\d+)$", "\\1\\2", ids)
+  once_each <- n_groups(list(readers, numbers)) == n_groups(list(readers, ids))
+  if (once_each && 1.5 * length(unique(numbers)) <= length(unique(ids))) numbers else ids
 }

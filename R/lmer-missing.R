@@ -42,8 +42,9 @@ in_ms <- function(values) {
 }
 
 zero_is_skip <- function(values, name) {
-  if (fold_name(name) %in% aliases_never_zero) return(in_ms(values))
-  fold_name(name) %in% times_never_zero && (in_ms(values) || !any(values < 0, na.rm = TRUE))
+  if (fold_name(name) %in% times_never_zero) return(in_ms(values) || !any(values < 0, na.rm = TRUE))
+  spellings <- c(fold_name(name), sub(time_ending, "", fold_name(name)))
+  any(spellings %in% c(times_never_zero, aliases_never_zero)) && in_ms(values)
 }
 
 # A code for any column must spare the 0 of a yes-or-no measure or a count, and the -1 of a contrast.
@@ -97,10 +98,63 @@ suspected_codes <- function(values) {
   union(below[below %% 1 == 0 & (times_of(below) > 1 | below == -1 | is_nines(below))], ends[is_nines(ends) & far])
 }
 
+# The codes that go with small numbers, such as ratings or seconds.
+short_codes <- function(values, name) {
+  distinct <- sort(unique(values))
+  if (length(distinct) < 5 || fold_name(name) %in% position_measures) return(numeric())
+  is_rare <- mean(values == distinct[1], na.rm = TRUE) < 0.1
+  is_low_code <- distinct[1] == -9 && distinct[2] >= 0 || distinct[1] == -1 && distinct[2] > 0 && is_rare
+  is_high_code <- max(distinct) == 99 && rev(distinct)[2] < 20
+  c(distinct[1], 99)[c(is_low_code, is_high_code)]
+}
+
+# Whether one outcome lacks a value over five times as often as the others do, and chance cannot account for that.
+missing_with_outcome <- function(lacking, outcome) {
+  lacking <- lacking[!is.na(outcome)]
+  outcome <- match(outcome, outcome)[!is.na(outcome)]
+  if (sum(lacking) < 10) return(FALSE)
+  commonest <- order(-tabulate(outcome[lacking], max(outcome)))
+  any(vapply(utils::head(commonest, 2), function(value) {
+    has_value <- outcome == value
+    by_chance <- stats::pbinom(sum(lacking & has_value) - 1, sum(lacking), mean(has_value), lower.tail = FALSE)
+    by_chance < 1e-4 && mean(lacking[has_value]) > 0.1 + 5 * mean(lacking[!has_value])
+  }, TRUE))
+}
+
+# A skipped word has no first fixation, and so no score of one. A model of skipping would get only the exceptions.
+check_missing_with_outcome <- function(plan, work) {
+  outcome <- value_of(plan$roles$outcome, work)
+  if (NCOL(outcome) > 1 || NROW(outcome) != nrow(table_of(work))) return()
+  for (name in intersect(names_in(plan$roles$predictors), names(table_of(work)))) {
+    lacking <- by_row(is.na(table_of(work)[[name]]))
+    if (name %in% names_in(calls_to("is.na", plan$roles$predictors)) || !missing_with_outcome(lacking, outcome)) next
+    refuse(
+      "Whether ", name, " has a value depends on the outcome ", as_code(plan$roles$outcome), ": it is missing in ",
+      count(sum(lacking)), ", and far more often for one outcome than for the others. The rows that are left would ",
+      "give an effect that is not there. Use a predictor that every row has",
+      if (startsWith(name, "eyelm")) ", such as eyelm_skip_probability from a table per word", "."
+    )
+  }
+}
+
+# Likewise `gaze < 800` chooses among the words that were fixated, and so changes the rate of skips.
+check_conditions_on_times <- function(plan, work) {
+  outcome <- if (plan$family == "binomial") table_of(work)[names_in(list(plan$roles$outcome))]
+  if (length(outcome) != 1 || length(unique(stats::na.omit(outcome[[1]]))) != 2) return()
+  for (name in intersect(names_in(plan$where), names(Filter(is.numeric, table_of(work))))) {
+    values <- table_of(work)[[name]]
+    if (!in_ms(values) || !missing_with_outcome(values %in% c(0, NA), outcome[[1]])) next
+    refuse(
+      "Whether there is a ", name, " depends on ", names(outcome), ", so a condition on it would change the rate of ",
+      names(outcome), ". Take it out of ", spell("where"), "."
+    )
+  }
+}
+
 check_codes_for_missing <- function(plan, work) {
   for (name in numeric_variables(plan, work)) {
     values <- table_of(work)[[name]]
-    if (length(codes <- suspected_codes(values))) {
+    if (length(codes <- union(suspected_codes(values), short_codes(values, plan$sources[[name]])))) {
       refuse(
         name, " is ", paste(codes, collapse = " or "), " in ", count(sum(values %in% codes)), ", the first being row ",
         rownames(table_of(work))[match(TRUE, values %in% codes)], ". That is no possible value, and it would decide ",

@@ -7,6 +7,7 @@ prepare <- function(plan, data) {
   check_text(plan, data)
   check_arguments(c(plan$roles$variables, plan$where), work)
   work$codes <- blank_codes(plan, work)
+  check_conditions_on_times(plan, work)
   chosen <- choose_rows(plan$where, names_in(list(plan$roles$outcome)), work)
   check_codes_for_missing(plan, work)
   check_missing_with_outcome(plan, work)

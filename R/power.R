@@ -103,12 +103,14 @@ action_power_start <- function(state, request, bytes) {
 
 action_power_about <- function(state, request, bytes) state$about
 
-# Columns of 0 and 1 that are in an interaction. As numbers, they would make the other's effect that at their 0.
+# Columns in an interaction that have two values, and are not centred. As numbers, they would make the other's effect
+# that at their 0.
 interacting_dummies <- function(formula, table) {
   labels <- attr(stats::terms(eval(with_random_terms(formula, NULL)[-2])), "term.labels")
   crossed <- Filter(function(term) function_name(term) == ":", lapply(labels, str2lang))
   names <- intersect(bare_names(unlist(lapply(crossed, variables_in))), names(table))
-  Filter(function(name) !is_text(table[[name]]) && setequal(stats::na.omit(table[[name]]), 0:1), names)
+  is_dummy <- function(values) length(values) == 2 && !is_text(values) && sum(values) != 0
+  Filter(function(name) is_dummy(unique(stats::na.omit(table[[name]]))), names)
 }
 
 # Every reader reads every item once, in the condition that a Latin square gives.

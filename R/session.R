@@ -67,6 +67,9 @@ action_where <- function(state, request, bytes) {
   conditions <- lapply(request$where, function(text) {
     skipping_missing(rename_in_code(read_condition(text), unlist(request$sources)), data)
   })
+  if (length(ignored <- unlist(request$ignored))) {
+    conditions <- Filter(function(test) !any(names_in(list(test)) %in% ignored), unlist(lapply(conditions, conjuncts)))
+  }
   work <- new_work(data)
   said <- collect_remarks({
     check_text(list(where = conditions, columns = names(data), label = request$label), data)

@@ -39,7 +39,25 @@ item_names <- c(
 position_names <- c(
   "word_index", "word_id_within_trial", "word_id", "wordid", "word.id", "word_nr", "wordnr", "word.nr", "word_no",
   "wordno", "word.no", "word_num", "wordnum", "word.num", "word_number", "wordnumber", "word.number", "word_pos",
-  "wordpos", "word.pos", "word_position", "wordposition", "word.position", "position", "zone", "ia_id"
+  "wordpos", "word.pos", "word_position", "wordposition", "word.position", "position", "wnum", "zone", "ia_id"
+)
+
+region_names <- c(
+  "region", "region_id", "regionid", "region.id", "region_nr", "regionnr", "region.nr", "region_no", "regionno",
+  "region.no", "region_num", "regionnum", "region.num", "region_number", "regionnumber", "region.number",
+  "region_code", "regioncode", "region.code", "region_name", "regionname", "region.name", "region_label",
+  "regionlabel", "region.label", "roi", "roi_id", "roiid", "roi.id", "roi_nr", "roinr", "roi.nr", "roi_no", "roino",
+  "roi.no", "roi_num", "roinum", "roi.num", "roi_number", "roinumber", "roi.number", "roi_code", "roicode",
+  "roi.code", "roi_name", "roiname", "roi.name", "roi_label", "roilabel", "roi.label", "aoi", "aoi_id", "aoiid",
+  "aoi.id", "aoi_nr", "aoinr", "aoi.nr", "aoi_no", "aoino", "aoi.no", "aoi_num", "aoinum", "aoi.num", "aoi_number",
+  "aoinumber", "aoi.number", "aoi_code", "aoicode", "aoi.code", "aoi_name", "aoiname", "aoi.name", "aoi_label",
+  "aoilabel", "aoi.label", "reg", "reg_id", "regid", "reg.id", "reg_nr", "regnr", "reg.nr", "reg_no", "regno",
+  "reg.no", "reg_num", "regnum", "reg.num", "reg_number", "regnumber", "reg.number", "reg_code", "regcode",
+  "reg.code", "reg_name", "regname", "reg.name", "reg_label", "reglabel", "reg.label", "segment", "segment_id",
+  "segmentid", "segment.id", "segment_nr", "segmentnr", "segment.nr", "segment_no", "segmentno", "segment.no",
+  "segment_num", "segmentnum", "segment.num", "segment_number", "segmentnumber", "segment.number", "segment_code",
+  "segmentcode", "segment.code", "segment_name", "segmentname", "segment.name", "segment_label", "segmentlabel",
+  "segment.label"
 )
 
 spelling_names <- c(
@@ -55,11 +73,15 @@ times_never_zero <- c(
 )
 
 aliases_never_zero <- c(
-  "ffd", "ffdur", "first_fixation_duration", "ia_first_fixation_duration", "rtfirstfix", "firstfix.dur", "sfd",
-  "single_fixation_duration", "singlefix.dur", "gd", "gzd", "gdur", "gaze_duration", "fprt", "first_pass",
+  "ffd", "ffdur", "first_fix", "firstfix", "firstfixation", "ia_first_fixation_duration", "rtfirstfix", "sfd",
+  "single_fix", "singlefix", "singlefixation", "gd", "gzd", "gdur", "fprt", "first_pass", "firstpass",
   "ia_first_run_dwell_time", "rtfirstpass", "rbrt", "ia_selective_regression_path_duration", "rtrightbound", "gpt",
-  "rpd", "rpdur", "gopast", "go_past_time", "ia_regression_path_duration", "rtgopast", "tvt", "trt", "tft",
-  "totfixdur", "total_reading_time", "ia_dwell_time"
+  "rpd", "rpdur", "gopast", "regression_path", "ia_regression_path_duration", "rtgopast", "tvt", "trt", "tft",
+  "totfixdur", "totaltime", "total_fixation", "total_reading_time", "ia_dwell_time"
+)
+
+position_measures <- c(
+  "first_landing", "launch_site", "nlp", "nscd"
 )
 
 measures_with_real_zero <- c(
@@ -69,4 +91,5 @@ measures_with_real_zero <- c(
 
 usual_contrast <- "half"
 most_repeated <- 0.4
+time_ending <- "[_.]?(dur|duration|time|ms)$"
 shortest_typical_ms <- 50

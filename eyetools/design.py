@@ -16,7 +16,7 @@ from .corpus import Text, constant_within
 from .families import families
 from .io import column_named, find_name, fold, ids, labels_of
 from .messages import InputError, listing, name_list, nearest, spell
-from .names import FIXATION_NAMES, ITEM_NAMES, POSITION_NAMES, READER_NAMES, SPELLING_NAMES, named_as
+from .names import FIXATION_NAMES, ITEM_NAMES, POSITION_NAMES, READER_NAMES, REGION_NAMES, SPELLING_NAMES, named_as
 from .options import option
 
 DEFAULT_CONTRAST = "half"
@@ -25,6 +25,9 @@ OCCURRENCE = "word_occurrence"
 # A few trials may have been shown again. Beyond this share of a reader's items, or of an item's readers, it is design.
 MOST_REPEATED = 0.4
 _NOT_POSITIONS = re.compile("list|group|session|block|rep|trial|site|lab|exp|version|cond")
+_LIKE_POSITIONS = re.compile(r"^w$|^w_?(n|id|pos)|word|pos|token")
+# A column with no more values than this may as well hold groups, regions or measures.
+_MOST_GROUPS = 8
 _ITEM_AND_VERSION = re.compile(r"(\D*\d+)[\W_]*[^\W\d_]\w*|[^\W\d_]+[\W_]*(\d+)")
 _MOST_NUMBERED_LEVELS = 8
 
@@ -177,6 +180,19 @@ def word_of(table: pd.DataFrame, item: str, position: str | None = None) -> tupl
     return (position, spelling)
 
 
+def region_column(table: pd.DataFrame, trial: Sequence[str], predictors: Collection[str]) -> str | None:
+    """The column `region`; or else one such as `roi`, if it parts the rows of each `trial` and is no predictor."""
+    if name := find_name(table, "region"):
+        return name
+    if named_as(table, (*POSITION_NAMES, *FIXATION_NAMES)):
+        return None
+    trials = _codes(table[list(dict.fromkeys(trial))])
+    for name in named_as(table, REGION_NAMES):
+        if name not in predictors and varies_within(table[name], trials):
+            return name
+    return None
+
+
 def told_apart(own: pd.Series, table: pd.DataFrame, between: Iterable[str]) -> pd.Series:
     """Ids with the level of each column added across which they are reused.
 
@@ -204,6 +220,20 @@ def item_stems(own: Iterable[str]) -> dict[str, str]:
     return stems
 
 
+def _without_conditions(versions: pd.Series, conditions: pd.Series) -> dict[str, str]:
+    """Each id less the letters and numbers that only name its condition, as in EyeTrack's E2I15D0.
+
+    >>> _without_conditions(pd.Series(["E1I3D0", "E2I3D0", "E1I4D0"]), pd.Series([1, 2, 1]))
+    {'E1I3D0': '3', 'E2I3D0': '3', 'E1I4D0': '4'}
+    """
+    firsts = ~versions.duplicated()
+    parts = pd.DataFrame(versions[firsts].str.findall(r"\d+|[^\W\d_]+").tolist()).fillna("")
+    of_items = [place for place in parts if not constant_within(parts[place], conditions[firsts].to_numpy())]
+    if not of_items:
+        return {}
+    return dict(zip(versions[firsts], parts[of_items].agg("_".join, axis=1), strict=True))
+
+
 def _with_versions_joined(
     table: pd.DataFrame, design: Design, factors: Sequence[str], texts: Mapping[str, Text] | None
 ) -> Design:
@@ -228,7 +258,9 @@ def _with_versions_joined(
     for name in rows.columns.drop([*design.groups.values(), *factors], errors="ignore"):
         if constant_within(rows[name], numbered) and joins_versions(items := labels_of(rows[name])):
             found.append((items.nunique(), replace(design, item=name)))
-    guesses = [item_stems(versions.unique())]
+    guesses = [item_stems(versions.unique()), _without_conditions(versions, conditions)]
+    if constant_within(versions.str[-1], conditions.to_numpy()):  # as in 31 and 32, for item 3
+        guesses.append({name: name[:-1] for name in versions.unique()})
     if texts and design.item == "text_id":
         guesses.append(families(texts).to_dict())
     for item_of in guesses:
@@ -244,10 +276,11 @@ def _word_columns(
     assert design.item
     if word := word_of(rows, design.item, position and column_named(rows, position)):
         return word
-    trial = [design.reader, design.item, *named_as(rows, ["region"])[:1]]
+    trial = [design.reader, design.item, *named_as(rows, REGION_NAMES)]
     if len(rows) < 3 * _count(rows, [*trial, *factors]):
         return ()
     others = [name for name in rows if name not in (*trial, *measures) and not _NOT_POSITIONS.search(fold(name))]
+    others = [name for name in others if _LIKE_POSITIONS.search(fold(name)) or rows[name].nunique() > _MOST_GROUPS]
     for name in sorted(others, key=lambda name: rows[name].dtype.kind not in "iu"):
         if _count(rows, [*trial, name]) > 0.9 * len(rows) and 2 * _count(rows, [*trial[1:], name]) <= len(rows):
             return (name,)
@@ -276,7 +309,7 @@ def _refuse_repeats(rows: pd.DataFrame, design: Design, factors: Sequence[str], 
     assert design.item
     rows = rows.dropna(subset=design.item)
     trial = [design.reader, design.item]
-    keys = list(dict.fromkeys([*trial, *named_as(rows, ["region", *FIXATION_NAMES]), *design.word]))
+    keys = list(dict.fromkeys([*trial, *named_as(rows, (*REGION_NAMES, *FIXATION_NAMES)), *design.word]))
     if not (again := rows.duplicated(keys, keep=False)).any():
         return
     # A word may come twice in a text, so only a trial that mostly repeats itself was read twice.
@@ -309,7 +342,8 @@ def _refuse_repeats(rows: pd.DataFrame, design: Design, factors: Sequence[str], 
         f"{found}. If readers were numbered anew in each group or list, name that column, as in "
         f"{spell('between_readers', parting[-1] if parting else column)}. If items were, say "
         f"{spell('between_items', column)}. If the same people read the same items again, say "
-        f"{spell('repeated', True)}. If the rows are words or regions, call their column word_index or region."
+        f"{spell('repeated', True)}. If the rows are words or regions, call their column word_index or region. If "
+        "they are different measures, give each a column of its own."
     )
 
 
@@ -409,24 +443,6 @@ def _adds_within(smaller: np.ndarray, larger: np.ndarray, members: list[np.ndarr
     """Whether the larger set of columns tells more rows apart than the smaller one, within most units."""
     rank = np.linalg.matrix_rank
     return bool(np.mean([rank(larger[rows]) > rank(smaller[rows]) for rows in members]) > 0.5)
-
-
-def missing_with_outcome(predictor: pd.Series, outcome: pd.Series) -> bool:
-    """Whether a predictor is missing because of the outcome, as a first fixation's score is for a skipped word.
-
-    >>> skipped = pd.Series([0, 0, 1] * 20)
-    >>> missing_with_outcome(skipped.mask(skipped == 1), skipped), missing_with_outcome(skipped.shift(15), skipped)
-    (True, False)
-    """
-    lacking = predictor.isna()[outcome.notna()]
-    outcome = outcome.dropna()
-    if lacking.sum() < 10:
-        return False
-    usual = outcome == outcome[lacking].mode().iloc[0]
-    if usual[lacking].mean() <= 0.9:
-        return False
-    by_chance = usual.mean() ** lacking.sum()
-    return bool(by_chance < 1e-4 and lacking[usual].mean() > max(0.1, 20 * lacking[~usual].mean()))
 
 
 # Coding

@@ -1,5 +1,6 @@
 """What each reading measure is, and what the fixations say about each word, each region and the next saccade."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -44,7 +45,7 @@ KINDS = {
         "skip",
         "the duration of the first fixation on the {0} in first-pass reading",
         _SKIPPED,
-        ("ffd", "ffdur", "first_fixation_duration", "ia_first_fixation_duration", "rtfirstfix", "firstfix.dur"),
+        ("ffd", "ffdur", "first_fix", "firstfix", "firstfixation", "ia_first_fixation_duration", "rtfirstfix"),
     ),
     "single_fixation": Measure(
         "single-fixation duration",
@@ -52,7 +53,7 @@ KINDS = {
         "skip",
         "the duration of the first-pass fixation on the {0}, if there was only one",
         "the {0} was skipped or refixated",
-        ("sfd", "single_fixation_duration", "singlefix.dur"),
+        ("sfd", "single_fix", "singlefix", "singlefixation"),
     ),
     "gaze": Measure(
         "gaze duration",
@@ -60,7 +61,7 @@ KINDS = {
         "skip",
         "the sum of the first-pass fixations on the {0} before leaving it",
         _SKIPPED,
-        ("gd", "gzd", "gdur", "gaze_duration", "fprt", "first_pass", "ia_first_run_dwell_time", "rtfirstpass"),
+        ("gd", "gzd", "gdur", "fprt", "first_pass", "firstpass", "ia_first_run_dwell_time", "rtfirstpass"),
     ),
     "right_bounded": Measure(
         "right-bounded time",
@@ -76,7 +77,7 @@ KINDS = {
         "skip",
         "the sum of all fixations from first entering the {0} until moving past it",
         _SKIPPED,
-        ("gpt", "rpd", "rpdur", "gopast", "go_past_time", "ia_regression_path_duration", "rtgopast"),
+        ("gpt", "rpd", "rpdur", "gopast", "regression_path", "ia_regression_path_duration", "rtgopast"),
     ),
     "total_time": Measure(
         "total time",
@@ -84,7 +85,7 @@ KINDS = {
         "skip",
         "the sum of all fixations on the {0}",
         "the {0} was never fixated",
-        ("tvt", "trt", "tft", "totfixdur", "total_reading_time", "ia_dwell_time"),
+        ("tvt", "trt", "tft", "totfixdur", "totaltime", "total_fixation", "total_reading_time", "ia_dwell_time"),
     ),
     # Labs differ on whether a word that was not read again has a second pass of 0.
     "second_pass": Measure("second-pass time", "time", "unclear", missing_when="the {0} was not read again"),
@@ -116,14 +117,20 @@ KINDS = {
 }
 _OUR_NAMES = {alias: name for name, kind in KINDS.items() for alias in (name, *kind.aliases)}
 
+# What labs add to the name of a time.
+TIME_ENDING = "[_.]?(dur|duration|time|ms)$"
+
 
 def our_name(column: object) -> str | None:
     """The key in `KINDS` of the measure that a column's name stands for.
 
-    >>> our_name("GD"), our_name("Total Time"), our_name("rt")
-    ('gaze', 'total_time', None)
+    >>> our_name("GD"), our_name("Total Time"), our_name("FirstFixDur"), our_name("rt")
+    ('gaze', 'total_time', 'first_fixation', None)
     """
-    return _OUR_NAMES.get(fold(column))
+    if name := _OUR_NAMES.get(fold(column)):
+        return name
+    name = _OUR_NAMES.get(re.sub(TIME_ENDING, "", fold(column)))
+    return name if name and KINDS[name].zero == "skip" else None
 
 
 MEASURES = (

@@ -147,7 +147,7 @@ def zero_is_skip(values: pd.Series) -> bool:
 
 
 def suspected_codes(values: pd.Series) -> list[float]:
-    """Numbers that can hardly be values, such as -999 or 9999 far from the rest, or -1 among times.
+    """Numbers that can hardly be values, such as -999 or 9999 far from the rest, or -1 among times or ratings.
 
     >>> suspected_codes(pd.Series([310, 280, -1, 450, 9999])), suspected_codes(pd.Series([-1, 1, 0]))
     ([-1.0, 9999.0], [])
@@ -163,7 +163,43 @@ def suspected_codes(values: pd.Series) -> list[float]:
         far = abs(code) > 3 * abs(neighbour) or (counts[code] > 2 and abs(code) > 1.25 * abs(neighbour))
         if _is_nines(code) and far and code not in found:
             found.append(float(code))
+    return found or _short_codes(counts, our_name(values.name))
+
+
+def _short_codes(counts: pd.Series, measure: str | None) -> list[float]:
+    """The codes that go with small numbers, such as ratings or seconds. `counts` are by value, from the lowest up."""
+    if len(counts) < 5 or (measure and KINDS[measure].family == "position"):
+        return []
+    lowest, second, next_highest, highest = counts.index[[0, 1, -2, -1]]
+    found = []
+    if (lowest == -9 and second >= 0) or (lowest == -1 and second > 0 and counts[-1.0] < 0.1 * counts.sum()):
+        found.append(float(lowest))
+    if highest == 99 and next_highest < 20:
+        found.append(99.0)
     return found
+
+
+def missing_with_outcome(predictor: pd.Series, outcome: pd.Series) -> bool:
+    """Whether a predictor is missing because of the outcome, as a first fixation's score is for a skipped word.
+
+    It is, if one outcome lacks it over five times as often as the others do, and chance cannot account for that.
+
+    >>> skipped = pd.Series([0, 0, 1] * 20)
+    >>> missing_with_outcome(skipped.mask(skipped == 1), skipped), missing_with_outcome(skipped.shift(15), skipped)
+    (True, False)
+    """
+    from scipy.stats import binom
+
+    lacking = predictor.isna()[outcome.notna()]
+    outcome = outcome.dropna()
+    if lacking.sum() < 10:
+        return False
+    for value, n_lacking in outcome[lacking].value_counts().head(2).items():
+        has_value = outcome == value
+        by_chance = binom.sf(n_lacking - 1, lacking.sum(), has_value.mean())
+        if by_chance < 1e-4 and lacking[has_value].mean() > 0.1 + 5 * lacking[~has_value].mean():
+            return True
+    return False
 
 
 def refuse_codes(values: pd.Series) -> None:
@@ -195,8 +231,8 @@ def refuse_unclear_zeros(values: pd.Series) -> None:
     name = our_name(values.name)
     unclear = KINDS[name].zero == "unclear" if name else in_ms(values) and not (values < 0).any()
     zeros = values == 0
-    # A percentage or a rating has no gap between 0 and its other values.
-    if unclear and zeros.any() and (name or values[values > 0].min() > 10 or values.max() > 100):
+    # Numbers that stop at 100 are percentages or ratings.
+    if unclear and zeros.any() and (name or values.max() > 100):
         column = str(values.name)
         raise InputError(
             f"{column} is 0 in {zeros.sum():,} of {values.count():,} rows. If that means skipped or not measured, say "

@@ -34,9 +34,11 @@ POSITION_NAMES = (
     "word_id_within_trial",
     *_spellings(("word",), ("id", "nr", "no", "num", "number", "pos", "position"))[1:],
     "position",
+    "wnum",
     "zone",
     "ia_id",
 )
+REGION_NAMES = _spellings(("region", "roi", "aoi", "reg", "segment"), (*_OF_IDS, "name", "label"))
 SPELLING_NAMES = ("word", "ia_label")
 FIXATION_NAMES = ("fixation_index", "current_fix_index")
 TRIAL_NAMES = ("trial_id", "trial", "trial_index", "trial_number")

@@ -73,6 +73,26 @@ def test_ids_like_1a_and_1b_are_one_item_only_if_no_reader_has_both(rotated, n_i
     assert design_of(table, ["cond"], ["rt"], Ids()).identified(table)["item"].nunique() == n_items
 
 
+@pytest.mark.parametrize("spelling", ["exp1_{0}_{2}", "{0}{1}", "E{1}I{0}D0"])
+def test_an_id_that_names_its_condition_is_a_version_of_an_item(spelling):
+    table = crossed(subject=6, number=12)
+    codes = (table["subject"] + table["number"]) % 2
+    items = [
+        spelling.format(number + 1, code + 1, "ab"[code])
+        for number, code in zip(table.pop("number"), codes, strict=True)
+    ]
+    table = with_times(table.assign(item=items, cond=codes))
+    assert design_of(table, ["cond"], ["rt"], Ids()).identified(table)["item"].nunique() == 12
+
+
+@pytest.mark.parametrize("values", [["de", "fi", "ko"], [1, 2, 3, 4]])
+def test_a_few_groups_are_not_taken_for_words(values):
+    table = crossed(subject=6, item=8).merge(pd.DataFrame({"L1": values}), how="cross")
+    table = with_times(table.assign(cond=(table["subject"] + table["item"]) % 2))
+    with pytest.raises(InputError, match='between_readers="L1"'):
+        design_of(table, ["cond"], ["rt"], Ids())
+
+
 def test_columns_are_held_against_their_values():
     table = crossed(subject=3, text_id=2, sentence_id=4)
     assert item_column(table) == "text_id"

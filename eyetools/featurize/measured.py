@@ -10,7 +10,7 @@ from ..design import holds_labels
 from ..io import first_row, look_up
 from ..measures import FURTHER_MEASURES, MEASURES, our_name
 from ..messages import InputError, listing, note, spell, tell
-from ..missing import Missing, suspected_codes
+from ..missing import Missing, in_ms, suspected_codes
 
 # The other reading measures depend on moves within a region, which measures of single words do not show. The first
 # word that is not skipped is where the region was entered.
@@ -73,12 +73,12 @@ def region_rows(corpus: Corpus, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _fit_to_add(values: pd.Series) -> pd.Series:
-    """A stray cell of text, a code such as -999 and a skip's 0 are missing, or a sum would hide them."""
+    """Stray text, a code such as -999, a time below 0 and a skip's 0 are missing, or a sum would hide them."""
     if not holds_labels(values) and values.dtype == "str":
         values = pd.to_numeric(values, errors="coerce")
     if values.dtype.kind not in "iuf":
         return values
-    absent = values.isin(suspected_codes(values)) | Missing().flags(values)
+    absent = values.isin(suspected_codes(values)) | Missing().flags(values) | ((values < 0) & in_ms(values))
     return values.mask(absent) if absent.any() else values
 
 

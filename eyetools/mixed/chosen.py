@@ -5,9 +5,13 @@ from typing import Any
 import pandas as pd
 
 from ..io import values_of
-from ..measures import our_name
-from ..missing import Missing
-from .lmer import select_rows
+from ..measures import KINDS, our_name
+from ..messages import collect_notes
+from ..missing import Missing, in_ms, missing_with_outcome
+from .lmer import select_rows, where_columns
+
+# Where some rows failed a condition on a time, and count only for skipping, this column marks them.
+ONLY_SKIPPING = "_only_skipping"
 
 
 class ChosenRows:
@@ -17,6 +21,9 @@ class ChosenRows:
     ----------
     table, rows
         All the rows, and those that meet every condition. In the latter, the measures and predictors are floats.
+    skipping
+        The yes-or-no measures that say whether a tested time exists. Such a test can fail only a word that was fixated,
+        and would raise the rate of skips, so these measures keep the rows that fail it.
     selections
         What each condition removed, as a fit has it.
     codes
@@ -41,8 +48,20 @@ class ChosenRows:
         numeric = [name for name in table.select_dtypes("number") if name in used or our_name(name)]
         self.table = table.assign(**{name: self._read(table[name]) for name in numeric})
         kept, self.selections = select_rows(self.table, where, measures, label, keep_skips)
-        others = {name: self._read(table[name].where(kept)) for name in used if name not in numeric}
-        self.rows = self.table.assign(**others)[kept]
+        tested = where_columns(list(table), where, label)
+        pairs = [(name, time) for name in measures for time in tested if _has_no_time(self.table, name, time)]
+        self.skipping = list(dict.fromkeys(name for name, _ in pairs))
+        times = list(dict.fromkeys(time for _, time in pairs))
+        counted = kept
+        if pairs:
+            with collect_notes(quiet=True):
+                counted = select_rows(self.table, where, measures, label, keep_skips, ignored=times)[0]
+            self.selections[-1] |= {"times": times, "skipping": self.skipping}
+        columns = {ONLY_SKIPPING: ~kept} if pairs else {}
+        for name in used:
+            own = self.table[name].where(counted if name in (*self.skipping, *predictors) else kept)
+            columns[name] = own if name in numeric else self._read(own)
+        self.rows = self.table.assign(**columns)[counted]
 
     def _read(self, given: pd.Series) -> pd.Series:
         values = values_of(given, self._label)
@@ -51,3 +70,15 @@ class ChosenRows:
             counts = values[flags].value_counts().sort_index()
             self.codes += [{"column": given.name, "value": value, "n": n} for value, n in counts.items()]
         return values.mask(flags)
+
+
+def _has_no_time(table: pd.DataFrame, measure: str, time: str) -> bool:
+    """Whether a measure is yes-or-no, and one of its answers goes with lacking that time or landing position."""
+    if measure == time or table[time].dtype.kind not in "iuf" or table[measure].nunique() != 2:
+        return False
+    kind = KINDS.get(our_name(time) or "")
+    if kind and kind.zero == "skip" and our_name(measure) == "skipped":
+        return True
+    if in_ms(table[time]):
+        return missing_with_outcome(table[time].where(table[time] != 0), table[measure])
+    return kind is not None and missing_with_outcome(table[time], table[measure])

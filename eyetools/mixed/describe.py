@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design import BETWEEN_ITEMS, BETWEEN_READERS, REPEATED, Ids, design_of, find_reader, item_column
+from ..design import BETWEEN_ITEMS, BETWEEN_READERS, REPEATED, Ids, design_of, find_reader, item_column, region_column
 from ..io import (
     TABLE_SUFFIXES,
     Outputs,
@@ -24,7 +24,16 @@ from ..io import (
 from ..measures import MEASURES
 from ..messages import InputError, listing, name_list, named_values, note, require_choice, spell
 from ..missing import LIMITS, MISSING, Missing, refuse_codes, refuse_unclear_zeros
-from ..names import FIXATION_NAMES, ITEM_NAMES, POSITION_NAMES, READER_NAMES, SPELLING_NAMES, TRIAL_NAMES, named_as
+from ..names import (
+    FIXATION_NAMES,
+    ITEM_NAMES,
+    POSITION_NAMES,
+    READER_NAMES,
+    REGION_NAMES,
+    SPELLING_NAMES,
+    TRIAL_NAMES,
+    named_as,
+)
 from ..options import DECIMAL, ENCODING, SHEET, option, takes_options
 from ..record import Record
 from . import render
@@ -123,7 +132,7 @@ def describe(
     chosen = ChosenRows(whole, names, [], where, absent, source.label, keep_skips=False)
     table, n_rows = _with_sound_values(chosen.rows, names, absent, transform), len(whole)
     table, over, unit = _identified(table, cells, names, over, reuse)
-    region = find_name(table, "region")
+    region = region_column(table, [over, *named_as(table, (*READER_NAMES, *ITEM_NAMES))], cells)
     if region and region not in (*cells, over) and table[region].nunique() > 1:
         cells = [region, *cells]
     if clash := {*cells, over} & {*names, *_STATISTICS} or {over} & {*cells}:
@@ -188,7 +197,7 @@ def _read(source: Source, wanted: list[str], over: str | None, reuse: Ids) -> pd
     of_ids = named_as(known, (*READER_NAMES, *ITEM_NAMES))
     if not over and not named_as(known, READER_NAMES):
         find_reader(pd.DataFrame(columns=known), option_name="over")
-    of_rows = named_as(known, ("region", *POSITION_NAMES, *SPELLING_NAMES, *FIXATION_NAMES, *TRIAL_NAMES))
+    of_rows = named_as(known, (*REGION_NAMES, *POSITION_NAMES, *SPELLING_NAMES, *FIXATION_NAMES, *TRIAL_NAMES))
     labels = [name for name in (*of_ids, *named[: bool(over)]) if name not in wanted]
     table = source.read(dict.fromkeys([*wanted, *named, *of_ids, *of_rows]), labels).reset_index(drop=True)
     if table.empty:
@@ -224,8 +233,8 @@ def _identified(
         return rows, over, unit
     item = over if is_item else item_column(rows) or "none"
     # Only the columns of the cells can make ids ambiguous here. Any other repeats are averaged within a reader.
-    factors = [name for name in cells if name not in named_as(rows, ["region", *POSITION_NAMES, *ITEM_NAMES])]
-    keys = [reader, *named_as(rows, (*ITEM_NAMES, "region", *POSITION_NAMES, *FIXATION_NAMES)), *factors]
+    factors = [name for name in cells if name not in named_as(rows, (*REGION_NAMES, *POSITION_NAMES, *ITEM_NAMES))]
+    keys = [reader, *named_as(rows, (*ITEM_NAMES, *REGION_NAMES, *POSITION_NAMES, *FIXATION_NAMES)), *factors]
     if rows.duplicated(list(dict.fromkeys(keys))).any() or not factors:
         reuse = replace(reuse, repeated=True)
     return design_of(rows, factors, measures, reuse, reader, item).identified(rows), over, unit

@@ -213,11 +213,12 @@ def select_rows(
     outcomes: Iterable[str] = (),
     label: str = "The table",
     keep_skips: bool = True,
+    ignored: Iterable[str] = (),
 ) -> tuple[pd.Series, list[dict[str, Any]]]:
     """`rows_where`, and the `losses` as a fit has them. A condition on one of the `outcomes` counts as trimming.
 
     Where there are outcomes, a condition on a reading time spares the rows that have none, such as skipped words.
-    Without `keep_skips`, it does so only for the sake of another outcome.
+    Without `keep_skips`, it does so only for the sake of another outcome. Tests of the columns `ignored` are left out.
     """
     if not conditions:
         return pd.Series(True, index=table.index), []
@@ -228,7 +229,7 @@ def select_rows(
     spared = [name for name in needed if outcomes and _is_missing_for_skips(needed[name], name in outcomes)]
     spared = [name for name in spared if keep_skips or outcomes != [name]]
     request = {"where": _listed(conditions), "sources": sources, "outcomes": outcomes, "spared": spared}
-    reply = Session().ask("where", needed, label=label, **request)
+    reply = Session().ask("where", needed, label=label, ignored=list(ignored), **request)
     for text in reply["notes"]:
         note(text)
     return pd.Series(np.isin(np.arange(1, len(table) + 1), reply["rows"]), index=table.index), reply["losses"]

@@ -302,9 +302,12 @@ def row_sentences(losses: list[Result], n_rows: int, labels: Labels, reasons: Re
     left, source = n_rows - sum(loss["n"] for loss in losses), f" from {groups}" * bool(groups)
     if not sentences:
         return [f"We analysed {counted(left, 'observation')}{source}."]
-    if not groups and all(loss["kind"] == "selection" for loss in losses):
-        return sentences
-    return [*sentences, f"This left {counted(left, 'observation')}{source}."]
+    if groups or any(loss["kind"] != "selection" for loss in losses):
+        sentences.append(f"This left {counted(left, 'observation')}{source}.")
+    if "skipping" in losses[-1]:
+        times, measures = (series(map(labels.column, losses[-1][key])) for key in ("times", "skipping"))
+        sentences.append(f"The criteria on {times} were not applied to {measures}, whose rate they would have biased.")
+    return sentences
 
 
 def _trimming(loss: Result, labels: Labels) -> str:

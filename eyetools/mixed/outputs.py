@@ -52,6 +52,11 @@ def check_outputs(
             files = [path / name for name in (*_FOLDER, *_EXTRAS)]
         else:
             files = [path, _script_data(path)] if path.suffix.lower() == ".r" else [path]
+            if files[1:] and files[1].exists() and not (path.is_file() and files[1].name.encode() in path.read_bytes()):
+                raise InputError(
+                    f"The data of {path} would replace {files[1]}, which is not from an earlier {path.name}. Choose "
+                    "another name, or move that file away."
+                )
         for file in filter(Path.exists, files):
             check_output(file, inputs, _SUFFIXES)
         targets += files

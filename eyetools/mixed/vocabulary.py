@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Iterable
 
 from .. import design, missing, names
-from ..measures import KINDS
+from ..measures import KINDS, TIME_ENDING
 
 
 def _vector(name: str, values: Iterable[str]) -> str:
@@ -23,15 +23,18 @@ def vocabulary() -> str:
         "reader_names": names.READER_NAMES,
         "item_names": names.ITEM_NAMES,
         "position_names": names.POSITION_NAMES,
+        "region_names": names.REGION_NAMES,
         "spelling_names": names.SPELLING_NAMES,
         "fixation_names": names.FIXATION_NAMES,
         "times_never_zero": list(never_zero),
         "aliases_never_zero": [alias for kind in never_zero.values() for alias in kind.aliases],
+        "position_measures": [name for name, kind in KINDS.items() if kind.family == "position"],
         "measures_with_real_zero": [name for name, kind in KINDS.items() if kind.family != "time"],
     }
     constants = {
         "usual_contrast": design.DEFAULT_CONTRAST,
         "most_repeated": design.MOST_REPEATED,
+        "time_ending": TIME_ENDING,
         "shortest_typical_ms": missing.SHORTEST_TYPICAL_MS,
     }
     parts = ["# Written by eyetools/mixed/vocabulary.py from names.py, measures.py and design.py. Do not edit it.\n"]

@@ -299,7 +299,8 @@ def _of_trials(corpus: Corpus, trials: pd.Series, name: str) -> pd.Series:
     values = _by_row(corpus, name)
     if not constant_within(values, trials.to_numpy()):
         raise InputError(
-            f"{name} changes within a trial, so it cannot exclude one. Name a variable of trials or readers."
+            f"{name} changes within a trial, so it cannot exclude one. Name a variable of trials or readers. To "
+            f"leave out single rows of a table of measures, use {spell('where')}."
         )
     return values
 

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design import RandomTerm, missing_with_outcome, random_terms
+from ..design import RandomTerm, random_terms
+from ..missing import missing_with_outcome
+from ..mixed.chosen import ONLY_SKIPPING
 from ..mixed.labels import Labels
 from ..mixed.rules import Reasons, beyond, names_of_limits
 from ..mixed.workers import Workers
@@ -85,6 +87,8 @@ def usable_rows(
 ) -> tuple[np.ndarray, list[Loss]]:
     """Of one region's rows, those that a measure's model and means use, and what was left out on the way."""
     region, losses = next(iter(rows["region"]), None), []
+    if measure not in layout.skipping:
+        rows = rows[~rows[ONLY_SKIPPING]]
 
     def leave_out(step: str, rule: str, lost: np.ndarray, *names: str) -> None:
         nonlocal rows

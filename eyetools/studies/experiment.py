@@ -13,7 +13,7 @@ from ..config import read_config
 from ..design import within
 from ..io import labels_of, provenance
 from ..messages import InputError, collect_notes, note, require_known, spell, whole_number
-from ..mixed.chosen import ChosenRows
+from ..mixed.chosen import ONLY_SKIPPING, ChosenRows
 from ..mixed.describe import cell_means, conditions_of
 from ..mixed.labels import Labels
 from ..mixed.lmer import select_rows, where_columns
@@ -109,7 +109,7 @@ def analyse(
     """The whole analysis, in R processes that are running already."""
     reading = pick(read_corpus, settings)
     with collect_notes() as notes:
-        data = read_observations(source, Analysis(**pick(Analysis, settings)), reading)
+        data = read_observations(source, factors, Analysis(**pick(Analysis, settings)), reading)
         inputs = [*data.files, *(plan.inputs if plan else [])]
         _check_output(output, inputs)
         table = data.table()
@@ -118,6 +118,7 @@ def analyse(
         chosen = _chosen(table, analysis)
         others = workers.ask("random_columns", random=analysis.random)
         layout = lay_out(chosen.rows, factors, analysis, others, data.position, data.texts)
+        layout = replace(layout, skipping=chosen.skipping)
         labels = Labels(analysis.named("labels"))
         labels.check(effects.names_to_label(layout), layout.factors | {"region": layout.regions})
         reasons = Reasons.of(analysis.reason, _rules(record, chosen, layout, analysis))
@@ -255,7 +256,7 @@ def _main_models(
 
 def _observations(rows: pd.DataFrame, models: list[Model], layout: Layout) -> pd.DataFrame:
     """The rows analysed, where a measure is missing unless its model had that row."""
-    table = rows.copy()
+    table = rows.drop(columns=ONLY_SKIPPING)
     for measure in layout.measures:
         used = np.concatenate([model.rows for model in models if model.measure == measure])
         table[measure] = table[measure].where(table.index.isin(used))

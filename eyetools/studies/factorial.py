@@ -1,6 +1,6 @@
 """A factorial experiment: the choices of its analysis, and the part that each column of its table plays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -28,6 +28,7 @@ from ..io import column_named, find_name, labels_of, values_of
 from ..measures import KINDS
 from ..messages import InputError, listing, name_list, named_values, nearest, note, require_choice, spell
 from ..missing import LIMITS, MISSING, Missing, in_ms, refuse_codes, refuse_negative_times, refuse_unclear_zeros
+from ..mixed.chosen import ONLY_SKIPPING
 from ..mixed.describe import POOLED
 from ..mixed.lmer import WHERE
 from ..mixed.rules import REASON
@@ -197,6 +198,8 @@ class Layout:
         The lowest and highest value of the measures that have limits.
     primary
         The planned regions. If there are any, the others are exploratory.
+    skipping
+        The measures that also have the rows marked `ONLY_SKIPPING`.
     """
 
     design: Design
@@ -211,6 +214,7 @@ class Layout:
     trim_by: list[str]
     regions: list[str]
     primary: list[str]
+    skipping: Sequence[str] = ()
 
     @property
     def varied(self) -> dict[str, list[str]]:
@@ -341,7 +345,8 @@ def typed(tables: list[pd.DataFrame], layout: Layout) -> pd.DataFrame:
             columns[name] = values_of(table[name])
     for name, (mean, std_dev, _) in layout.moderators.items():
         columns[name] = (columns[name] - mean) / (std_dev or 1)
-    return pd.DataFrame(columns)
+    marks = [one.get(ONLY_SKIPPING, np.zeros(len(one), dtype=bool)) for one in tables]
+    return pd.DataFrame(columns).assign(**{ONLY_SKIPPING: np.concatenate(marks)})
 
 
 def _check_roles(roles: list[Any], region: str | None) -> None:

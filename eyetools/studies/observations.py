@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import Corpus, Text, constant_within, trial_keys
-from ..design import find_item, find_reader, told_apart
+from ..design import find_item, find_reader, region_column, told_apart
 from ..featurize import features
 from ..featurize.words import FEATURES
 from ..io import as_text, column_named, find_name, ids, labels_of, look_up, read_header, values_of
 from ..measures import MEASURES
 from ..messages import InputError, collect_notes, listing, name_list, named_values, note, spell
+from ..missing import refuse_unclear_zeros
 from ..mixed.lmer import Source
 from ..mixed.rules import names_of_step
 from ..names import ITEM_NAMES, READER_NAMES, named_as
@@ -29,7 +30,9 @@ from .factorial import TRIAL_MEASURES, USUAL_MEASURES, Analysis
 _FILE_OPTIONS = ("encoding", "decimal", "sheet")
 
 
-def read_observations(source: Any, analysis: Analysis, reading: dict[str, Any]) -> "FromCorpus | FromTable":
+def read_observations(
+    source: Any, factors: list[str], analysis: Analysis, reading: dict[str, Any]
+) -> "FromCorpus | FromTable":
     """A table that has the measures is taken as it is, unless its words are needed. Anything else is a corpus."""
     header = _header(source, reading)
 
@@ -40,7 +43,7 @@ def read_observations(source: Any, analysis: Analysis, reading: dict[str, Any]) 
     measures = has(*name_list(analysis.measures) or (*USUAL_MEASURES, *TRIAL_MEASURES)) and not fixations
     to_compute = [name for name in _predictors(analysis) if name in FEATURES and not has(name)]
     if measures and not (reading.get("regions") or reading.get("region_marker") or analysis.per or to_compute):
-        return FromTable(source, header, analysis, reading)
+        return FromTable(source, header, factors, analysis, reading)
     steps = pick(Selection, reading) | pick(Cleaning, reading)
     try:
         corpus = read_corpus(source, **{name: value for name, value in reading.items() if name not in steps})
@@ -81,7 +84,7 @@ class FromCorpus:
         """`steps` are the options that exclude and clean, which have not been applied yet."""
         self.analysis, self._steps = analysis, steps
         self.has_fixations = corpus.fixations is not None
-        units = _ready_to_measure(corpus, readings, analysis)
+        units = _ready_to_measure(corpus, readings, analysis, steps.get("regions"))
         corpus = replace(corpus, fixations=units) if self.has_fixations else replace(corpus, measures=units)
         self._corpus, self._units, self.files = corpus, units, (*corpus.files, *_listed_files(steps))
         self.texts: dict[str, Text] | None = corpus.texts()
@@ -126,18 +129,43 @@ class FromCorpus:
         return "trial"
 
 
-def _ready_to_measure(corpus: Corpus, rows: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
+def _ready_to_measure(corpus: Corpus, rows: pd.DataFrame, analysis: Analysis, regions: Any) -> pd.DataFrame:
     """The fixations or the words' rows, with readers told apart before any is excluded, and codes before any sum."""
     between = [column for name in name_list(analysis.between_readers) if (column := find_name(rows, name))]
     if corpus.readers is None and not analysis.reader:
         rows = rows.assign(reader_id=told_apart(rows["reader_id"], rows, between))
     if corpus.measures is None:
         return rows
+    summed = _in_longer_regions(corpus, rows, regions) & (analysis.per != "reader-word")
     for name in name_list(analysis.measures):
         if column := find_name(rows, name):
             values = values_of(rows[column], str(corpus.record.get("source")))
-            rows = rows.assign(**{column: values.mask(analysis.absent().flags(values))})
+            values = values.mask(analysis.absent().flags(values))
+            if summed.any() and _zeros_are_no_values(values[summed], analysis):
+                values = values.mask(summed & (values == 0))
+            rows = rows.assign(**{column: values})
     return rows
+
+
+def _in_longer_regions(corpus: Corpus, rows: pd.DataFrame, regions: Any) -> pd.Series:
+    """Which rows are of a word in a region of several words."""
+    with collect_notes(quiet=True):
+        words = apply_selection(corpus, Selection(regions=regions)).words
+    if "region" not in words:
+        return pd.Series(False, index=rows.index)
+    sizes = words.groupby(["text_id", "region"], observed=True)["word_index"].transform("size")
+    return look_up(rows, words.assign(size=sizes).set_index(["text_id", "word_index"])[["size"]])["size"] > 1
+
+
+def _zeros_are_no_values(values: pd.Series, analysis: Analysis) -> bool:
+    """A sum would hide the words' zeros, so what they mean is settled, or asked, before it."""
+    transforms, limits = analysis.named("transform"), analysis.absent().bounds()
+    if (name := find_name(limits, str(values.name))) and limits[name][0] > 0:
+        return True
+    if name := find_name(transforms, str(values.name)):
+        return transforms[name] == "log"
+    refuse_unclear_zeros(values[values >= 0])
+    return False
 
 
 def _listed_files(reading: dict[str, Any]) -> list[Path]:
@@ -150,7 +178,9 @@ class FromTable:
 
     has_fixations, per, texts = False, None, None
 
-    def __init__(self, source: Any, header: list[str], analysis: Analysis, reading: dict[str, Any]) -> None:
+    def __init__(
+        self, source: Any, header: list[str], factors: list[str], analysis: Analysis, reading: dict[str, Any]
+    ) -> None:
         reading = dict(reading)
         file_options = [reading.pop(name, None) for name in _FILE_OPTIONS]
         given = Source.of(source, *file_options)
@@ -175,6 +205,10 @@ class FromTable:
 
         # With its rows in place of fixations, trials and readers are excluded just as they are from a corpus.
         reader, item = find_reader(table, self.analysis.reader), find_item(table, self.analysis.item)
+        predictors = [find_name(table, name) or name for name in (*factors, *_predictors(analysis))]
+        region = region_column(table, [reader, item], predictors) if item else None
+        if region and not find_name(table, "region"):
+            table = table.assign(region=table[region])
         between = [column_named(table, name) for name in name_list(analysis.between_readers)]
         self._units = table.assign(reader_id=told_apart(ids(table[reader], given.label), table, between))
         if "text_id" not in table:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..config import config_text
 from ..design import DEFAULT_CONTRAST
-from ..io import replacing_folder
-from ..messages import flag, name_list
+from ..io import check_folder, replacing_folder
+from ..messages import InputError, flag, name_list
 from ..mixed.describe import conditions_of
 from ..mixed.document import code
 from ..options import Option, pick
@@ -99,8 +99,15 @@ def write_plan(
     }
     text = study_file(source, factors, reading, analysis, settled)
     if output is not None:
-        with replacing_folder(output, "plan", earlier.inputs if earlier else ()) as folder:
-            (folder / "study.toml").write_text(text, encoding="utf-8")
+        inputs, saved = earlier.inputs if earlier else [], Path(output).expanduser() / "study.toml"
+        check_folder(output, "plan", [saved.name], inputs)
+        if saved.exists() and saved.read_text(encoding="utf-8") != text:
+            raise InputError(
+                f"{saved} is a plan with other choices, and may be a preregistration. Choose another folder, or if it "
+                "was a draft, delete it."
+            )
+        with replacing_folder(output, "plan", inputs) as folder:
+            (folder / saved.name).write_text(text, encoding="utf-8")
     return text
 
 

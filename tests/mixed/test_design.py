@@ -49,6 +49,9 @@ def test_a_formula_that_lacks_a_needed_intercept_is_warned_of_and_left_alone(nam
 def test_a_predictor_that_is_missing_because_of_the_outcome_is_refused(words, outcome):
     with pytest.raises(InputError, match=r"depends on the outcome.*eyelm_skip_probability"):
         lmer(f"as.numeric({outcome}) ~ eyelm_predictability", words)
+    with_track_loss = words.assign(score=words["eyelm_predictability"].where(words.index % 14 > 0))
+    with pytest.raises(InputError, match="depends on the outcome"):
+        lmer(f"as.numeric({outcome}) ~ score", with_track_loss)
     first_words_lack_it = words.assign(before=words["length"].where(words["word_index"] > 1))
     assert lmer(f"as.numeric({outcome}) ~ before", first_words_lack_it).n_dropped == 512
 
@@ -64,6 +67,8 @@ def test_codes_that_rotate_as_conditions_do_are_asked_about(lowest):
     assert lmer(f"log(gaze) ~ code + {CROSSED}", table, factor="code").fixed["estimate"][1] == pytest.approx(
         0.15, abs=0.01
     )
+    with pytest.raises(InputError, match='factor="cond"'):
+        lmer(f"log(gaze) ~ cond + {CROSSED}", table.assign(cond=10 * table["code"]))
     for number in ("as.numeric(code)", "contrast", "order"):
         assert len(lmer(f"log(gaze) ~ {number} + {CROSSED}", table).fixed) == 2
 
@@ -100,11 +105,13 @@ def test_an_items_versions_share_a_fold(words):
 
     assert gain(words).attrs["eyetools"]["held_out"]["n_groups"] == 16
     pd.testing.assert_frame_equal(gain(words.rename(columns={"item": "item_nr"})), gain(words, fold_by="item"))
+    versions = words.assign(item=words["item"].astype(str) + words["freq"].str[0]).drop(columns="text_id")
+    assert gain(versions).attrs["eyetools"]["held_out"]["n_groups"] == 16
     within_texts = words.drop(columns="item").assign(sentence_id=words["word_index"] // 4)
     assert gain(within_texts).attrs["eyetools"]["held_out"]["fold_by"] == "text_id"
 
 
-@pytest.mark.parametrize("levels", [["p", "q"], [0, 1]])
+@pytest.mark.parametrize("levels", [["p", "q"], [0, 1], [1, 2]])
 def test_power_is_that_of_the_main_effect(levels):
     # With independent rows, the main effect is a two-sample t test of 32 against 32. A simple effect has half of them.
     design = pd.DataFrame({"reader_id": range(64), "a": ["x", "y"] * 32, "b": np.repeat(levels, 32)})

@@ -48,15 +48,30 @@ def test_a_users_own_and_edited_files_stay(run):
 
 
 def test_a_plan_is_never_written_over_and_departures_are_reported(run):
-    assert run("--plan", "--drop-short", 80, "-o", "pre").exit_code == run("--plan", "-o", "pre").exit_code == 0
+    assert run("--plan", "-o", "pre").exit_code == run("--plan", "-o", "pre").exit_code == 0
     plan = files_in("pre")
-    for more in (["--config", "pre/study.toml", "--trim-sd", 2], ["--config", "pre/study.toml"], []):
+    for more in (
+        ["--config", "pre/study.toml", "--trim-sd", 2],
+        ["--config", "pre/study.toml"],
+        ["--plan", "--alpha", 0.1],
+        [],
+    ):
         assert run(*more, "-o", "pre").exit_code == 2
     assert files_in("pre") == plan
     done = run("--config", "pre/study.toml", "--alpha", 0.1, "--factors", "cond", "-o", "results")
     assert "--alpha was 0.1. In the plan it was 0.05." in done.stdout
     assert "--factors" not in done.stdout
     assert "Departures from the plan" in Path("results", "report.html").read_text(encoding="utf-8")
+
+
+def test_a_scripts_data_replace_no_file_of_the_users(cli, cases, tmp_path):
+    def fit():
+        return cli("lmer", cases / "reader-score.csv", "--formula", "gaze ~ cond", "-o", tmp_path / "model.R")
+
+    (own := tmp_path / "model.data.csv").write_text("mine")
+    assert (fit().exit_code, own.read_text()) == (2, "mine")
+    own.unlink()
+    assert fit().exit_code == fit().exit_code == 0
 
 
 def test_results_are_not_contradicted_and_inputs_not_overwritten(run, cli, cases):

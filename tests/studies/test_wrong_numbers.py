@@ -20,7 +20,7 @@ def means_by_hand(table, measure, cells="cond"):
     return table.groupby([*np.atleast_1d(cells), "subject"])[measure].mean().groupby(cells).mean().tolist()
 
 
-@pytest.mark.parametrize("name", ["gaze", "GD", "IA_DWELL_TIME"])
+@pytest.mark.parametrize("name", ["gaze", "FirstFixDur", "GD", "IA_DWELL_TIME"])
 def test_a_time_of_0_is_a_skip_on_every_scale(analyse, cases, name):
     table = pd.read_csv(cases / "skips-as-zero.csv").rename(columns={"gaze": name})
     expected = means_by_hand(table[table[name] > 0], name)
@@ -166,6 +166,47 @@ def test_a_sum_over_words_hides_no_code(cases):
     assert table["rt"].isna().tolist() == [True, *[False] * 15]
 
 
+def test_a_sum_over_words_hides_no_zero_and_no_negative_time(analyse, cases):
+    words = pd.read_csv(cases / "self-paced-item_nr.csv")
+
+    def means(first_time, region="1:2", **options):
+        table = words.assign(rt=words["rt"].mask(words.index == 0, first_time))
+        return analyse(table, measures="rt", regions={"start": region}, **options, **QUICK).tables["means"]
+
+    with pytest.raises(InputError, match=r"rt is 0 in 1 .*missing=0"):
+        means(0)
+    without = means(np.nan)
+    for same in (means(0, missing=0), means(0, limits="rt=100:"), means(0, transform="rt=log"), means(-37)):
+        pd.testing.assert_frame_equal(same, without)
+    assert means(0, transform="rt=raw")["n_obs"].sum() == means(0, "3:4")["n_obs"].sum() == without["n_obs"].sum() + 1
+
+
+@pytest.mark.parametrize(("scale", "code"), [("rating", 99), ("rating", -9), ("rating", -1), ("seconds", -1)])
+def test_a_code_among_small_numbers_is_named(analyse, cases, scale, code):
+    table = pd.read_csv(cases / "reader-score.csv")
+    table = table.assign(rating=table["gaze"] % 7 + 1, seconds=table["gaze"] / 1000)
+    table.loc[:4, scale] = code
+    for run in (lambda: analyse(table, measures=scale), lambda: eyetools.lmer(f"{scale} ~ cond", table)):
+        with pytest.raises(InputError, match=f"{scale} is {code} in 5 row"):
+            run()
+
+
+def test_a_percentage_of_0_is_no_question(cases):
+    table = pd.read_csv(cases / "reader-score.csv").assign(correct=lambda rows: rows["gaze"] % 2 * 100)
+    means = eyetools.describe(table, "cond", "correct")["mean"]
+    assert means.tolist() == pytest.approx(means_by_hand(table, "correct"))
+
+
+@pytest.mark.parametrize("name", ["roi", "Region Nr"])
+def test_regions_under_another_name_are_kept_apart_or_crossed(analyse, cases, name):
+    table = pd.read_csv(cases / "null-eight-regions.csv").query("region <= 3").rename(columns={"region": name})
+    expected = means_by_hand(table, "rt", [name, "cond"])
+    for by in ("cond", [name, "cond"]):
+        assert eyetools.describe(table, by, "rt")["mean"].tolist() == pytest.approx(expected)
+        assert analyse(table, by, measures="rt", **QUICK).tables["means"]["mean"].tolist() == pytest.approx(expected)
+    assert eyetools.lmer(f"rt ~ cond * `{name}` + (1 | subject) + (1 | item)", table).n_obs == len(table)
+
+
 @pytest.mark.parametrize(
     ("name", "message"), [("numbered-1a-1b", "1a, 1b look like versions"), ("item-mistyped", "2, 22 lack a level")]
 )
@@ -223,14 +264,20 @@ def test_the_methods_have_words_and_reasons_and_claim_no_idle_trimming(analyse, 
         analyse(table, reason="subject=4=left", **rules)
 
 
-@pytest.mark.parametrize("where", ["gaze < 400", "gaze >= 80 & gaze < 400"])
-def test_a_condition_on_a_time_keeps_the_skipped_words(analyse, cases, where):
-    table = pd.read_csv(cases / "skips-as-zero.csv").assign(skipped=lambda rows: rows["gaze"] == 0)
-    kept = table.query("gaze < 400 and not 0 < gaze < 80" if "80" in where else "gaze < 400")
-    expected = means_by_hand(kept, "skipped")
-    assert eyetools.describe(table, "cond", "skipped", where=where)["mean"].tolist() == pytest.approx(expected)
-    means = analyse(table, measures="skipped", where=where, **QUICK).tables["means"]
-    assert means["mean"].tolist() == pytest.approx(expected)
+@pytest.mark.parametrize(("time", "skip"), [("gaze", "skipped"), ("pass1", "jumped")])
+@pytest.mark.parametrize("where", ["{0} < 300 & item > 1", "{0} > 0 & {0} < 300 & item > 1"])
+def test_a_condition_on_a_time_leaves_the_rate_of_skips_alone(analyse, cases, where, time, skip):
+    table = pd.read_csv(cases / "skips-as-zero.csv").rename(columns={"gaze": time})
+    table = table.assign(**{skip: table[time] == 0, time: table[time].where(table[time] > 0)})
+    where, later = where.format(time), table.query("item > 1")
+    expected = means_by_hand(later, skip) + means_by_hand(later.query(f"{time} < 300"), time)
+    assert eyetools.describe(table, "cond", skip, where=where)["mean"].tolist() == pytest.approx(expected[:2])
+    results = analyse(table, measures=[skip, time], where=where, **QUICK)
+    assert results.tables["means"]["mean"].tolist() == pytest.approx(expected)
+    assert results.tables["models"]["n_obs"].tolist() == [len(later), (later[time] < 300).sum()]
+    assert "were not applied to" in words_of(results)
+    with pytest.raises(InputError, match=f"would change the rate of {skip}"):
+        eyetools.lmer(f"{skip} ~ cond", table, family="binomial", where=f"is.na({time}) | {time} < 300")
 
 
 def test_limits_touch_only_their_own_measure(analyse, cases):

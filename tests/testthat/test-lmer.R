@@ -163,6 +163,16 @@ test_that("predict() scales new rows as the table was scaled", {
   expect_equal(predict(models[[1]], by_hand, scaled = TRUE), fitted(models[[1]]))
 })
 
+test_that("predict() takes codes of conditions and reused ids as the table has them", {
+  sleep <- transform(lme4::sleepstudy, phase = Days %/% 4, subject = as.integer(Subject) %% 9)
+  sleep$site <- as.integer(sleep$Subject) > 9
+  model <- suppressMessages(
+    et_lmer(Reaction ~ phase + (1 | subject), sleep, factor = "phase", between_readers = "site")
+  )
+  by_hand <- lme4::lmer(Reaction ~ factor(phase) + (1 | Subject), sleep)
+  expect_equal(predict(model, sleep), fitted(by_hand), tolerance = 1e-6)
+})
+
 test_that("codes for missing values, limits and reused ids need no Python", {
   sleep <- transform(lme4::sleepstudy, Reaction = replace(Reaction, 1:3, -999))
   fit <- function(...) suppressMessages(et_lmer(Reaction ~ Days + (1 | Subject), sleep, ...))
