@@ -9,7 +9,7 @@ named_as <- function(columns, usual) columns[order(match(fold_name(columns), usu
 # The table's own name for each column of the design that it has. One that the formula groups by comes first.
 design_columns <- function(groups, known) {
   first <- function(usual, among = known) utils::head(named_as(among, usual), 1)
-  grouped <- known[fold_name(known) %in% fold_name(groups)]
+  grouped <- union(intersect(groups, known), known[fold_name(known) %in% fold_name(groups)])
   Filter(length, list(
     reader = utils::head(c(first(reader_names, grouped), first(reader_names)), 1),
     item = utils::head(c(first(item_names, grouped), first(item_names)), 1),

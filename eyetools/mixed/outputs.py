@@ -52,13 +52,10 @@ def check_outputs(
             files = [path / name for name in (*_FOLDER, *_EXTRAS)]
         else:
             files = [path, _script_data(path)] if path.suffix.lower() == ".r" else [path]
-            if files[1:] and files[1].exists() and not (path.is_file() and files[1].name.encode() in path.read_bytes()):
-                raise InputError(
-                    f"The data of {path} would replace {files[1]}, which is not from an earlier {path.name}. Choose "
-                    "another name, or move that file away."
-                )
         for file in filter(Path.exists, files):
             check_output(file, inputs, _SUFFIXES)
+        if path.suffix.lower() == ".r" and not _is_folder(path):
+            _check_script_data(path)
         targets += files
     if len({target.resolve() for target in targets}) < len(targets):
         raise InputError("Two outputs would be written to the same file. Give each its own name.")
@@ -104,6 +101,16 @@ def _is_folder(path: Path) -> bool:
 
 def _script_data(script: Path) -> Path:
     return script.with_suffix(".data.csv")
+
+
+def _check_script_data(script: Path) -> None:
+    """The user did not name the file of a script's data, so only that of an earlier script may be replaced."""
+    data = _script_data(script)
+    if data.exists() and not (script.is_file() and data.name.encode() in script.read_bytes()):
+        raise InputError(
+            f"The data of {script} would replace {data}, which is not from an earlier {script.name}. Choose another "
+            "name, or move that file away."
+        )
 
 
 def _write_folder(result: Result, session: Session, folder: Path) -> None:
