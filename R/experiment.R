@@ -235,17 +235,23 @@ fitted_cells <- function(model, coded, table) {
   })
 }
 
-# A logistic model has no degrees of freedom of its own, and with few readers or items Wald's z finds an effect between
-# them too readily. Such a coefficient gets their number, less that of the coefficients between them. Others get Inf.
-between_df <- function(model, coded) {
+# A logistic model has no degrees of freedom of its own, and Wald's z finds an effect too readily if it rests on few
+# readers or items: if it is between them, or has a slope over them. Such a coefficient gets their number, less that of
+# the coefficients between them. Others get Inf.
+logistic_df <- function(model, coded) {
   design <- fixed_design(model)
   df <- rep(Inf, ncol(design))
+  columns_in <- function(names) lapply(regmatches(names, gregexpr("v[0-9]+_", names)), sort)
   for (group in if (inherits(model, "glmerMod")) coded$groups) {
     units <- coded$data[[group]]
     between <- apply(design, 2, constant_within, groups = units)
-    if (anyDuplicated(units) && nlevels(units) > sum(between)) {
-      df[between] <- pmin(df[between], nlevels(units) - sum(between))
-    }
+    if (!anyDuplicated(units) || nlevels(units) <= sum(between)) next
+    random <- lme4::getME(model, "cnms")
+    slopes <- columns_in(as.character(unlist(random[names(random) == group])))
+    of_units <- names(Filter(function(values) constant_within(values, units), coded$data))
+    # The interaction of a group with a condition rests on the condition's slope.
+    has_slope <- lapply(columns_in(colnames(design)), setdiff, of_units) %in% slopes
+    df[between | has_slope] <- pmin(df[between | has_slope], nlevels(units) - sum(between))
   }
   replace(df, colnames(design) == "(Intercept)", Inf)
 }
@@ -253,10 +259,10 @@ between_df <- function(model, coded) {
 # Each coefficient's `parts` are the columns that it multiplies, each with the number of its contrast.
 experiment_effects <- function(model, coded, separated) {
   fixed <- fixed_effects(model)
-  between <- between_df(model, coded)
-  for (k in which(is.finite(between))) {
-    margin <- stats::qt(0.975, between[k]) * fixed$std_error[k]
-    fixed[k, c("df", "p_value")] <- c(between[k], 2 * stats::pt(-abs(fixed$statistic[k]), between[k]))
+  df <- logistic_df(model, coded)
+  for (k in which(is.finite(df))) {
+    margin <- stats::qt(0.975, df[k]) * fixed$std_error[k]
+    fixed[k, c("df", "p_value")] <- c(df[k], 2 * stats::pt(-abs(fixed$statistic[k]), df[k]))
     fixed[k, c("conf_low", "conf_high")] <- fixed$estimate[k] + c(-margin, margin)
   }
   sizes <- c("estimate", "std_error", "conf_low", "conf_high")
@@ -283,8 +289,8 @@ omnibus_tests <- function(model, coded, separated) {
     if (stats::family(model)$family == "gaussian") {
       contrasts <- diag(length(own))[own, ]
       df <- if (inherits(model, "lm")) stats::df.residual(model) else lmerTest::contestMD(model, contrasts)$DenDF
-    } else if (is.finite(between <- min(between_df(model, coded)[own]))) {
-      df <- between
+    } else if (is.finite(least <- min(logistic_df(model, coded)[own]))) {
+      df <- least
     }
     if (!is.na(df)) {
       statistic <- statistic / sum(own)

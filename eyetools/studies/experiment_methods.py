@@ -170,8 +170,9 @@ def _models(found: Findings) -> Iterator[str]:
         effects = found.tables["effects"]
         if effects["df"][effects["measure"].map(layout.measures) == "binomial"].notna().any():
             yield (
-                f"For an effect between readers or items, that statistic was taken as {italic('t')}, with their number "
-                "less that of the coefficients between them as its degrees of freedom."
+                "For an effect between readers or items, or with a random slope over them, that statistic was taken "
+                f"as {italic('t')}. Its degrees of freedom were their number less that of the coefficients between "
+                "them."
             )
     yield from _correction(found)
     alpha = f"{analysis.alpha:g}".removeprefix("0")

@@ -51,6 +51,10 @@ def test_each_model_is_that_of_lme4_by_hand_and_the_study_file_repeats_it(export
             d <- read.csv("{(tmp_path / "by_hand.csv").as_posix()}"); f <- {formula}
             d$freq <- ifelse(d$freq == "low", 0.5, -0.5); d$plaus <- ifelse(d$plaus == "plausible", 0.5, -0.5)
             m <- {fit}; s <- coef(summary(m)); c(s[, c(1, 2, ncol(s))], nobs(m), lme4::isSingular(m))""")
+        if measure != "gaze":  # an effect with a slope over 16 items or 32 readers has a t test
+            for k in np.flatnonzero(rows["df"].notna()):
+                assert rows["df"].iloc[k] in (15, 31)
+                numbers[8 + k] = 2 * stats.t.sf(abs(numbers[k] / numbers[4 + k]), rows["df"].iloc[k])
         assert [*rows["estimate"], *rows["std_error"], *rows["p_value"]] == pytest.approx(numbers, abs=2e-3)
         assert rows[["n_obs", "singular"]].drop_duplicates().to_numpy().tolist() == [[n_obs, singular]]
         assert rows["term"].tolist() == ["(Intercept)", "freq", "plaus", "freq:plaus"]

@@ -127,6 +127,21 @@ def test_a_logistic_effect_between_few_items_has_their_degrees_of_freedom(analys
     assert (row["df"], row["p_value"]) == (14, pytest.approx(2 * stats.t.sf(abs(z), 14), abs=1e-3))
 
 
+@pytest.mark.parametrize(
+    ("random", "expected"),
+    [
+        ("(1 + cond | subject) + (1 | item)", [22, 22, 22]),
+        ("(1 | subject) + (1 + cond || item)", [15, 22, np.nan]),
+        ("intercepts", [np.nan, 22, np.nan]),
+    ],
+)
+def test_a_logistic_effect_with_a_slope_has_the_degrees_of_freedom_of_its_units(analyse, random, expected):
+    table, options = NULL_DESIGNS["binomial"](np.random.default_rng(0), False)
+    table = table.query("item <= 16").assign(group=lambda rows: np.where(rows["subject"] > 12, "L1", "L2"))
+    effects = analyse(table, "cond,group", random=random, simplify=False, **options).tables["effects"]
+    assert effects["df"][1:].tolist() == pytest.approx(expected, nan_ok=True)
+
+
 @pytest.mark.parametrize("option", ["drop_long", "drop_blinks"])
 def test_a_dropped_long_or_blinked_fixation_makes_no_skip(analyse, cases, option):
     fixations = pd.read_csv(cases / "long-fixations" / "fixations.csv")
