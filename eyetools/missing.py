@@ -188,12 +188,12 @@ def missing_with_outcome(predictor: pd.Series, outcome: pd.Series) -> bool:
     >>> missing_with_outcome(skipped.mask(skipped == 1), skipped), missing_with_outcome(skipped.shift(15), skipped)
     (True, False)
     """
-    from scipy.stats import binom
-
     lacking = predictor.isna()[outcome.notna()]
     outcome = outcome.dropna()
     if lacking.sum() < 10:
         return False
+    from scipy.stats import binom  # slow to import, and most predictors lack nothing
+
     for value, n_lacking in outcome[lacking].value_counts().head(2).items():
         has_value = outcome == value
         by_chance = binom.sf(n_lacking - 1, lacking.sum(), has_value.mean())

@@ -51,10 +51,10 @@ def check_outputs(
             check_folder(path, _KIND, (*_FOLDER, *_EXTRAS), inputs)
             files = [path / name for name in (*_FOLDER, *_EXTRAS)]
         else:
-            files = [path, _script_data(path)] if path.suffix.lower() == ".r" else [path]
+            files = [path, _script_data(path)] if _is_script(path) else [path]
         for file in filter(Path.exists, files):
             check_output(file, inputs, _SUFFIXES)
-        if path.suffix.lower() == ".r" and not _is_folder(path):
+        if _is_script(path):
             _check_script_data(path)
         targets += files
     if len({target.resolve() for target in targets}) < len(targets):
@@ -73,7 +73,7 @@ def save(
                 _write_folder(result, session, outputs.folder(path, _KIND, inputs))
             else:
                 _write(result, session, outputs.file(path))
-            if path.suffix.lower() == ".r" and not _is_folder(path):
+            if _is_script(path):
                 outputs.file(_script_data(path)).write_bytes(session.ask("script_data"))
         if residual_plot:
             _write_figure(result, session, "residuals", outputs.file(residual_plot))
@@ -97,6 +97,10 @@ def _kinds(result: Result) -> list[str]:
 
 def _is_folder(path: Path) -> bool:
     return not path.suffix or path.is_dir()
+
+
+def _is_script(path: Path) -> bool:
+    return path.suffix.lower() == ".r" and not _is_folder(path)
 
 
 def _script_data(script: Path) -> Path:

@@ -69,7 +69,11 @@ def test_a_model_learns_and_reloads_to_identical_predictions(models, new, recipe
     trained, folder = models
     before = cmcl.predict(new, trained[recipe])
     pd.testing.assert_frame_equal(cmcl.predict(new, folder / recipe), before, check_exact=True)
-    assert sorted(path.name for path in (folder / recipe).glob("[!.]*")) == ["model.json", "weights.safetensors"]
+    assert sorted(path.name for path in (folder / recipe).iterdir()) == [
+        ".written-by-eyetools.json",
+        "model.json",
+        "weights.safetensors",
+    ]
     guessing_the_mean = (new[MEASURES] - new[MEASURES].mean()).abs().mean().mean()
     assert (before[MEASURES] - new[MEASURES]).abs().mean().mean() < guessing_the_mean / 3
 

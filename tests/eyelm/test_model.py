@@ -196,7 +196,11 @@ def test_a_killed_run_resumes_to_the_same_weights(rule_readers, tmp_path, monkey
     # The steps of the first run are no part of the rate, from which the time left is worked out.
     assert f"resumes at step {bars[0].initial}," in capsys.readouterr().err
     assert resumed.revision == EyeLM.train(rule_readers(), **QUICK).revision == EyeLM.load(tmp_path).revision
-    assert sorted(file.name for file in tmp_path.glob("[!.]*")) == ["eyelm.json", "weights.safetensors"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == [
+        ".written-by-eyetools.json",
+        "eyelm.json",
+        "weights.safetensors",
+    ]
 
 
 def test_two_processes_learn_what_one_does(torchrun, rule_readers, make_tiny, tmp_path, monkeypatch):
