@@ -39,7 +39,8 @@ item_names <- c(
 position_names <- c(
   "word_index", "word_id_within_trial", "word_id", "wordid", "word.id", "word_nr", "wordnr", "word.nr", "word_no",
   "wordno", "word.no", "word_num", "wordnum", "word.num", "word_number", "wordnumber", "word.number", "word_pos",
-  "wordpos", "word.pos", "word_position", "wordposition", "word.position", "position", "wnum", "zone", "ia_id"
+  "wordpos", "word.pos", "word_position", "wordposition", "word.position", "wordindex", "word.index", "word_idx",
+  "wordidx", "word.idx", "position", "wnum", "wordn", "zone", "ia_id"
 )
 
 region_names <- c(

@@ -33,8 +33,10 @@ POSITION_NAMES = (
     "word_index",
     "word_id_within_trial",
     *_spellings(("word",), ("id", "nr", "no", "num", "number", "pos", "position"))[1:],
+    *_spellings(("word",), ("index", "idx"))[2:],
     "position",
     "wnum",
+    "wordn",
     "zone",
     "ia_id",
 )

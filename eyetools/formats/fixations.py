@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import WordLookup, trial_keys
-from ..io import as_text, first_row, fold, whole_numbers
+from ..io import MISSING_MARKS, as_text, first_row, fold, whole_numbers
 from ..messages import InputError, listing, nearest, note, spell, tell
-from .table import Table, use_column
+from ..names import POSITION_NAMES, named_as
+from .table import ID_COLUMNS, Table, use_column
 
 _EYES = {"l": "left", "left": "left", "r": "right", "right": "right"}
 _ONSETS = re.compile(r"(current_)?(fix(ation)?_?)?(start|onset|begin|time|timestamp|st|t)(_?(time|ms))?")
@@ -23,6 +24,42 @@ def name_trial(fixations: pd.DataFrame, row: int) -> str:
     """A fixation's trial, for a message."""
     keys = (("reader", "reader_id"), ("trial", "trial_id"), ("text", "text_id"))
     return ", ".join(f"{noun} {fixations[key].iloc[row]}" for noun, key in keys if key in fixations)
+
+
+def without_placeholders(table: Table) -> Table:
+    """Leave out the rows that only say that a trial took place: those without a duration, a word and a position.
+
+    In a trial that has fixations, such a row is one of them, off the text and untimed, unless it has no index either.
+    """
+    if table.stored or not table.has("duration"):
+        return table
+    empty = _is_missing(table.column("duration"))
+    if not empty.any():
+        return table
+    places = [name for ours in ("word_index", "word", "x", "y", "landing") for name in table.parts(ours)]
+    for name in [*places, *named_as(table.frame, POSITION_NAMES)]:
+        empty = empty & _is_missing(table.frame[name])
+    keys = [name for ours in (*ID_COLUMNS, "text") for name in table.parts(ours)]
+    keys += [name for name in table.frame if fold(name) in ("condition", "cond") or _OCCASIONS.fullmatch(fold(name))]
+    trials = table.groups(dict.fromkeys(keys)) if keys else np.zeros(len(empty))
+    placeholders = empty.groupby(trials).transform("all")
+    if table.has("fixation_index"):
+        placeholders |= empty & _is_missing(table.column("fixation_index"))
+    if placeholders.all():
+        raise InputError(f"{table.label} has no fixations: no row has a duration or a position. Check the export.")
+    if not placeholders.any():
+        return table
+    note(
+        f"{table.label}: left out {placeholders.sum():,} row(s) with no duration, word or position, the first being "
+        f"row {first_row(placeholders) + 1}. Such a row is no fixation, and a trial without fixations has no rows."
+    )
+    return table.take(~placeholders.to_numpy())
+
+
+def _is_missing(values: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(values):
+        return values.isna()
+    return as_text(values).fillna("").str.strip().isin(MISSING_MARKS)
 
 
 def shape_values(table: Table) -> Table:

@@ -3,36 +3,23 @@
 import re
 
 from ..corpus import Corpus
-from ..io import fold, plain_suffix
 from ..messages import InputError, listing, spell
+from . import trackers
 from .assemble import assemble
 from .fixations import one_eye, shape_values
+from .positions import with_fixated_positions
 from .source import Format, Part, Source, visible
 from .table import Table, use_column
 from .trials import assemble_trials, sentence_areas
 from .words import open_words
 
-_DA1 = "a DA1 file of EyeDoctor or RoboDoc, which has neither words nor pixels. Give the ASC file that it was made from"
-_UNREAD_SUFFIXES = {
-    ".edf": "an EyeLink recording (.edf). Convert it to .asc with SR Research's edf2asc, and give that",
-    ".da1": _DA1,
-}
-_A_ROW_EACH = "Give a table with a row for each fixation: reader_id, text_id, duration, and word_index or x and y"
-_UNREAD_COLUMNS = {
-    "(recording|eyetracker)_?timestamp|gaze_?point_?x|gaze_?event_?type|eye_movement_type": (
-        f"a Tobii export, with a row for each sample. {_A_ROW_EACH}"
-    ),
-    "(left|right|average)_gaze_x": "a sample report of Data Viewer. Export the fixation report instead",
-    "current_sac_": "a saccade report of Data Viewer. Export the fixation report instead",
-}
-
 
 def is_fixations(part: Part) -> bool:
     """Whether a table's columns are those of fixations."""
     head = part.head()
-    return not part.is_prose and (
-        head.has("fixation_index") or head.has("duration", "reader_id") or head.has("duration", "x")
-    )
+    if part.is_prose or part.unusable_export:
+        return False
+    return head.has("fixation_index") or head.has("duration", "reader_id") or head.has("duration", "x")
 
 
 def is_words(part: Part) -> bool:
@@ -46,17 +33,16 @@ def _is_readers(part: Part) -> bool:
 
 def refuse_unread(source: Source) -> None:
     """Name a tracker's file that eyetools does not read, and say what to do."""
-    files = visible(source.folder) if source.folder else [source.path] if source.path else []
-    for file in files if not source.folder or not any(map(is_fixations, source.parts)) else ():
-        if what := _UNREAD_SUFFIXES.get(plain_suffix(file)):
-            raise InputError(f"{file} is {what}.")
-    for part in (part for part in source.parts if not part.head().has("word_index")):
-        for pattern, what in _UNREAD_COLUMNS.items():
-            if any(re.match(pattern, fold(name)) for name in part.header) and part.role != "readers":
-                raise InputError(f"{part.content if part.name else 'The table'} is {what}.")
+    if not any(map(is_fixations, source.parts)):
+        for file in visible(source.folder) if source.folder else ():
+            if export := trackers.by_suffix(file):
+                raise export.refusal(file)
+        for part in source.parts:
+            if part.role != "readers":
+                part.refuse_export()
     # A line of DA1 is a trial: its order, condition, item, time, button and so on, and then four numbers a fixation.
     if source.lone and re.fullmatch(r"(-?\d+\s+){10,}", " ".join(source.lone.header) + " "):
-        raise InputError(f"{source.path} looks like {_DA1}.")
+        raise trackers.DA1.refusal(source.path)
 
 
 def _is_text(source: Source) -> bool:
@@ -72,6 +58,7 @@ def _read_text(source: Source) -> Corpus:
 
 
 def _read_tables(source: Source) -> Corpus:
+    refuse_unread(source)
     lone = [source.lone] if source.lone else []
     reports = source.find("fixations", is_fixations) or (lone if source.words else [])
     word_parts = source.find("words", is_words) or ([] if reports else lone)
@@ -83,7 +70,7 @@ def _read_tables(source: Source) -> Corpus:
         )
     readers = source.open_readers(_is_readers if source.folder else None)
     words = open_words(source, word_parts) if word_parts else None
-    fixations = source.open(reports, "fixations") if reports else None
+    fixations = with_fixated_positions(source.open(reports, "fixations"), words) if reports else None
     if words and not (fixations and _repeats_for_readers(words)):
         return assemble(source, words, fixations, readers)
     assert fixations

@@ -14,15 +14,19 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import FORMAT_VERSION, RECORD_FILE, UNTIMED, Corpus
-from ..io import as_text, find_name, fold, is_text, plain_suffix, read_header, read_table, read_text
+from ..io import as_text, find_name, fold, is_text, plain_suffix, read_header, read_start, read_table, read_text
 from ..messages import InputError, caller, listing, nearest, note, require_choice, spell
 from ..options import DECIMAL, ENCODING, SHEET, option, option_group
 from ..record import Record
+from . import trackers
+from .fixations import without_placeholders
 from .table import ID_COLUMNS, USUAL_NAMES, Names, Table, find_parts, use_column
 
 ROLES = ("words", "fixations", "readers", "measures")
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xls", ".xlsx", ".parquet", ".rda", ".rdata", ".rds", "")
 _R_SUFFIXES = (".rda", ".rdata", ".rds")
+# The option `columns` is meant for the corpus's own tables. Of a table that is joined to them, it names only the key.
+_KEY_OF_JOINED = {"items": "text_id", "readers": "reader_id"}
 _READER_NAMES = {
     "reader_id": ("reader_id", "RECORDING_SESSION_LABEL", "participant_id", "uniform_id", "subj_nr", "List")
 }
@@ -101,7 +105,7 @@ class Part:
     @cached_property
     def _r_table(self) -> pd.DataFrame:
         """R's files have no header that can be read alone."""
-        return read_table(self.content)
+        return read_table(self.content, encoding=self.source.options.encoding)
 
     def has(self, *names: str) -> bool:
         """Whether the header has all of these names, in any case."""
@@ -127,6 +131,25 @@ class Part:
         phrases = any(name.count(" ") > 2 or name.endswith((".", "?", "!")) for name in self.header)
         return len(self.header) < 2 or not (report or (known and (self.source.chosen or not phrases)))
 
+    @cached_property
+    def export(self) -> trackers.Export | None:
+        """The tracker's export that this is, or was made from."""
+        if self.source.was_checked:
+            return None
+        if self.name and is_text(self.content):
+            start = read_start(self.content, self.source.options.encoding)[:5000]
+            return trackers.by_opening(start) or trackers.by_columns(self.header)
+        return trackers.by_columns(self.header)
+
+    @property
+    def unusable_export(self) -> trackers.Export | None:
+        """The tracker's export that this is, unless it has the columns of one of our tables."""
+        return None if self.export is None or trackers.is_usable(self.export, self.head()) else self.export
+
+    def refuse_export(self) -> None:
+        if self.unusable_export:
+            raise self.unusable_export.refusal(self.content if self.name else "The table")
+
     def read(self, role: str, text: Sequence[str], keep: Callable[[str], bool] | None) -> pd.DataFrame:
         if isinstance(self.content, pd.DataFrame):
             return _own_frame(self.content, role)
@@ -134,7 +157,12 @@ class Part:
             raise InputError(f"The {role} must be a table, and not a list of texts.")
         if plain_suffix(self.content) in _R_SUFFIXES:
             return self._r_table
-        return read_table(self.content, text, keep=keep, **self.source.file_options(self.content))
+        try:
+            return read_table(self.content, text, keep=keep, **self.source.file_options(self.content))
+        except InputError as error:
+            if self.export is None:
+                raise
+            raise InputError(f"{self.export.refusal(self.content)} It is not one table yet: {error}") from error
 
 
 class Source:
@@ -179,11 +207,15 @@ class Source:
         self.exact = isinstance(given, Corpus) and words is None and readers is None
         self.files: list[Path] = []
         self.headers: list[list[str]] = []
+        self._roles_of_headers: list[str] = []
 
     def part(self, item: Any, role: str | None = None) -> Part:
         """A part of this source, such as a file that a published corpus keeps beside the one that was named."""
         if isinstance(item, str | os.PathLike):
-            return self._parts_of_files.setdefault((as_path(item), role), Part(as_path(item), self, role))
+            path = as_path(item)
+            if export := trackers.by_suffix(path):
+                raise export.refusal(path)
+            return self._parts_of_files.setdefault((path, role), Part(path, self, role))
         if not isinstance(item, pd.DataFrame) and role not in (None, "words"):
             raise InputError(f"The {role} must be a data frame or the name of a file, not {type(item).__name__}.")
         return Part(item if isinstance(item, pd.DataFrame) else _texts(item), self, role)
@@ -221,19 +253,42 @@ class Source:
         if given := {"words": self.words, "readers": self.readers}.get(role):
             return [given]
         named = [part for part in self.parts if part.role == role]
-        return named or [part for part in self.parts if part.role is None and test(part)]
+        return named or [part for part in self.parts if part.role is None and test(part) and not part.unusable_export]
 
     def open(
         self, parts: Sequence[Part], role: str, names: Names = USUAL_NAMES, keep: Callable[[str], bool] | None = None
     ) -> Table:
         """One table of a part, or of several files with the same columns, such as a report for each reader."""
         self.refuse_rivals(parts, role)
+        for part in parts if role not in _KEY_OF_JOINED else ():
+            part.refuse_export()
         head = parts[0].head(names)
-        text = [name for ours in (*ID_COLUMNS, "word", "text", "context") for name in head.parts(ours)]
+        text = self._spelled_columns(head, role)
         frames = [part.read(role, [*text, "other_layouts", UNTIMED], keep) for part in parts]
         if role == "measures" or (role == "fixations" and not parts[0].has_prefix("CURRENT_FIX_")):
             frames = self._with_a_reader_each(frames, parts, head)
-        return self.table(frames, parts, role, names)
+        table = self.table(frames, parts, role, names)
+        if role == "fixations" and parts[0].export and table.has("duration"):
+            trackers.refuse_other_than_fixations(parts[0].export, table)
+        return table
+
+    def _chosen_for(self, role: str) -> Names:
+        """The columns that the user named, as far as they can be meant for a table with this role."""
+        if role not in _KEY_OF_JOINED:
+            return self.chosen
+        return {ours: theirs for ours, theirs in self.chosen.items() if ours == _KEY_OF_JOINED[role]}
+
+    def _spelled_columns(self, head: Table, role: str) -> list[str]:
+        """A table's columns of ids and words. A name that the user gave for another table does not make one."""
+        chosen = dict(self._chosen_for(role))
+        if role == "words":
+            chosen.pop("reader_id", None)
+            chosen.pop("trial_id", None)
+        if role == "fixations" and "words" in self._roles_of_headers:
+            chosen.pop("text", None)
+            chosen.pop("context", None)
+        head = replace(head, chosen=chosen)
+        return [name for ours in (*ID_COLUMNS, "word", "text", "context") for name in head.parts(ours)]
 
     def _with_a_reader_each(self, frames: list[pd.DataFrame], parts: Sequence[Part], head: Table) -> list[pd.DataFrame]:
         """Where every file has the same reader's id and texts come again, the id was never set: a file is a reader."""
@@ -260,11 +315,15 @@ class Source:
         files = [part.content for part in parts if part.name]
         self.files += files
         self.headers.append(list(frames[0]))
+        self._roles_of_headers.append(role)
         label = listing(files, limit=2) or f"the {role} table"
         frame = frames[0] if len(frames) == 1 else _stacked(frames)
         if frame.empty:
-            raise InputError(f"{label} has no rows{', so there is no text' * (role == 'words')}. Check the export.")
-        return Table(frame, label, names, self.chosen, self.exact, self.options.decimal, stored=self.was_checked)
+            lack = "no rows, so there is no text" if role == "words" else "no rows"
+            raise InputError(f"{label} has {lack}. Check the export.")
+        chosen = self._chosen_for(role)
+        table = Table(frame, label, names, chosen, self.exact, self.options.decimal, stored=self.was_checked)
+        return without_placeholders(table) if role == "fixations" else table
 
     def text(self, path: Path) -> str:
         """A text file's content."""
@@ -332,12 +391,19 @@ class Source:
 
     def check_all_used(self) -> None:
         """Refuse a column's name that no table has, and name the files of a folder that were not read."""
-        known = list(dict.fromkeys(name for header in self.headers for name in header))
+        opened = list(zip(self.headers, self._roles_of_headers, strict=True))
         for ours, alternatives in self.chosen.items():
-            firsts = [next((one for one in alternatives if find_parts(header, one)), None) for header in self.headers]
+            headers = [header for header, role in opened if ours in self._chosen_for(role)]
+            known = list(dict.fromkeys(name for header in headers for name in header))
+            firsts = [next((one for one in alternatives if find_parts(header, one)), None) for header in headers]
             for theirs in (theirs for theirs in alternatives if theirs not in firsts):
                 if find_parts(known, theirs):
                     raise InputError(f"{use_column(ours, theirs)} cannot be used: a table has one column for {ours}.")
+                if any(find_parts(header, theirs) for header in self.headers):
+                    raise InputError(
+                        f"{use_column(ours, theirs)}: only the table of items or readers has {theirs}, and its columns "
+                        f"keep their names. Call the column {ours} there, or name one of the source's."
+                    )
                 lacking = next((part for part in theirs.split("+") if not find_name(known, part)), theirs)
                 hint = nearest(lacking, known) if known else "The source is plain text."
                 raise InputError(f"{use_column(ours, theirs)}: no table has a column {lacking}. {hint}")

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import EDGES, Text, WordLookup
-from ..io import as_text, find_column, first_row, ids, limits, looks_like, make_room, whole_numbers
-from ..messages import InputError, listing, nearest, note, spell, tell
+from ..io import as_text, find_column, first_row, ids, limits, make_room, refuse_ip_hashes, whole_numbers
+from ..messages import InputError, nearest, note, spell, tell
+from .positions import with_positions
+from .prose import refuse_other_than_prose
 from .source import Part, Source
 from .table import Table, use_column
 
 # Signs that labs mark regions with. `|` and `^` are hardly ever prose; the others count only at a word's edge.
 _MARKERS = re.compile(r"([|^¦])|^([/\\*#@~_§\[{])|([/\\*#@~_§])[.,;:?!]?$|\w([#*~])\w")
-_NUMBER = re.compile(r"\s*-?\d+(\.\d+)?\s*")
 _MISREAD_UTF8 = "[ÃÂ][\x80-\xbf]|â€."
 
 
@@ -23,34 +24,20 @@ def open_words(source: Source, parts: list[Part], as_prose: bool = False) -> Tab
     source.refuse_rivals(parts, "words")
     part = parts[0]
     if not (as_prose or part.is_prose):
-        return source.open(parts, "words")
+        table = source.open(parts, "words")
+        return with_positions(table) if is_by_word(table) else table
     texts, label = part.content, str(part.content) if part.name else "The list of texts"
     if part.name:
         content = source.text(part.content)
         texts = content.split("\n")
+        refuse_ip_hashes(content, label)
         if not as_prose:
-            _refuse_other_than_prose(content, part.header, label)
+            part.refuse_export()
+            refuse_other_than_prose(content, label, source.options.region_marker)
     frame = pd.DataFrame({"text": pd.Series([text for text in texts if text.strip()], dtype="str")})
     if frame.empty:
         raise InputError(f"{label} has no text. Put one sentence or passage on each line.")
     return Table(frame, label)
-
-
-def _refuse_other_than_prose(content: str, header: list[str], label: str) -> None:
-    """Neither code nor a table whose columns we do not know may be scored as if its lines were sentences."""
-    override = f"use {spell('format', 'text')} if each line is a text"
-    if form := looks_like(content[:20_000]):
-        raise InputError(f"{label} looks like {form}, not like prose. Give a text file or a table, or {override}.")
-    lines = [line for line in content.split("\n", 50)[:50] if line.strip()]
-    for separator in ("\t", ";", ",", "|", None):
-        rows = [line.split(separator) for line in lines]
-        alike = len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
-        alike = alike and (separator == "\t" or (len(rows) > 2 and len(header) > 1))
-        if alike and any(all(map(_NUMBER.fullmatch, cells)) for cells in zip(*rows[1:], strict=True)):
-            raise InputError(
-                f"{label} looks like a table, but has no column word or text; its first row is: "
-                f"{listing(rows[0], 8)}. Name it with {use_column('word')} or {use_column('text')}, or {override}."
-            )
 
 
 def is_by_word(table: Table) -> bool:

@@ -15,9 +15,11 @@ from .columns import (
     values_of,
     whole_numbers,
 )
+from .delimited import refuse_ip_hashes
+from .encoding import decode
 from .joins import look_up, make_room, with_added, with_computed, with_own_columns
 from .ownership import check_folder
-from .read import blocks, decode, is_text, looks_like, plain_suffix, read_header, read_table, read_text
+from .read import blocks, is_text, markup_of, plain_suffix, read_header, read_start, read_table, read_text
 from .write import (
     TABLE_SUFFIXES,
     Outputs,
@@ -47,14 +49,16 @@ __all__ = [
     "is_text",
     "labels_of",
     "look_up",
-    "looks_like",
     "make_room",
+    "markup_of",
     "numbers",
     "plain_suffix",
     "provenance",
     "read_header",
+    "read_start",
     "read_table",
     "read_text",
+    "refuse_ip_hashes",
     "replacing",
     "replacing_folder",
     "require_columns",

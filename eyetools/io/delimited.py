@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from ..messages import InputError, note
+from ..messages import InputError, note, spell
 from . import limits
 from .columns import BARE_NA, MISSING_MARKS, respelled
 
@@ -29,6 +29,9 @@ _NO_SEPARATOR = "\x1f"
 _QUOTED = r'"(?:[^"]|"")*"'
 _BACKSLASHED = r'"(?:[^"\\]|\\.)*"'
 _NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?\s*")
+_HASH = re.compile(r"[0-9a-fA-F]{32}")
+# A row of Ibex's results starts with a time, and the hash of the participant's IP address.
+_IBEX_ROW = re.compile(r'^"?\d[\d.,:/ TZeE+-]{7,30}"?[,;\t| ]+"?[0-9a-f]{32}\b', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -157,6 +160,7 @@ def table_of_rows(rows: list[list[str]], label: str) -> pd.DataFrame:
     _check_width(width, label)
     rows = [row + [""] * (width - len(row)) for row in rows]
     header = find_header(rows[:HEAD_ROWS])
+    refuse_ip_hashes("\n".join(map(",".join, rows[: header + 1])), label)
     _note_title(rows[:header], label)
     return _named(
         pd.DataFrame(rows[header + 1 :], columns=range(width), dtype="str").astype("category"), rows[header], label
@@ -171,6 +175,7 @@ def read_delimited(
     names = _column_names(layout) if layout else []
     _check_width(len(names), label)
     assert layout
+    refuse_ip_hashes("\n".join(map(",".join, layout.rows[: layout.header + 1])), label)
     _note_title(layout.rows[: layout.header], label)
     everything = list(range(len(names)))
     # The first two columns show a row of totals, and only all columns show that a row is empty.
@@ -180,6 +185,16 @@ def read_delimited(
         if wanted == everything or (cells[0] != "").all() or (cells != "").any(axis="columns").all():
             break
     return _named(cells, [names[n] for n in wanted], label), layout.separator
+
+
+def refuse_ip_hashes(text: str, label: str) -> None:
+    """Rows of Ibex's results must never become words or columns' names, which outputs and messages show."""
+    if _IBEX_ROW.search(text):
+        raise InputError(
+            f"{label} has rows of Ibex's results, with hashes of IP addresses, and is neither a text nor a table with "
+            f"a header. Give the file as it was downloaded, with its # lines, as the source and without "
+            f"{spell('format')}."
+        )
 
 
 def _check_width(width: int, label: str) -> None:
@@ -374,7 +389,7 @@ class _Body:
             if filled(row) and (len(row) != self.width or (quoted and line.count('"') % 2)):
                 fault = f"has {len(row)} cell(s), but the header has {self.width}"
                 return InputError(
-                    f"{self.label}, line {number} ({line[:60]!r}) "
+                    f"{self.label}, line {number} ({_HASH.sub('...', line)[:60]!r}) "
                     f"{fault if len(row) != self.width else 'has a quote mark that is not closed'}. "
                     f"Cells are separated by {_SEPARATORS.get(separator, 'commas')} here: look for a stray one, an "
                     "unpaired quote mark, a note below the table or a file that was cut short."

@@ -1,7 +1,6 @@
 """Reading a text or a table from a file, however it was saved."""
 
 import bz2
-import codecs
 import datetime
 import gzip
 import io
@@ -10,13 +9,12 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 
@@ -24,12 +22,11 @@ from ..messages import InputError, collect_notes, listing, nearest, note, requir
 from . import limits
 from .columns import WORD_COLUMNS, as_text, find_name, fold, infer_types, refuse_summary_row
 from .delimited import HEAD_BYTES, HEAD_ROWS, filled, find_header, find_layout, read_delimited, table_of_rows
+from .encoding import decode, decoded, encoding_of
+from .r_data import read_r_data
 
 TEXT_COLUMNS = (*WORD_COLUMNS, "text", "context", "reader_id", "text_id", "trial_id")
 _BLOCK_BYTES = HEAD_BYTES
-_MARKED_ENCODINGS = ["utf_8", "utf_16", "utf_32"]
-_OTHER_ENCODINGS = ["utf_16_le", "utf_16_be", "cp1252"]
-_FOREIGN_WORD = re.compile(r"\w{,9}[^\0-\x7f]+\w{,9}")
 _OPENERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _KINDS = {"workbook": rb"PK\x03\x04", "parquet": rb"PAR1[^\n,;\t ]", "r": rb"RD[XAB][23]\n|X\n\0"}
 _UNREAD = {
@@ -41,23 +38,11 @@ _UNREAD = {
     rb"\$FL[23]@|MATLAB \d|<stata_dta>": "a data file of SPSS, MATLAB or Stata. Export it as .csv",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture. Give the texts as a plain text file, one on each line",
 }
-# What a file starts with, and else what most of its lines are.
-_STARTS = {
-    "JSON": r'[\[\s]*\{\s*"[^"\n]*"\s*:|\[[\s\[]*("[^"\n]*"|[-\d.]+)\s*(,|\]\s*\Z)',
+_MARKUP = {
+    "JSON": r'[\[\s]*\{\s*"[^"\n]*"\s*:|\[[\s\[]*"[^"\n]*"\s*(,|\]\s*\Z)',
     "HTML": r"(?i)(<\?xml[^>]*>\s*)?<(!doctype html|html)",
-    "XML": r"<\?xml|(?s:<([\w:]+)[^>]*>\s*\n\s*<.*</\1>\s*\Z)",
+    "XML": r"<\?xml",
     "RTF": r"\{\\rtf",
-    "LaTeX": r"(%.*\n\s*)*\\(documentclass|begin|section|chapter)\b",
-    "an EyeLink ASC file": r"\*\* (CONVERTED FROM|DATE:)",
-    "subtitles": r"WEBVTT|\d+\n[\d:,]+ --> ",
-    "program code": r"#!/",
-}
-_LINES = {
-    "numbers": r"[-+\d\s.,;:eE]+$",
-    "XML": r"<[^>]+>$|<(\w+) \w+=.*>$",
-    "program code": r"(import [\w.]+( as \w+)?|from [\w.]+ import .*|(def|class) \w+.*:|return\b.*[^.?!])$"
-    r"|[\w.$]+\(.*\)[;,]?$|[a-z_][\w.$\[\]]* *<- .*|.*[{}];?$(?<![\w.,?!]\})|.*\);$",
-    "a file of settings or code": r"\[[\w. -]+\]$|[\w.-]+ *= *\S.*|(- )?[a-z_][\w.-]*:( .*[^.?!\"”])?$",
 }
 
 
@@ -82,7 +67,7 @@ def read_table(
     text
         Columns that keep their spelling, as words and ids always do.
     encoding
-        The encoding of a text file that is not UTF-8, UTF-16 or cp1252.
+        The encoding of a text file that is not UTF-8, UTF-16 or cp1252, or of R data that do not state theirs.
     sheet
         A workbook's sheet, by name or counted from 1. By default, the first that has one of the text columns.
     decimal
@@ -98,15 +83,15 @@ def read_table(
         note(f"{path} is not a workbook, so {spell('sheet')} does not apply to it.")
     if kind == "text":
         content = _in_utf8(path, encoding)
-        if (form := looks_like(next(content(), b"")[:5000].decode(errors="ignore"))) in ("JSON", "HTML", "XML", "RTF"):
-            raise InputError(f"{path} looks like {form}, not like a table. Save it as .csv or .xlsx.")
+        if markup := markup_of(next(content(), b"")[:5000].decode(errors="ignore")):
+            raise InputError(f"{path} looks like {markup}, not like a table. Save it as .csv or .xlsx.")
         table, separator = read_delimited(content, str(path), keep, tabs=plain_suffix(path) == ".tsv")
     elif kind == "workbook":
         table, separator = _read_workbook(path, sheet, text, decimal), ""
     else:
         if decimal is not None:
             note(f"{path} stores its numbers as numbers, so {spell('decimal')} does not apply to it.")
-        table = _read_parquet(path, keep) if kind == "parquet" else _read_r_data(path)
+        table = _read_parquet(path, keep) if kind == "parquet" else read_r_data(_read_bytes(path), path, encoding)
         table = table.rename(columns=str.strip)
         table = table[[name for name in table if keep is None or keep(name)]]
         named = filter(None, (find_name(table.columns, name) for name in text))
@@ -132,9 +117,8 @@ def read_header(
         if kind == "workbook":
             return list(_read_workbook(path, sheet, TEXT_COLUMNS, decimal, HEAD_ROWS))
         if kind != "text":
-            return list(read_table(path))
-        start = _whole_characters(_read_bytes(path, 2 * _BLOCK_BYTES))
-        layout = find_layout(decode(start, str(path), encoding).encode())
+            return list(read_table(path, encoding=encoding))
+        layout = find_layout(read_start(path, encoding).encode())
     return [name.strip() for name in layout.names] if layout else []
 
 
@@ -144,24 +128,24 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
     return decode(_read_bytes(Path(path)), str(path), encoding)
 
 
+def read_start(path: Path, encoding: str | None = None) -> str:
+    """The first megabyte or two of a text file."""
+    with collect_notes(quiet=True):
+        return decode(_whole_characters(_read_bytes(path, 2 * _BLOCK_BYTES)), str(path), encoding)
+
+
 def is_text(path: Path) -> bool:
     """Whether a file is plain text, as against a workbook, Parquet or R data."""
     return _kind(path) == "text"
 
 
-def looks_like(text: str) -> str | None:
-    """What a text is if it is not prose, in words that follow "looks like". None for prose.
+def markup_of(text: str) -> str | None:
+    """The markup language whose signature a text begins with, if any.
 
-    >>> looks_like('{"text": "Owls hunt."}'), looks_like("x <- 1\\nprint(x)"), looks_like("<b>Owls</b> hunt {mice}")
-    ('JSON', 'program code', None)
+    >>> markup_of('{"text": "Owls hunt."}'), markup_of("[Owls] hunt.")
+    ('JSON', None)
     """
-    text = text.strip()
-    lines = [line.strip()[:300] for line in text.split("\n", 200)[:200]]
-    lines = [line for line in lines if line and not line.startswith(("#", "//"))]
-    counts = {form: sum(bool(re.match(pattern, line)) for line in lines) for form, pattern in _LINES.items()}
-    odd = sum(any(re.match(pattern, line) for pattern in _LINES.values()) for line in lines)
-    by_lines = max(counts, key=counts.__getitem__) if len(lines) > 1 and 2 * odd > len(lines) else None
-    return next((form for form, pattern in _STARTS.items() if re.match(pattern, text)), by_lines)
+    return next((name for name, signature in _MARKUP.items() if re.match(signature, text.lstrip())), None)
 
 
 def plain_suffix(path: Path) -> str:
@@ -231,61 +215,17 @@ def _kind(path: Path) -> str:
     return next((kind for kind, magic in _KINDS.items() if re.match(magic, start)), "text")
 
 
-def decode(data: bytes, label: str, encoding: str | None = None) -> str:
-    """Bytes as text, with every line end as a newline. Unless it is UTF-8 or marked, a note names the encoding."""
-    return "".join(_decoded([data], _encoding_of(data, label, encoding), label))
-
-
 def _in_utf8(path: Path, encoding: str | None) -> Callable[[], Iterator[bytes]]:
     """A function that goes through a text file a block at a time, so that the whole is never in memory."""
     telling = (block for block in blocks(path, _BLOCK_BYTES) if not block.isascii() or b"\0" in block)
-    found = _encoding_of(_whole_characters(next(telling, b"")), str(path), encoding)
-    return lambda: map(str.encode, _decoded(blocks(path, _BLOCK_BYTES), found, str(path)))
+    found = encoding_of(_whole_characters(next(telling, b"")), str(path), encoding)
+    return lambda: map(str.encode, decoded(blocks(path, _BLOCK_BYTES), found, str(path)))
 
 
 def _whole_characters(block: bytes) -> bytes:
     """A full block, cut before a space or a sign, and so between two characters."""
     cuts = (n for n in range(len(block) - 4, 0, -4) if block[n] < ord("0"))
     return block[: next(cuts, None)] if len(block) >= _BLOCK_BYTES else block
-
-
-def _encoding_of(data: bytes, label: str, encoding: str | None) -> str:
-    try:
-        candidates = _MARKED_ENCODINGS + ([codecs.lookup(encoding).name] if encoding else _OTHER_ENCODINGS)
-    except LookupError as error:
-        raise InputError(f"There is no encoding {encoding!r}. Usual ones: utf-8, utf-16, cp1252, gb18030.") from error
-    matches = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=100 if encoding else 1.5)
-    # Not `best()`, which ranks by likeness to prose, and so can put cp1252 before a table's valid UTF-8.
-    match = min(matches, key=lambda one: one.encoding in _OTHER_ENCODINGS, default=None)
-    if match is None or (not encoding and match.encoding == "cp1252" and match.chaos > 0.3):
-        raise _not_text(label, encoding or "UTF-8, UTF-16 or cp1252")
-    if not encoding and match.encoding in _OTHER_ENCODINGS and (word := _FOREIGN_WORD.search(str(match))):
-        note(
-            f"{label} was read as {match.encoding}, which gives words such as {word[0][:30]!r}. "
-            f"If letters look wrong, save it as UTF-8 or use {spell('encoding')}."
-        )
-    return match.encoding
-
-
-def _not_text(label: str, encoding: str) -> InputError:
-    return InputError(
-        f"{label} is not text in {encoding}. Save it as UTF-8, or name its encoding, "
-        f"as in {spell('encoding', 'gb18030')} (Chinese) or {spell('encoding', 'cp1251')} (Cyrillic)."
-    )
-
-
-def _decoded(pieces: Iterable[bytes], encoding: str, label: str) -> Iterator[str]:
-    decoder, lines = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True), 1
-    for number, piece in enumerate(chain(pieces, [b""])):
-        try:
-            text = decoder.decode(piece, final=not piece)
-        except UnicodeError as error:
-            raise _not_text(f"{label}, from line {lines:,} on,", f"{encoding}, as it is before that") from error
-        if "\0" in text:
-            line = lines + text.count("\n", 0, text.index("\0"))
-            raise InputError(f"{label}, line {line}: there is a NUL byte, so this is not plain text. Export it as CSV.")
-        lines += text.count("\n")
-        yield text if number else text.removeprefix("\ufeff")
 
 
 def _read_workbook(
@@ -387,29 +327,3 @@ def _read_parquet(path: Path, keep: Callable[[str], bool] | None) -> pd.DataFram
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is damaged or incomplete ({error}). Copy or export it again.") from error
     return table.reset_index(drop=not any(table.index.names)).rename(columns=str)
-
-
-def _read_r_data(path: Path) -> pd.DataFrame:
-    """The one data frame in an .rda, .RData or .rds file. No R code runs."""
-    import rdata
-
-    data = _read_bytes(path)
-    if len(data) > 200 * 2**20:
-        note(f"{path} is a large R file, which takes minutes to read. `eyetools convert` saves a copy that is quick.")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about classes such as tibble, which read as data frames
-            parsed = rdata.parser.parse_data(data, extension=".rda" if data.startswith(b"RD") else ".rds")
-            content = rdata.conversion.convert(parsed, default_encoding="utf-8")
-    except Exception as error:  # rdata has no error class of its own
-        raise InputError(f"{path} cannot be read as R data ({error}). In R, save it with write.csv().") from error
-    objects = content if isinstance(content, dict) else {path.stem: content}
-    frames = [item for item in objects.values() if isinstance(item, pd.DataFrame)]
-    if len(frames) != 1:
-        raise InputError(
-            f"{path} must hold one data frame, but holds {len(frames)} among: {listing(objects)}. "
-            "In R, save the one you want with saveRDS()."
-        )
-    table = frames[0].reset_index(drop=True).rename(columns=str)
-    for name in table.select_dtypes("float64"):  # R's NA is a signalling NaN, which makes numpy warn
-        table[name] = table[name].mask(table[name].isna())
-    return table

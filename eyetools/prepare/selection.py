@@ -61,7 +61,7 @@ def with_items(corpus: Corpus, items: pd.DataFrame, label: str) -> Corpus:
             f"{label}, row {first_row(twice) + 1} has the same {listing(shared)} as an earlier row. "
             "Keep one row for each text, with the columns that tell the versions of an item apart."
         )
-    texts = pd.DataFrame({name: _labels(_by_text(corpus, name)) for name in shared})
+    texts = pd.DataFrame({name: _labels(_by_text(corpus, name)) for name in shared}).rename_axis(None)
     unmatched = texts.index[~pd.MultiIndex.from_frame(texts).isin(pd.MultiIndex.from_frame(keyed[shared]))]
     if len(unmatched) == len(texts):
         raise InputError(f"No row of {label} has the {listing(shared)} of any text. Spell their values alike.")

@@ -418,3 +418,85 @@ def test_a_new_format_is_one_entry(monkeypatch, tmp_path):
     (tmp_path / "a.mirror").write_text("tnuh slwO")
     corpus = read_corpus(tmp_path / "a.mirror")
     assert (spelled(corpus), corpus.record["format"]) == ({"1": "Owls hunt"}, "mirror")
+
+
+def test_a_column_named_for_the_words_does_not_type_the_table_of_items():
+    folder = CASES / "files" / "column-and-item-table"
+    corpus = read_corpus(folder / "words.csv", columns={"word": "Value"}, item_table=folder / "ratings.csv")
+    assert corpus.words["Value"].tolist() == [4.5, 4.5, 2.25, 2.25]
+
+
+@pytest.mark.parametrize("ours", ["text", "context"])
+def test_a_column_named_for_the_texts_types_neither_the_fixations_nor_the_readers(folder, ours):
+    corpus = read_corpus(
+        folder(
+            words="text_id,text,Value\n1,Owls hunt.,Owls hunt.\n",
+            fixations="reader_id;text_id;word_index;duration;Value\n1;1;1;200;0,5\n",
+            readers="reader_id;Value\n1;4,5\n",
+        ),
+        columns={ours: "Value"},
+    )
+    assert (corpus.fixations["Value"].tolist(), corpus.readers["Value"].tolist()) == ([0.5], [4.5])
+
+
+def test_a_column_named_for_the_fixations_types_neither_the_words_nor_the_items(folder, tmp_path_factory):
+    items = tmp_path_factory.mktemp("items") / "items.csv"
+    items.write_text("text_id;who\n1;2,5\n")
+    source = folder(
+        words="text_id;text;n\n1;Owls hunt.;1,5\n", fixations="who,text_id,n,word_index,duration\n1,1,7,1,90\n"
+    )
+    words = read_corpus(source, columns={"reader_id": "who", "trial_id": "n"}, item_table=items).words
+    assert words[["n", "who"]].iloc[0].tolist() == [1.5, 2.5]
+
+
+def test_a_column_that_only_the_table_of_items_has_cannot_be_named():
+    items = pd.DataFrame({"text_id": [1], "prior": ["It was dark."]})
+    with pytest.raises(InputError, match="only the table of items or readers has prior"):
+        read_corpus(["Owls hunt."], columns={"context": "prior"}, item_table=items)
+
+
+def test_a_row_that_stands_for_a_trial_without_fixations_is_no_fixation():
+    with collect_notes() as notes:
+        table = eyetools.features(CASES / "files" / "placeholder-rows", "trial", "none")
+    assert table[["reader_id", "text_id", "n_fixations"]].to_numpy().tolist() == [
+        ["a", "1", 2],
+        ["b", "1", 1],
+        ["b", "2", 2],
+    ]
+    assert "left out 1 row(s) with no duration, word or position, the first being row 3" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("row", "kept"),
+    [
+        ("01,2,,,", False),
+        ("01,2,1,NA,.", False),
+        ("01,1,,,", False),
+        ("01,2,1,2,", True),
+        ("01,2,1,,80", True),
+        ("01,1,4,,", True),
+    ],
+)
+def test_a_fixation_may_lack_its_word_or_its_duration(folder, row, kept):
+    assert len(read_corpus(folder(fixations=f"{FIXATIONS}{row}\n")).fixations) == 4 + kept
+
+
+def test_a_stored_corpus_keeps_every_row(folder, tmp_path):
+    corpus = read_corpus(folder(fixations=f"{FIXATIONS}01,2,1,2,\n"))
+    corpus.fixations.loc[4, "word_index"] = None
+    corpus.save(tmp_path / "stored")
+    assert len(read_corpus(tmp_path / "stored").fixations) == 5
+
+
+@pytest.mark.parametrize("with_areas", [True, False])
+def test_data_viewers_row_of_dots_is_no_fixation(read, with_areas):
+    report = (
+        "RECORDING_SESSION_LABEL\tTRIAL_INDEX\tEYE_USED\tCURRENT_FIX_INDEX\tCURRENT_FIX_DURATION\tCURRENT_FIX_X\t"
+        "CURRENT_FIX_INTEREST_AREA_ID\tCURRENT_FIX_INTEREST_AREA_LABEL\tsentence\n"
+        "a\t1\t.\t.\t.\t.\t.\t.\tRain.\na\t2\tRIGHT\t1\t200\t10\t1\tOwls.\tOwls.\na\t2\tRIGHT\t2\t90\t900\t.\t.\tOwls.\n"
+    )
+    areas = pd.DataFrame(
+        {"RECORDING_SESSION_LABEL": "a", "TRIAL_INDEX": [1, 2], "IA_ID": 1, "IA_LABEL": ["Rain.", "Owls."]}
+    )
+    corpus = read("fixations.txt", report, words=areas if with_areas else None)
+    assert corpus.fixations[["TRIAL_INDEX", "duration"]].to_numpy().tolist() == [[2, 200], [2, 90]]

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eyetools import InputError
-from eyetools.io import find_column, limits, looks_like, numbers, read_header, read_table, read_text
+from eyetools.io import find_column, limits, numbers, read_header, read_table, read_text
 from eyetools.messages import collect_notes
 
 ROWS = [
@@ -170,28 +170,6 @@ def test_a_file_of_two_encodings_shows_a_spoilt_word(read):
     with collect_notes() as notes:
         read("word,n\ncafé,1\n".encode() + "naïve,2\n".encode("cp1252") + b"owls,3\n" * 9)
     assert "cafÃ©" in notes[0]
-
-
-@pytest.mark.parametrize(
-    ("text", "form"),
-    [
-        ('[\n  "Owls hunt.",\n  "Rain fell."\n]', "JSON"),
-        ('{"text": "Owls hunt."}\n{"text": "Rain fell."}', "JSON"),
-        ("<items>\n<item>Owls hunt.</item>\n</items>", "XML"),
-        ("<!DOCTYPE html>\n<p>Owls hunt.</p>", "HTML"),
-        ("% my stimuli\n\\documentclass{article}", "LaTeX"),
-        ("import os\n\ndef main():\n    print(os.name)", "program code"),
-        ("library(lme4)\nd <- read.csv('a.csv')\nsummary(d)", "program code"),
-        ("[study]\nreaders = 40\nitems = 24", "a file of settings or code"),
-        ("1 2 210\n1 3 180", "numbers"),
-        ("The {old man} saw the {dog}\nThe <b>cat</b> sat on the {mat}", None),
-        ("[Target] Owls hunt.\nMary: Do they?\nJohn: They do", None),
-        ('"Go," she said.\n[1] "No," he said.', None),
-        ("owls\nhunt\n1984", None),
-    ],
-)
-def test_what_is_not_prose_is_named(text, form):
-    assert looks_like(text) == form
 
 
 def test_prose_is_not_a_table_parted_by_spaces(tmp_path):
