@@ -95,9 +95,11 @@ class Runtime:
 
 
 def devices() -> list[str]:
-    """The devices that torch can use here, best first."""
+    """The devices that torch can use here, best first. EYETOOLS_NO_GPU hides all but the CPU."""
     import torch
 
+    if os.environ.get("EYETOOLS_NO_GPU"):
+        return ["cpu"]
     gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
     return [*(["cuda"] if gpus else []), *gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
 

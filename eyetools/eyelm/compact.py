@@ -316,7 +316,8 @@ def _binned(distances: Tensor, edges: tuple[int, ...]) -> Tensor:
     """The bin of each whole distance, from 0. The bins are mirrored for negative distances."""
     every = torch.arange(-edges[-1], edges[-1] + 1, device=distances.device)
     table = every.sign() * torch.bucketize(every.abs(), every.new_tensor(edges), right=True) + len(edges)
-    return table.take(distances.clamp(-edges[-1], edges[-1]) + edges[-1])
+    places = distances.clamp(-edges[-1], edges[-1]) + edges[-1]
+    return table.index_select(0, places.flatten()).view_as(places)  # Tensor.take has no kernel for MPS
 
 
 def _stack(features: list[Tensor]) -> Tensor:

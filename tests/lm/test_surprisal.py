@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import eyetools
 from eyetools import InputError
+from eyetools.compute.runtime import devices
 from eyetools.lm.batching import grow, halving, stretches
 from eyetools.lm.next_token import windows
 
@@ -198,7 +199,7 @@ def test_a_batch_is_halved_when_memory_runs_out():
     assert halving(run, list(range(7))) == [0, 10, 20, 30, 40, 50, 60]
 
 
-@pytest.mark.skipif(not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="there is no GPU")
+@pytest.mark.skipif(devices() == ["cpu"], reason="there is no GPU")
 def test_a_gpu_gives_what_the_cpu_does():
     options = {"add": "surprisal,lm_entropy,cosine", "cache": False}
     on_gpu, on_cpu = eyetools.features(ITEMS, **options), eyetools.features(ITEMS, device="cpu", **options)
