@@ -161,7 +161,7 @@ check_double_bar <- function(bar, work) {
   remedy <- as_code(call("diag", call("|", bar[[2]], bar[[3]])))
   caution(
     "(", as_code(bar), ") holds a factor, and lme4 keeps the correlations between a factor's levels in spite of ||. ",
-    "To remove them, write ", remedy, " (lme4 2.0 or later), or put each contrast in a numeric column and use those."
+    "To remove them, write ", remedy, " (lme4 2.0-6 or later), or put each contrast in a numeric column."
   )
 }
 

@@ -86,7 +86,9 @@ read_formula <- function(text, what = "The formula") {
     if (!is_random(wrapped)) {
       refuse(what, ": ", function_name(wrapped), "() must hold a random term, as in diag(x | g).")
     }
-    if (utils::packageVersion("lme4") < "2.0") refuse("`", as_code(wrapped), "` needs lme4 2.0 or later. Update lme4.")
+    if (!has_covariance_structures()) {
+      refuse("`", as_code(wrapped), "` needs lme4 2.0-6 or later. In R, type: install.packages(\"lme4\")")
+    }
   }
   if (any(vapply(summands(code[[3]]), function_name, "") %in% c("|", "||"))) {
     refuse(what, " has a random term without brackets. Write it like this: ", example)
@@ -96,6 +98,9 @@ read_formula <- function(text, what = "The formula") {
   }
   code
 }
+
+# lme4 2.0-1 has diag() and the others too, but it can give one group's structure to another group.
+has_covariance_structures <- function() utils::packageVersion("lme4") >= "2.0-6"
 
 # At most how many terms R would expand a formula to. Expanding it to find out could take hours.
 count_terms <- function(code) {

@@ -92,9 +92,9 @@ code_of_block <- function(block) {
   call(block$wrapper, call(block$bar, effects, block$group))
 }
 
-# diag() means the same for a factor as for its numeric codes, which || does not. It came with lme4 2.0.
+# diag() means the same for a factor as for its numeric codes, which || does not.
 uncorrelating_steps <- function(blocks) {
-  has_diag <- utils::packageVersion("lme4") >= "2.0"
+  has_diag <- has_covariance_structures()
   spelling <- if (has_diag) list(wrapper = "diag", bar = "|") else list(wrapper = "(", bar = "||")
   wanted <- vapply(blocks, function(block) count_correlations(block) > 0 && (has_diag || block$splittable), TRUE)
   lapply(which(wanted), function(k) {

@@ -212,6 +212,10 @@ r_versions <- function(plan) {
 require_packages <- function(packages) {
   absent <- Filter(function(name) !overhear(requireNamespace(name, quietly = TRUE))$value, packages)
   if (length(absent)) refuse("R lacks ", listing(absent), ". In R, type: install.packages(", as_code(absent), ")")
+  # Earlier versions can put the fixed effects in another order than R's other model functions do.
+  if ("glmmTMB" %in% packages && utils::packageVersion("glmmTMB") < "1.1.11") {
+    refuse("This model needs glmmTMB 1.1.11 or later. In R, type: install.packages(\"glmmTMB\")")
+  }
 }
 
 # Outside a UTF-8 locale, R turns an accented name into <U+00E9>.

@@ -187,7 +187,7 @@ def test_double_bars_with_a_factor_get_a_warning_whose_remedy_works(study, name)
     assert "keeps the correlations" in fit.messages[0]
     assert fit.random["correlation"].notna().any()
     assert f"diag({name} | reader_id)" in fit.messages[0]
-    if not fit.to_dict()["versions"]["lme4"].startswith("1."):
+    if not fit.to_dict()["versions"]["lme4"].startswith(("1.", "2.0-1")):
         assert lmer(f"gaze ~ {name} + diag({name} | reader_id)", study, retry=False).random["correlation"].isna().all()
 
 

@@ -130,8 +130,9 @@ def test_a_main_effect_is_tested_inside_its_interaction(two_by_two):
 )
 def test_nesting_takes_account_of_correlations(two_by_two, larger, smaller, nested):
     table = two_by_two[:144].assign(x=two_by_two["len"] - 6)
-    if "diag" in larger + smaller and lmer("gaze ~ 1", table).to_dict()["versions"]["lme4"].startswith("1."):
-        pytest.skip("diag() needs lme4 2.0")
+    lme4 = lmer("gaze ~ 1", table).to_dict()["versions"]["lme4"]
+    if "diag" in larger + smaller and lme4.startswith(("1.", "2.0-1")):
+        pytest.skip("diag() needs lme4 2.0-6")
     test = compare(f"log(gaze) ~ x + {larger}", f"log(gaze) ~ x + {smaller}", table, retry=False).iloc[0]
     assert (test["nested"], np.isfinite(test["p_value"])) == (nested, nested)
 
