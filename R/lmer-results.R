@@ -111,6 +111,7 @@ random_effects <- function(model, blocks, plan) {
 block_variance <- function(block, x = block$x) rowSums((x %*% block$covariance) * x)
 
 # Nakagawa and Schielzeth (2013), with Johnson's (2014) random slopes; on the latent scale for binomial and Poisson.
+# The residual variances of the cloglog link and of counts are from Nakagawa, Johnson and Schielzeth (2017).
 r_squared <- function(model, blocks, plan) {
   if (!length(blocks)) {
     ordinary <- if (plan$linear) suppressWarnings(summary(model))$r.squared else NA_real_

@@ -338,9 +338,12 @@ def _model(result: Result) -> list[str]:
             "Tests and 95% intervals are Wald’s.",
         ]
     if (r_squared := result["r_squared"])["conditional"] is not None:
+        # The paper of 2013 lacks the residual variance of the cloglog link, and has another for counts.
+        revisited = result["family"] == "poisson" or result["link"] == "cloglog"
+        sources = cite("r_squared_revisited" if revisited else "r_squared", "r_squared_slopes")
         sentences.append(
             f"Marginal {italic('R')}² was {decimals(r_squared['marginal'], 3)} and conditional {italic('R')}² "
-            f"{decimals(r_squared['conditional'], 3)} ({cite('r_squared', 'r_squared_slopes')})."
+            f"{decimals(r_squared['conditional'], 3)} ({sources})."
         )
     return sentences
 

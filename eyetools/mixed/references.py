@@ -44,6 +44,12 @@ _WORKS = {
         "Johnson, P. C. D. (2014). Extension of Nakagawa & Schielzeth’s R²GLMM to random slopes models. "
         "*Methods in Ecology and Evolution, 5*(9), 944–946. https://doi.org/10.1111/2041-210X.12225",
     ),
+    "r_squared_revisited": (
+        "Nakagawa et al., 2017",
+        "Nakagawa, S., Johnson, P. C. D., & Schielzeth, H. (2017). The coefficient of determination R² and intra-class "
+        "correlation coefficient from generalized linear mixed-effects models revisited and expanded. "
+        "*Journal of the Royal Society Interface, 14*(134), Article 20170213. https://doi.org/10.1098/rsif.2017.0213",
+    ),
     "maximal": (
         "Barr et al., 2013",
         "Barr, D. J., Levy, R., Scheepers, C., & Tily, H. J. (2013). Random effects structure for confirmatory "

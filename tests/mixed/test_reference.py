@@ -134,6 +134,8 @@ def test_r_squared_and_variance_inflation_equal_performance_and_car(folder, case
     # performance takes the mean count from a second model, and we from the data.
     assert list(fit.r_squared.values()) == pytest.approx(expected[:2], rel=5e-3 if family == "poisson" else 2e-4)
     assert fit.vif["vif"].tolist() == pytest.approx(expected[2:], rel=2e-4)
+    source = "Nakagawa et al., 2017" if family == "poisson" or link == "cloglog" else "Nakagawa & Schielzeth, 2013"
+    assert f"(Johnson, 2014; {source})" in fit.methods()
 
 
 def test_cbpp_matches_the_published_likelihood(folder):
