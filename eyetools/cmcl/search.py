@@ -1,9 +1,8 @@
 """The paper's searches: `select` ranks features by correlation, and `compare` ranks regressors by error."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,11 +13,12 @@ from ..compute.runtime import Runtime
 from ..featurize.words import FEATURES, LAYERED, WordOptions
 from ..io import check_output, find_column, provenance
 from ..lm.cosine import SUBTOKENS
-from ..messages import InputError, collect_notes, listing, name_list, note, progress, require_known, spell
+from ..messages import InputError, collect_notes, listing, name_list, note, require_known, spell
 from ..options import CACHE, DEVICE, FREQUENCIES, SEED, VECTORS, option, options_of, pick, takes_options
 from . import paper
 from .data import MEASURES, TableOptions, Words, checked_seed, extra_columns, fill_values, filled, read_words
 from .model import BERT, EXTRA, LM, PACKAGES, FeatureOptions, feature_names, options_in_use, prepare
+from .regressors import REGRESSORS, Task, fit_and_predict
 
 BASELINE = ("length", "frequency")
 DEFAULT_CANDIDATES = ("surprisal", "masked_surprisal", "cosine", "cosine_additive", "lm_cosine")
@@ -29,10 +29,6 @@ KNOWN_MEASURES = (
     *("first_fixation", "gaze", "go_past", "total_time", "n_fixations", "skipped"),
 )
 _FEWEST_WORDS = 10
-REGRESSORS = (
-    *("pls", "mlp", "random_forest", "linear", "ridge", "bayesian_ridge", "svr", "elastic_net"),
-    *("gradient_boosting", "xgboost"),
-)
 # Salicchi and Lenci (2021), Table 2.
 _TABLE_2 = {
     ("gradient_boosting", "baseline+surprisal+cosine"): paper.PUBLISHED_ERRORS,
@@ -158,7 +154,7 @@ def _file(source: Any) -> Any:
 def _name(source: Any) -> str:
     if not isinstance(source, str | Path):
         return "table"
-    path = Path(source).resolve()
+    path = Path(source).expanduser().resolve()
     return path.parent.name if path.stem in ("words", "training_data") else path.stem
 
 
@@ -303,72 +299,44 @@ def compare(
     return result
 
 
-def _regressor(name: str, features: int, seed: int) -> Any:
-    """A regressor with its library's defaults. Those that depend on the features' scales get standardised ones."""
-    from sklearn import cross_decomposition, ensemble, linear_model, neural_network, svm
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    if name == "xgboost":
-        from xgboost import XGBRegressor
-
-        return XGBRegressor(random_state=seed)
-    trees = {"random_forest": ensemble.RandomForestRegressor, "gradient_boosting": ensemble.GradientBoostingRegressor}
-    if name in trees:
-        return trees[name](random_state=seed)
-    others = {
-        "pls": cross_decomposition.PLSRegression(min(2, features)),
-        "mlp": neural_network.MLPRegressor(random_state=seed),
-        "linear": linear_model.LinearRegression(),
-        "ridge": linear_model.Ridge(),
-        "bayesian_ridge": linear_model.BayesianRidge(),
-        "svr": svm.SVR(),
-        "elastic_net": linear_model.ElasticNet(),
-    }
-    return make_pipeline(StandardScaler(), others[name])
-
-
 def _search_measures(split: Split, names: list[str], added: list[str], seed: int) -> pd.DataFrame:
     seen, held = split
     with_surprisal = [("surprisal", name) for name in added if "surprisal" in added and name != "surprisal"]
     additions = [(), *((name,) for name in added), *with_surprisal]
+    tasks = [_task(seen, [*BASELINE, *addition], measure, [held]) for addition in additions for measure in MEASURES]
     rows = []
-    for name, addition in progress("regressors", list(product(names, additions)), unit="model"):
-        columns, label = [*BASELINE, *addition], "+".join(("baseline", *addition))
-        errors = {}
-        for measure in MEASURES:
-            errors[measure] = _error(_fit(name, seen, columns, measure, seed), held, columns, measure)
-        published = {f"paper_{measure}": _TABLE_2.get((name, label), {}).get(measure, np.nan) for measure in MEASURES}
-        rows.append({"regressor": name, "features": label, **errors, "mean": np.mean([*errors.values()]), **published})
+    for name in names:
+        predicted = iter(fit_and_predict(name, tasks, seed))
+        for addition in additions:
+            label = "+".join(("baseline", *addition))
+            errors = {measure: _error(next(predicted)[0], held[measure]) for measure in MEASURES}
+            in_paper = _TABLE_2.get((name, label), {})
+            published = {f"paper_{measure}": in_paper.get(measure, np.nan) for measure in MEASURES}
+            mean = np.mean([*errors.values()])
+            rows.append({"regressor": name, "features": label, **errors, "mean": mean, **published})
     return pd.DataFrame(rows).sort_values("mean", kind="stable", ignore_index=True)
 
 
 def _search_fix_prop(split: Split, names: list[str], added: list[str], seed: int) -> pd.DataFrame:
     seen, held = split
-    features = [*BASELINE, *added]
-    boosted = {name: _fit("gradient_boosting", seen, features, name, seed) for name in paper.BOOSTED}
-    guessed = held.assign(**{name: m.predict(held[features].to_numpy()).clip(0, 100) for name, m in boosted.items()})
+    boosting = [_task(seen, [*BASELINE, *added], measure, [held]) for measure in paper.BOOSTED]
+    boosted = zip(paper.BOOSTED, fit_and_predict("gradient_boosting", boosting, seed), strict=True)
+    guessed = held.assign(**{measure: values.clip(0, 100) for measure, (values,) in boosted})
     candidates = [*paper.BOOSTED, *BASELINE]
     subsets = [list(subset) for size in range(1, len(candidates) + 1) for subset in combinations(candidates, size)]
+    tasks = [_task(seen, columns, "fixProp", [guessed, held]) for columns in subsets]
     rows = []
-    for name, columns in progress("regressors", list(product(names, subsets)), unit="model"):
-        model, label = _fit(name, seen, columns, "fixProp", seed), "+".join(columns)
-        errors = [_error(model, part, columns, "fixProp") for part in (guessed, held)]
-        rows.append([name, label, *errors, _PAPER_FIX_PROP.get((name, label), np.nan)])
+    for name in names:
+        for columns, predicted in zip(subsets, fit_and_predict(name, tasks, seed), strict=True):
+            label, errors = "+".join(columns), [_error(values, held["fixProp"]) for values in predicted]
+            rows.append([name, label, *errors, _PAPER_FIX_PROP.get((name, label), np.nan)])
     result = pd.DataFrame(rows, columns=["regressor", "inputs", "mae_from_predicted", "mae_from_true", "paper"])
     return result.sort_values("mae_from_predicted", kind="stable", ignore_index=True)
 
 
-def _fit(name: str, seen: pd.DataFrame, columns: list[str], measure: str, seed: int) -> Any:
-    from sklearn.exceptions import ConvergenceWarning
-
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ConvergenceWarning)
-        model = _regressor(name, len(columns), seed).fit(seen[columns].to_numpy(), seen[measure].to_numpy())
-    if any(warning.category is ConvergenceWarning for warning in caught):
-        note(f"Some fits of {name} stopped at scikit-learn's default limit of iterations.")
-    return model
+def _task(seen: pd.DataFrame, columns: list[str], measure: str, new: list[pd.DataFrame]) -> Task:
+    return seen[columns].to_numpy(), seen[measure].to_numpy(), [table[columns].to_numpy() for table in new]
 
 
-def _error(model: Any, held: pd.DataFrame, columns: list[str], measure: str) -> float:
-    return float(np.abs(model.predict(held[columns].to_numpy()).ravel() - held[measure].to_numpy()).mean())
+def _error(predicted: np.ndarray, truth: pd.Series) -> float:
+    return float(np.abs(predicted - truth.to_numpy()).mean())
