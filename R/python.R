@@ -55,10 +55,29 @@ public <- function(name) Reduce(reticulate::py_get_attr, strsplit(name, "[.]")[[
 
 send <- function(target, given) {
   if (is.character(target)) target <- public(target)
-  given <- lapply(given, to_python)
   labels <- if (is.null(names(given))) character(length(given)) else names(given)
+  given <- lapply(with_r_home(given, labels), to_python)
   named <- nzchar(labels)
   python("r_bridge")$call_for_r(target, unname(given[!named]), stats::setNames(given[named], labels[named]))
+}
+
+# On Windows, R's ~ is the folder Documents and Python's is the one above it, so R expands the ~ of a path.
+with_r_home <- function(given, labels) {
+  for (k in seq_along(given)) {
+    # Several strings as the source may be texts, and a lone ~ as an option may be a code for missing values.
+    maybe_texts <- k == 1 && !nzchar(labels[k]) && (is.list(given[[k]]) || length(given[[k]]) > 1)
+    pattern <- if (labels[k] %in% c("", "output", "folder")) "^~($|[/\\\\])" else "^~[/\\\\]"
+    given[k] <- list(expand_paths(given[[k]], pattern, only_existing = maybe_texts))
+  }
+  given
+}
+
+expand_paths <- function(x, pattern, only_existing) {
+  if (is.list(x) && !is.object(x)) return(lapply(x, expand_paths, pattern, only_existing))
+  if (!is.character(x)) return(x)
+  paths <- which(grepl(pattern, x, useBytes = TRUE))
+  if (only_existing) paths <- paths[file.exists(x[paths])]
+  replace(x, paths, path.expand(x[paths]))
 }
 
 to_python <- function(x) {

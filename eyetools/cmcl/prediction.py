@@ -122,7 +122,7 @@ def _read(source: Any, reading: dict[str, Any], legacy: bool) -> tuple[Words, pd
                 )
         words = read_words(source, **pick(TableOptions, reading))
         # A frame's ids keep their type, so that the result joins back onto it.
-        given, files = (source, ()) if isinstance(source, pd.DataFrame) else (words.table, (Path(source),))
+        given, files = (source, ()) if isinstance(source, pd.DataFrame) else (words.table, (Path(source).expanduser(),))
         return words, pd.DataFrame({key: given[column(given, key, words.label)] for key in KEYS}), files
     corpus = read_corpus(source, **reading)
     words = corpus_words(corpus, legacy)

@@ -6,9 +6,9 @@ import json
 import math
 import os
 import re
+import secrets
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -52,9 +52,9 @@ def check_output(
         raise InputError(f"There is no folder {path.parent} to write {path.name} into. Create it first.")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InputError(f"{path} cannot be written: permission denied. Choose another name or folder.")
-    sources = [Path(source) for source in inputs if Path(source).exists()]
+    sources = [Path(source).expanduser() for source in inputs]
     for target in (path, Path(f"{path}.json")):
-        if target.exists() and any(target.samefile(source) for source in sources):
+        if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
             raise InputError(
                 f"{target} is also an input, and would be overwritten. Choose another name for the output."
             )
@@ -107,7 +107,10 @@ class Outputs:
 
     def _scratch(self, target: Path, place: Path) -> Path:
         self._current = target
-        folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix=".eyetools-", dir=place)))
+        # Not a TemporaryDirectory: on Windows, the files moved out of one would stay closed to every other user.
+        folder = place / f".eyetools-{secrets.token_hex(4)}"
+        folder.mkdir()
+        self._cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         (folder / "new").mkdir()
         return folder / "new"
 
@@ -176,7 +179,7 @@ def _move_back(source: Path, target: Path) -> None:
 
 
 def _check_whole(path: Path) -> None:
-    """R only warns when a disk is full. But a file that was cut short has no room for one more byte either."""
+    """R only warns on a full disk. Detect it by trying to append a byte."""
     with path.open("r+b", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         file.write(b"\0")

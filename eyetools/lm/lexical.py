@@ -83,7 +83,7 @@ def frequency(
 
 def _read_list(path: str | Path, keep_typography: bool) -> dict[str, float]:
     """Zipf values by spelling. A spelling is tried as it is first, then in lower case."""
-    table = read_table(path, text=["word"])
+    table = read_table(Path(path).expanduser(), text=["word"])
     word = find_column(table, "word")
     scale = next((name for name in ("zipf", "per_million", "count") if find_column(table, name)), None)
     if word is None or scale is None:

@@ -164,6 +164,7 @@ def test_sampling_follows_the_scored_distribution(model):
 
 def test_the_output_folder_is_checked_first_and_may_start_with_a_tilde(rule_readers, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
     EyeLM.train(rule_readers(), "~/model", lm=None, max_steps=1)
     assert (tmp_path / "model/eyelm.json").exists()
     with pytest.raises(InputError, match="is a file"):
