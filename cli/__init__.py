@@ -1,5 +1,6 @@
 """The `eyetools` command. Each command parses its arguments, calls the library and prints."""
 
+import sys
 from typing import Any
 
 import click
@@ -24,6 +25,13 @@ class _Failure(click.ClickException):
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **settings: Any) -> Any:
+        # On Windows a pipe or a file would get the locale's code page, which lacks most of Unicode.
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        # On Windows click would expand *, $ and % in every argument, and turn the %% of a condition into %.
+        return super().main(*args, windows_expand_args=False, **settings)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with called_from("shell"), stopping_as_ctrl_c():

@@ -111,7 +111,8 @@ def _split(name: str | Path) -> tuple[str, str | None]:
 def _digest(folder: Path) -> str:
     """Small files count by content. Weights count by size and time, since hashing them takes seconds."""
     digest = hashlib.sha256()
-    for file in sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")):
+    files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
+    for file in sorted(files, key=lambda path: path.name):  # on Windows, paths would sort without regard to case
         facts = file.stat()
         small = facts.st_size <= _READ_WHOLE_BYTES
         digest.update(file.name.encode())

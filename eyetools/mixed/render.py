@@ -19,6 +19,7 @@ from .document import Block, Document, Facts, Heading, Items, Paragraph, Picture
 SUFFIXES = (".txt", ".md", ".html", ".tex", ".docx")
 
 _TEXT_WIDTH = 110
+_TYPED_SIGNS = {"−": "-", "≥": ">=", "χ²": "chi²", "∞": "Inf"}
 _CSS = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 56rem; margin: 2rem auto;
   padding: 0 1rem; }
@@ -97,7 +98,7 @@ def _flat_header(table: Table) -> list[str]:
 
 def as_text(document: Document) -> str:
     """For a terminal."""
-    return "\n".join([plain(document.title), *(line for block in document.blocks for line in _text_lines(block))])
+    return "\n".join([_typed(document.title), *(line for block in document.blocks for line in _text_lines(block))])
 
 
 def _text_lines(block: Block) -> Iterator[str]:
@@ -108,22 +109,38 @@ def _text_lines(block: Block) -> Iterator[str]:
             for label, text in lines.items():
                 lead = f"{label}: ".ljust(11)
                 # Code stays on one line, so that it can be copied.
-                yield from [lead + plain(text)] if next(spans(text))[0] == "code" else _wrapped(text, lead)
+                yield from [lead + _typed(text)] if next(spans(text))[0] == "code" else _wrapped(text, lead)
         case Items(title, items):
             yield from ["", title, *(line for text in items for line in _wrapped(text, "  - "))]
         case Table():
-            rows = [[plain(cell) for cell in row] for row in block.rows if isinstance(row, list)]
-            header = [plain(cell) for cell in _flat_header(block)]
+            rows = [[_typed(cell) for cell in row] for row in block.rows if isinstance(row, list)]
+            header = [_typed(cell) for cell in _flat_header(block)]
             sides = ["left" if column < block.labels else "right" for column in range(len(header))]
             laid_out = iter(tabulate([header, *rows], (), "plain", colalign=sides, disable_numparse=True).split("\n"))
-            yield from ["", plain(_caption(block)), f"  {next(laid_out)}"]
-            yield from (plain(row) if isinstance(row, str) else f"  {next(laid_out)}" for row in block.rows)
+            yield from ["", _typed(_caption(block)), f"  {next(laid_out)}"]
+            yield from (_typed(row) if isinstance(row, str) else f"  {next(laid_out)}" for row in block.rows)
             yield from _wrapped(block.footnote, "  ")
+
+
+def _typed(text: str) -> str:
+    """Plain text with signs that Python can print to a pipe on Windows. Code stays as it is, so that it can be copied.
+
+    >>> _typed("low − high, χ²(1)")
+    'low - high, chi²(1)'
+    """
+    parts = []
+    for style, part in spans(text):
+        if style != "code":
+            for sign, typed in _TYPED_SIGNS.items():
+                part = part.replace(sign, typed)
+        if style != "source":
+            parts.append(part)
+    return "".join(parts)
 
 
 def _wrapped(text: str, lead: str = "") -> list[str]:
     wrapper = textwrap.TextWrapper(_TEXT_WIDTH, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False)
-    return wrapper.wrap(plain(text))
+    return wrapper.wrap(_typed(text))
 
 
 def as_markdown(document: Document) -> str:

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -34,8 +34,8 @@ LOADER = """function(folder) {
   home$serve
 }"""
 GET_R = (
-    "Install R from https://cran.r-project.org and put it on the PATH, or use ./run, which brings its own. "
-    "If R_HOME is set, it must name R's folder."
+    "Install R from https://cran.r-project.org, or use ./run, which brings its own. "
+    "If R is installed already, set R_HOME to the folder that R.home() gives in R."
 )
 GET_RPY2 = "With R installed, type: python -m pip install rpy2"
 _PACKAGES = ("lme4", "lmerTest", "jsonlite", "emmeans")
@@ -45,6 +45,8 @@ for (name in commandArgs(TRUE)) {
   if (requireNamespace(name, quietly = TRUE)) cat("eyetools", name, packageDescription(name)$Version, "\\n")
 }
 """
+# The variable of R's C code that tells it of Ctrl-C.
+_INTERRUPT_FLAG = "UserBreak" if sys.platform == "win32" else "R_interrupts_pending"
 _R_INTEGER_NA = -(2**31)
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _one_at_a_time = threading.RLock()
@@ -159,8 +161,9 @@ def _connect() -> _EmbeddedR | _HostR:
 
 
 def _start() -> Any:
-    if r_home() is None:
+    if (home := r_home()) is None:
         raise InputError(f"Mixed models need R, which was not found. {GET_R}")
+    os.environ["R_HOME"] = str(home)  # or rpy2 could choose another R than the workers do
     try:
         from rpy2 import rinterface
         from rpy2.rinterface_lib import embedded
@@ -211,7 +214,7 @@ def _interruptible() -> Iterator[None]:
     def interrupt(*_: object) -> None:
         nonlocal pressed
         pressed = True
-        openrlib.rlib.R_interrupts_pending = 1
+        setattr(openrlib.rlib, _INTERRUPT_FLAG, 1)
 
     for one in handled:
         signal.signal(one, interrupt)
@@ -220,17 +223,31 @@ def _interruptible() -> Iterator[None]:
     finally:
         for one in handled:
             signal.signal(one, handlers[one])
-        openrlib.rlib.R_interrupts_pending = 0
+        setattr(openrlib.rlib, _INTERRUPT_FLAG, 0)
         if pressed:
             raise KeyboardInterrupt
 
 
 def r_home() -> Path | None:
-    """The folder of the R that would be used, if there is one."""
+    """The folder of the R that would be used: by R_HOME, else by the PATH, else by Windows' registry."""
     home = os.environ.get("R_HOME")
     if not home and (program := shutil.which("R")):
         home = next(reversed(_output([program, "RHOME"]).splitlines()), "").strip()
+    home = home or _registered_r()
     return Path(home) if home and (Path(home) / "library" / "base").is_dir() else None
+
+
+def _registered_r() -> str | None:
+    """R's installer for Windows leaves the PATH alone, and records its folder for one user or for all."""
+    if sys.platform == "win32":
+        import winreg
+
+        for hive in (winreg.HKEY_CURRENT_USER, winreg.HKEY_LOCAL_MACHINE):
+            with suppress(OSError), winreg.OpenKey(hive, r"Software\R-core\R") as key:
+                folder = winreg.QueryValueEx(key, "InstallPath")[0]
+                if (Path(folder) / "bin").is_dir():  # the entry can outlive that R
+                    return folder
+    return None
 
 
 def r_status() -> list[tuple[str, str | None, str]]:
@@ -255,7 +272,7 @@ def _r_versions() -> dict[str, str]:
 def _output(command: list[str], given: str = "") -> str:
     try:
         return subprocess.run(
-            command, input=given, capture_output=True, text=True, errors="replace", timeout=120
+            command, input=given, capture_output=True, encoding="utf-8", errors="replace", timeout=120
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return ""

@@ -57,7 +57,9 @@ class Workers:
         with ExitStack() as stack:
             if self._session is None:
                 stack.enter_context(stopping_as_ctrl_c())
-                self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="eyetools-")))
+                # On Windows, a process that was just killed may still hold a file open.
+                scratch = tempfile.TemporaryDirectory(prefix="eyetools-", ignore_cleanup_errors=True)
+                self._folder = Path(stack.enter_context(scratch))
                 self._threads = stack.enter_context(ThreadPoolExecutor(self._size))
                 stack.callback(self._stop)
                 self._start()
@@ -96,8 +98,10 @@ class Workers:
             raise InputError(f"Mixed models need R, which was not found. {GET_R}")
         (self._folder / "worker.R").write_text(_SCRIPT, encoding="utf-8")
         (self._folder / "none").write_bytes(b"")
-        # R's own scratch folder goes in ours, since a process that is killed cannot remove it.
-        variables = {"EYETOOLS_SCRIPTS": SCRIPTS, "EYETOOLS_TABLES": str(self._folder), "TMPDIR": str(self._folder)}
+        variables = {"EYETOOLS_SCRIPTS": SCRIPTS, "EYETOOLS_TABLES": str(self._folder)}
+        # R's own scratch folder goes in ours, since a killed process cannot remove it. But R refuses a space there.
+        if " " not in str(self._folder):
+            variables["TMPDIR"] = str(self._folder)
         variables |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         if hosted_by_r():
             variables["R_LIBS"] = host_function("function() paste(.libPaths(), collapse = .Platform$path.sep)")()

@@ -62,7 +62,7 @@ def test_a_curve_equals_the_polynomial_fitted_by_numpy(two_by_two):
 
 def test_labels_are_shown_and_a_misspelt_one_is_refused(cases, cli):
     command = ["lmer", cases / "two-by-two.csv", "--formula", "gaze ~ a", "--label"]
-    assert "Frequency (rare − hi)" in cli(*command, "a=Frequency", "--label", "lo=rare").stdout
+    assert "Frequency (rare - hi)" in cli(*command, "a=Frequency", "--label", "lo=rare").stdout
     assert "--label names alow" in cli(*command, "alow=Rare").stderr
 
 
