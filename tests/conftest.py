@@ -114,6 +114,9 @@ def torchrun():
     import subprocess
     import sys
 
+    if sys.platform == "win32":
+        pytest.skip("torch's build for Windows lacks libuv, which torchrun needs")
+
     def run(*args):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))

@@ -26,3 +26,48 @@ jobs:
           path: ~/.cache/huggingface
           key: models-${{ hashFiles('eyetools/data/*/*.json', 'tests/conftest.py') }}
       - run: ${{ matrix.command }}
+
+  # As most users install: pip, and R from CRAN's installer. A test that needs POSIX or Linux skips itself.
+  laptop:
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-latest, windows-latest]
+    defaults:
+      run:
+        shell: bash
+    env:
+      # The tests read their own files as UTF-8. tests/portability checks that eyetools does not rely on this.
+      PYTHONUTF8: "1"
+      # On the virtual Macs, torch sees a GPU that fails on any allocation.
+      EYETOOLS_NO_GPU: "1"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: r-lib/actions/setup-r@v2
+        with:
+          use-public-rspm: true
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/huggingface
+          key: models-${{ runner.os }}-${{ hashFiles('eyetools/data/*/*.json', 'tests/conftest.py') }}
+      - if: runner.os == 'macOS'
+        run: brew install libomp
+      - name: Install R's packages
+        shell: Rscript {0}
+        run: |
+          install.packages(c(
+            "dplyr", "emmeans", "glmmTMB", "jsonlite", "knitr", "lme4", "lmerTest", "markdown", "png", "reticulate",
+            "testthat"
+          ))
+      - name: Install eyetools
+        run: |
+          python -m pip install --editable ".[r,dev]"
+          python -c "import sys; print(f'RETICULATE_PYTHON={sys.executable}')" >> "$GITHUB_ENV"
+      - run: eyetools doctor
+      # The manual's examples, ./run and the installs are bash, and are tested on Linux.
+      - run: python -m pytest --ignore=tests/{analyses,project/test_{docs,install,run_script}.py}

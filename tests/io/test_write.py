@@ -1,5 +1,4 @@
 import json
-import resource
 import subprocess
 import sys
 from contextlib import suppress
@@ -83,6 +82,7 @@ def test_a_full_disk_is_reported_under_the_name_of_the_output(tmp_path):
 
 @pytest.mark.parametrize("inside", ["", "results"])
 def test_a_file_cut_short_in_silence_replaces_no_output(tmp_path, inside):
+    resource = pytest.importorskip("resource", reason="it limits the size of files, which Windows cannot")
     folder = tmp_path / inside
     folder.mkdir(exist_ok=True)
     with replacing_folder(folder, "model") as scratch:

@@ -168,6 +168,7 @@ def test_an_output_that_would_replace_the_table_or_cannot_be_written_is_refused(
     assert {path.read_text() for path in tmp_path.iterdir()} == {"y,x\n1,2\n"}
 
 
+@pytest.mark.skipif(os.name == "nt", reason="R would be found in the registry")
 def test_without_r_there_is_one_message(table, tmp_path, monkeypatch):
     table.to_csv(tmp_path / "table.csv", index=False)
     done = eyetools_process("lmer", tmp_path / "table.csv", "--formula", "gaze ~ surprisal", PATH="", R_HOME="")

@@ -55,6 +55,7 @@ def test_the_doctor_finds_r(cli):
     assert lines["R"][2] == version
 
 
+@pytest.mark.skipif(os.name == "nt", reason="R would be found in the registry")
 def test_on_a_bare_machine_the_doctor_gives_a_remedy_for_each_lack(tmp_path):
     bare = {name: value for name, value in os.environ.items() if not name.startswith(("R_", "HF_"))}
     bare |= {"PATH": str(tmp_path), "HF_HOME": str(tmp_path)}

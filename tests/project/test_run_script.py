@@ -1,5 +1,6 @@
 """./run, with stand-ins for the package managers. CI runs it for real."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="./run needs a POSIX system")
 TOOLS = [
     "bash",
     "basename",
