@@ -36,7 +36,7 @@ class Cleaning:
         None, "Merge short fixations by distance, not by word: in letters (1) or in degrees (0.5deg).", "DISTANCE"
     )
     pixels_per_degree: float | None = option(
-        None, "For distances in degrees. By default, Data Viewer's CURRENT_FIX_X_RESOLUTION.", "N", kind=float
+        None, "For distances in degrees. By default, the tracker's own, from an ASC file or a report.", "N", kind=float
     )
     drop_short: float | None = option(None, "Drop fixations shorter than this many ms.", "MS", kind=float)
     drop_long: float | None = option(
@@ -192,17 +192,31 @@ def _gaps_in_letters(paths: _Scanpaths) -> np.ndarray:
 def _gaps_in_degrees(paths: _Scanpaths, pixels_per_degree: float | None) -> np.ndarray:
     """The horizontal angle from each fixation to the next."""
     x = find_column(paths.frame, "x") or find_column(paths.frame, "CURRENT_FIX_X")
-    resolution = find_column(paths.frame, "CURRENT_FIX_X_RESOLUTION")
     if x is None:
         raise InputError("A distance in degrees needs each fixation's x in pixels. Export it, or merge by letters.")
-    if pixels_per_degree is None and resolution is None:
-        raise InputError(
-            f"A distance in degrees needs the screen's scale. Give it as in {spell('pixels_per_degree', 40)}, "
-            "or export CURRENT_FIX_X_RESOLUTION from Data Viewer."
-        )
-    scale = pixels_per_degree or numbers(paths.frame[resolution], "The fixations").to_numpy()[paths.rows][:-1]
+    scale = pixels_per_degree or _recorded_scale(paths.frame)[paths.rows][:-1]
     pixels = np.abs(np.diff(numbers(paths.frame[x], "The fixations").to_numpy()[paths.rows]))
     return pixels / scale
+
+
+def _recorded_scale(fixations: pd.DataFrame) -> np.ndarray:
+    """The pixels in a degree at each fixation. Where the tracker left that out, the reader's median stands in."""
+    remedy = f"Give it as in {spell('pixels_per_degree', 40)}"
+    name = find_column(fixations, "pixels_per_degree") or find_column(fixations, "CURRENT_FIX_X_RESOLUTION")
+    if name is None:
+        raise InputError(
+            f"A distance in degrees needs the screen's scale. {remedy}, or export CURRENT_FIX_X_RESOLUTION from Data "
+            "Viewer."
+        )
+    scale = numbers(fixations[name], "The fixations")
+    scale = scale.where(scale > 0)
+    scale = scale.fillna(scale.groupby(fixations["reader_id"]).transform("median"))
+    if scale.isna().any():
+        reader = fixations["reader_id"][scale.isna()].iloc[0]
+        raise InputError(
+            f"A distance in degrees needs the screen's scale, and reader {reader} has no {name}. {remedy}."
+        )
+    return scale.to_numpy()
 
 
 def _of_areas(paths: _Scanpaths, column: str) -> np.ndarray:

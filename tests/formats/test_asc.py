@@ -110,7 +110,7 @@ def test_words_with_boxes_can_be_given_and_are_matched_by_a_variable(session):
 def test_a_reader_never_gets_the_areas_of_another(session, tmp_path):
     session(HEAD + trial(1))
     session(HEAD + trial(1).replace("\\s1\\", "\\s2\\"), "s2.asc")
-    with pytest.raises(InputError, match=r"s2.asc, trial 1: its areas are in .*which is not there"):
+    with pytest.raises(InputError, match=r"s2.asc, line 9: the areas are in .*which is not there"):
         read_corpus(tmp_path)
 
 
@@ -123,7 +123,7 @@ def test_a_reader_never_gets_the_areas_of_another(session, tmp_path):
         ("s1.tsv", "Recording timestamp\tParticipant name\tGaze point X\n1\ta\t2\n", "Tobii"),
         ("s1.tsv", "RECORDING_SESSION_LABEL\tRIGHT_GAZE_X\na\t2\n", "sample report"),
         ("s1.asc", "Owls hunt.\n", "holds no EyeLink recording"),
-        ("s1.asc", HEAD + trial(1).replace("\t280", "\tx"), "damaged at the line"),
+        ("s1.asc", HEAD + trial(1).replace("\t280", "\tx"), "line 10 is damaged"),
     ],
 )
 def test_a_file_that_is_not_read_is_named(tmp_path, name, content, message):

@@ -1,0 +1,93 @@
+"""EyeLink ASC files. Each module builds on those before it:
+
+lines, events        the file's lines, and the recordings and messages in them
+variables, areas     what the experiment's messages define; `order` sorts a screen's areas
+trials               what belongs to which trial; `between` settles what lies between two
+area_sets, screens   what a trial showed, and when
+pages                which screens count as reading
+tables               the corpus
+"""
+
+import re
+from pathlib import Path
+
+from ...corpus import Corpus
+from ...io import plain_suffix
+from ...messages import InputError, progress, require_choice, spell
+from ...options import option, option_group
+from ..source import Format, Source, visible
+from .events import read_log
+from .lines import is_asc
+from .pages import choose_marks, pages_of
+from .tables import corpus_of
+from .trials import Trial, trials_of
+
+_SCREENS, _SIDES = ("first", "all"), ("next", "previous")
+
+
+@option_group
+class Messages:
+    """What an ASC file's messages mean."""
+
+    start_message: str | None = option(
+        None, "In ASC files, the message at which reading starts. START is the start of the recording.", "TEXT"
+    )
+    end_message: str | None = option(
+        None, "In ASC files, the message at which reading ends. END is the end of the recording.", "TEXT"
+    )
+    screens: str | None = option(
+        None, "In ASC files, which of a trial's screens are read. By default, the pages of its text.", choices=_SCREENS
+    )
+    between_trials: str | None = option(
+        None, "In ASC files, whose the variables between two trials are, if the file does not show it.", choices=_SIDES
+    )
+
+
+def _files(source: Source) -> list[Path]:
+    """The file, or a folder's ASC files. Experiment Builder gives each session a folder of its own."""
+    if not source.folder:
+        return [source.path] if source.path else []
+    found = [file for file in visible(source.folder) if file.is_file() and is_asc(file)]
+    deeper = [*sorted(source.folder.glob("*/*")), *sorted(source.folder.glob("*/*/*"))] if not found else []
+    return found or [file for file in deeper if plain_suffix(file) == ".asc" and not file.name.startswith(".")]
+
+
+def _matches(source: Source) -> bool:
+    if not source.folder:
+        return bool(source.path and is_asc(source.path))
+    return bool(_files(source)) and not any(p.role == "fixations" or p.has_prefix("CURRENT_FIX_") for p in source.parts)
+
+
+def _read(
+    source: Source,
+    start_message: str | None = None,
+    end_message: str | None = None,
+    screens: str | None = None,
+    between_trials: str | None = None,
+) -> Corpus:
+    if screens is not None:
+        require_choice(spell("screens"), screens, _SCREENS)
+    if between_trials is not None:
+        require_choice(spell("between_trials"), between_trials, _SIDES)
+    files = _files_by_reader(source)
+    trials: list[Trial] = []
+    for reader, file in progress("Reading ASC files", files.items(), len(files), "file"):
+        trials += trials_of(read_log(file, source.options.encoding), reader, between_trials)
+    marks = choose_marks(trials, start_message, end_message, str(source.path))
+    pages = pages_of(source, trials, marks, screens)
+    return corpus_of(source, trials, pages, {"start_message": marks.start, "end_message": marks.end})
+
+
+def _files_by_reader(source: Source) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for file in _files(source):
+        reader = re.sub(r"(?i)(\.asc)?(\.(gz|bz2|xz|zip|txt))?$", "", file.name)
+        if reader in files:
+            raise InputError(f"{source.path} has two files for {reader}. Rename or move one.")
+        files[reader] = file
+    if not files:
+        raise InputError(f"{spell('format', 'asc')} reads an ASC file or a folder of them, and the source has none.")
+    return files
+
+
+FORMAT = Format("asc", _matches, _read, Messages)

@@ -1,0 +1,181 @@
+"""Areas as experiments define them: in Data Viewer's messages and .ias files, or as letters or words' boundaries."""
+
+import math
+import re
+import statistics
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from ...messages import InputError, note, spell
+from ..source import Source
+from .events import NUMBER, Message, as_number, unquoted
+
+SAME_MOMENT_MS = 50
+
+_BOX = r"\s+".join([f"({NUMBER})"] * 4)
+_COORDINATE = r"[-+]?\d+(?:\.\d*)?"
+_POINT = rf"{_COORDINATE} *, *{_COORDINATE}"
+# Numbers before the shape say when the area comes and goes.
+_SHAPE = re.compile(rf"(?P<times>(?:{NUMBER}\s+){{0,2}})(?P<shape>[A-Za-z]+)\s+(?P<id>-?\d+)\s+(?P<rest>.*)", re.DOTALL)
+_CORNERS = re.compile(rf"{_BOX}(?:\s+(.*))?", re.DOTALL)
+_POLYGON = re.compile(rf'(?P<points>(?:"?{_POINT}"?(?:\s+|$)){{3,}})(?P<label>.*)', re.DOTALL)
+_IAREA = re.compile(r"!V\s+IAREA\b\s*")
+_FILE = re.compile(r"!V\s+IAREA\s+FILE\s+(.*)")
+_LETTER = re.compile(rf"REGION CHAR\s+(\d+)\s+\d+\s(.*?)\s{_BOX}\s*$", re.DOTALL)
+_BOUNDED_WORD = re.compile(rf"TRIAL \S+ ITEM \S+ WORD (\d+) (.+) RIGHT_BOUNDARY ({NUMBER})")
+_DEFINITION = re.compile(r"!V\s+IAREA\b|REGION CHAR\s|TRIAL \S+ ITEM \S+ WORD \d+ ")
+
+
+class Area(NamedTuple):
+    """An area's box in pixels. An ellipse or a polygon has the box around it."""
+
+    id: int
+    label: str
+    left: float
+    right: float
+    top: float
+    bottom: float
+
+
+def defines_areas(message: Message) -> bool:
+    return bool(_DEFINITION.match(message.text))
+
+
+def is_shape(message: Message) -> bool:
+    """Whether a message is Data Viewer's. Its ids may be any numbers, and the other forms count along the text."""
+    return bool(_IAREA.match(message.text))
+
+
+def names_file(message: Message) -> bool:
+    return bool(_FILE.match(message.text))
+
+
+def areas_in_messages(path: Path, messages: list[Message]) -> list[Area]:
+    """The areas that messages define one by one. Beside Data Viewer's areas, other forms are passed over."""
+    shapes = [message for message in messages if is_shape(message)]
+    if shapes:
+        return _shapes(path, [(message.line, _IAREA.sub("", message.text, count=1)) for message in shapes])
+    letters, words = [], []
+    for message in messages:
+        if found := _LETTER.match(message.text):
+            left, top, right, bottom = map(as_number, found.groups()[2:])
+            letters.append(_area(found[1], found[2], [left, right], [top, bottom]))
+        elif found := _BOUNDED_WORD.match(message.text):
+            words.append((int(found[1]), found[2], as_number(found[3])))
+        else:
+            raise _unreadable(path, message.line, message.text, "a number, a label and its box or its right boundary")
+    return letters or _between_boundaries(words)
+
+
+class AreaFiles:
+    """Finds and reads the .ias files that messages name, each once."""
+
+    def __init__(self, source: Source, several_sessions: bool) -> None:
+        self.source, self.several_sessions = source, several_sessions
+        self._known: dict[tuple[Path, str], list[Area]] = {}
+
+    def named_by(self, path: Path, message: Message) -> list[Area]:
+        """The areas of the file that a message of the ASC file `path` names."""
+        name = _FILE.sub(r"\1", message.text, count=1).strip('" ')
+        if (path, name) not in self._known:
+            self._known[path, name] = self._read(self._find(path, message.line, name))
+        return self._known[path, name]
+
+    def _find(self, path: Path, line: int, name: str) -> Path:
+        steps = [step for step in re.split(r"[/\\]", name) if step not in ("", ".", "..") and ":" not in step]
+        # Each session has its own IA_1.ias, so the session's folder must be in the path, unless there is one session.
+        fewest_steps = min(3, len(steps)) if self.several_sessions else 1
+        folder = path.absolute().parent
+        for skipped in range(len(steps) - fewest_steps + 1):
+            for place in (folder, *folder.parents[:2]):
+                file = place.joinpath(*steps[skipped:])
+                if file.suffix.lower() == ".ias" and file.is_file():
+                    return file
+        raise InputError(
+            f"{path}, line {line:,}: the areas are in {name}, which is not there. Put the experiment's folder runtime "
+            f"beside the file, or give a table of words with their boxes as {spell('words')}."
+        )
+
+    def _read(self, file: Path) -> list[Area]:
+        lines = enumerate((line.strip() for line in self.source.text(file).split("\n")), 1)
+        areas = _shapes(file, [(number, line) for number, line in lines if line and not re.match('"?#', line)])
+        return _without_added_quotes(file, areas)
+
+
+def _shapes(path: Path, lines: list[tuple[int, str]]) -> list[Area]:
+    """The areas of lines such as `RECTANGLE 1 100 360 148 408 The`. No line is passed over."""
+    areas, first_times = [], None
+    for number, line in lines:
+        parts = _SHAPE.fullmatch(line)
+        area = parts and _shape(parts["shape"].upper(), parts["id"], parts["rest"])
+        if not (parts and area):
+            form = "RECTANGLE or ELLIPSE, an id, left, top, right, bottom and the label; or FREEHAND, an id, x,y points"
+            raise _unreadable(path, number, line, f"{form} and the label")
+        times = [as_number(time) for time in parts["times"].split()]
+        first_times = times if first_times is None else first_times
+        if any(abs(time - first) > SAME_MOMENT_MS for time, first in zip(times, first_times, strict=False)):
+            raise InputError(
+                f"{path}, line {number:,}: this area comes or goes at another time than the first, and eyetools reads "
+                f"only texts that stand still. If this one does, give its words with their boxes as {spell('words')}."
+            )
+        areas.append(area)
+    return areas
+
+
+def _shape(shape: str, number: str, rest: str) -> Area | None:
+    if shape in ("RECTANGLE", "ELLIPSE") and (corners := _CORNERS.fullmatch(rest)):
+        left, top, right, bottom = map(as_number, corners.groups()[:4])
+        return _area(number, corners[5] or "", [left, right], [top, bottom])
+    if shape == "FREEHAND" and (polygon := _POLYGON.fullmatch(rest)):
+        coordinates = [float(one) for one in re.findall(_COORDINATE, polygon["points"])]
+        return _area(number, polygon["label"], coordinates[::2], coordinates[1::2])
+    return None
+
+
+def _area(number: str, label: str, xs: list[float], ys: list[float]) -> Area:
+    return Area(int(number), label.replace("\n", " ").strip(), min(xs), max(xs), min(ys), max(ys))
+
+
+def _unreadable(path: Path, line: int, text: str, form: str) -> InputError:
+    return InputError(
+        f"{path}, line {line:,}: the area {text[:70]!r} cannot be read. It needs {form}. Correct it, or give a table "
+        f"of words with their boxes as {spell('words')}."
+    )
+
+
+def _without_added_quotes(path: Path, areas: list[Area]) -> list[Area]:
+    """A spreadsheet quotes every label that has a comma or a quote. If any such label is bare, the quotes are text."""
+    marked = [area for area in areas if re.search('[,"]', area.label)]
+    if not marked or not all(unquoted(area.label) for area in marked):
+        return areas
+    if not any('""' in area.label for area in marked):
+        if _have_room_for_labels(areas):
+            return areas
+        note(f"{path}: the quotes around {marked[0].label} are taken to be a spreadsheet's, and not part of the text.")
+    return [area._replace(label=unquoted(area.label) or area.label) for area in areas]
+
+
+def _have_room_for_labels(areas: list[Area]) -> bool:
+    """Whether the widths are those of the labels as they stand, in a font of fixed width, with a space or without."""
+    for space in (0, 1):
+        pitches = [(area.right - area.left) / max(len(area.label) + space, 1) for area in areas]
+        usual = statistics.median(pitches)
+        errors = [abs(pitch / usual - 1) if usual else 1 for pitch in pitches]
+        quoted = [error for area, error in zip(areas, errors, strict=True) if area.label.startswith('"')]
+        if statistics.median(errors) < 0.01 and max(quoted) < 0.15 and len({len(area.label) for area in areas}) > 2:
+            return True
+    return False
+
+
+def _between_boundaries(words: list[tuple[int, str, float]]) -> list[Area]:
+    """One line's words, from their right edges. The first one's left edge follows from the others' widths."""
+    if len(words) < 2:
+        return []
+    widths = [(right - left) / (len(word) + 1) for (_, _, left), (_, word, right) in pairwise(words)]
+    _, first_word, first_right = words[0]
+    lefts = [first_right - statistics.median(widths) * len(first_word), *(right for _, _, right in words[:-1])]
+    return [
+        Area(number, word, left, right, math.nan, math.nan)
+        for (number, word, right), left in zip(words, lefts, strict=True)
+    ]

@@ -1,0 +1,176 @@
+"""From the pages that were read to a corpus: their fixations, their trials' variables and their words."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...corpus import EDGES, Corpus
+from ...io import as_text, find_column, fold
+from ...io.columns import infer_types
+from ...messages import InputError, collect_notes, listing, note, spell
+from ...names import TEXT_NAMES
+from ..assemble import assemble
+from ..fixations import one_eye, shape_values
+from ..source import Source
+from ..table import OUR_COLUMNS, Table, use_column
+from ..trials import TRIAL, assemble_trials
+from ..words import open_words
+from .events import EYES
+from .eyetrack import eyetrack_variables
+from .pages import Page
+from .trials import Trial
+
+_MEASURED = ("fixation_index", "duration", "x", "y", "start", "pupil", "blink", "eye")
+_QUALITY = ("n_blinks", "calibration_error", "drift_error", "pixels_per_degree")
+_KEYS = ("file", "trial_order", "trial_label")
+_BLINKS = {(False, False): "NONE", (True, False): "BEFORE", (False, True): "AFTER", (True, True): "BOTH"}
+_PAGE_ROW = "_page_row"
+
+
+def corpus_of(source: Source, trials: list[Trial], pages: list[Page], record: dict[str, Any]) -> Corpus:
+    """The corpus, with the pages' own areas as its words if they have any, and else with the words that were given."""
+    fixations = _fixations(source, trials, pages)
+    if pages[0].areas:
+        return _with_own_areas(source, fixations, pages, record)
+    given = source.find("words", lambda part: False)
+    if not given:
+        raise InputError(
+            f"{source.path} has no areas of words: no .ias files, and no boxes of letters in its messages. Give a "
+            f"table with text_id, word, left and right (on several lines, also top and bottom) as {spell('words')}."
+        )
+    return _with_given_words(source, fixations.drop([_PAGE_ROW]), open_words(source, given), record)
+
+
+def _fixations(source: Source, trials: list[Trial], pages: list[Page]) -> Table:
+    """The fixations of one eye, with their trials' variables and their page's place in `pages`."""
+    rows = [(place, *row) for place, page in enumerate(pages) for eye in EYES for row in _rows(page, eye)]
+    frame = pd.DataFrame(rows, columns=[_PAGE_ROW, *_MEASURED, *_QUALITY])
+    if frame["pixels_per_degree"].isna().all():
+        del frame["pixels_per_degree"]
+    of_pages = _variables(trials, pages).iloc[frame[_PAGE_ROW]].reset_index(drop=True)
+    keys = [name for name in ("file", "text_id", "trial_order", "trial_label") if name in of_pages]
+    frame = pd.concat([of_pages[keys], frame, of_pages.drop(columns=keys)], axis="columns")
+    parts = [source.part(file) for file in dict.fromkeys(trial.file for trial in trials)]
+    table = source.table([frame], parts, "fixations", {"reader_id": ("file",), "text_id": _names_of_ids(frame)})
+    table = _with_ids(table)
+    if any(page.of > 1 for page in pages):
+        table = _with_a_text_for_each_page(table)
+    return one_eye(table, source.options.eye)
+
+
+def _rows(page: Page, eye: str) -> Iterator[tuple[Any, ...]]:
+    """One eye's fixations on a page, as `_MEASURED` and `_QUALITY` name them. One that spans an edge is cut there."""
+    onset, index = page.screen.spans[0][1], 0
+    blinks = [
+        blink
+        for recording, begin, end in page.screen.spans
+        for blink in recording.blinks.get(eye, ())
+        if blink[1] > begin and blink[0] < end
+    ]
+    errors = page.trial.calibration_errors.get(eye, math.nan), page.trial.drift_errors.get(eye, math.nan)
+    for recording, begin, end in page.screen.spans:
+        for one in recording.during(eye, begin, end):
+            index += 1
+            duration = one.duration - max(begin - one.start, 0) - max(one.end - end, 0)
+            start, blink = max(one.start, begin) - onset, _BLINKS[one.blink_before, one.blink_after]
+            measured = (index, duration, one.x, one.y, start, one.pupil, blink, EYES[eye])
+            yield (*measured, len(blinks), *errors, one.pixels_per_degree)
+
+
+def _variables(trials: list[Trial], pages: list[Page]) -> pd.DataFrame:
+    """A row for each page: its file, its trial's number and label, and the variables that the experiment sent."""
+    of_eyetrack = eyetrack_variables(trials)
+    cells = pd.DataFrame([_values(page) | of_eyetrack.get(page.trial, {}) for page in pages], dtype="str")
+    questions = sum(of_eyetrack.get(page.trial, {}).get("screen") == "question" for page in pages)
+    if questions:
+        note(
+            f"{questions:,} trial(s) show a question, whose answer is the accuracy of the trial before. Leave them out "
+            f"with {spell('exclude', {'screen': 'question'})}."
+        )
+    keys = pd.DataFrame([(page.trial.reader, page.trial.number, page.trial.label) for page in pages], columns=_KEYS)
+    if any(page.of > 1 for page in pages):
+        keys["page"] = [page.number for page in pages]
+    taken = {*OUR_COLUMNS, *_MEASURED, *_QUALITY, *keys} - {"text_id", "text"}
+    cells = cells.rename(columns=lambda name: f"{name}_source" if fold(name) in taken else name)
+    with collect_notes(quiet=True):
+        typed = infer_types(cells.fillna("").replace(".", ""), TEXT_NAMES, "", "", ".")
+    return pd.concat([keys, typed], axis="columns")
+
+
+def _values(page: Page) -> dict[str, str]:
+    """Each variable's last value. If one was sent for each page, that page's."""
+    return {
+        name: values[page.number - 1] if len(values) == page.of else values[-1]
+        for name, values in page.trial.variables.items()
+    }
+
+
+def _names_of_ids(frame: pd.DataFrame) -> list[str]:
+    """The variables that could name the texts. An experiment's `item` may hold the whole sentence, which is no id."""
+    columns = {name: find_column(frame, name) for name in TEXT_NAMES}
+    return [name for name, column in columns.items() if column and not as_text(frame[column]).str.contains(" ").any()]
+
+
+def _with_ids(table: Table) -> Table:
+    """The file is the reader and the trial's number its id, unless the user named variables for them."""
+    trial_ids = as_text(table.frame["trial_order"])
+    reader_is_named = table.is_chosen("reader_id")
+    if reader_is_named:  # a reader may then have several files
+        trial_ids = table.frame["file"] + "_" + trial_ids
+    table = table.put_ids("reader_id", keep_source=reader_is_named)
+    if table.is_chosen("trial_id"):
+        return table.put_ids("trial_id", keep_source=True)
+    return table.put("trial_id", trial_ids)
+
+
+def _with_a_text_for_each_page(table: Table) -> Table:
+    suffix = "_page" + as_text(table.frame["page"])
+    table = table.put("trial_id", table.frame["trial_id"] + suffix)
+    if not table.has("text_id"):
+        return table
+    return table.put("text_id", as_text(table.column("text_id")) + suffix, keep_source=True)
+
+
+def _with_own_areas(source: Source, fixations: Table, pages: list[Page], record: dict[str, Any]) -> Corpus:
+    rows = [(place, *area) for place, page in enumerate(pages) for area in page.areas]
+    areas = pd.DataFrame(rows, columns=[_PAGE_ROW, "word_index", "word", *EDGES])
+    areas = fixations.frame[[*TRIAL, _PAGE_ROW]].drop_duplicates().merge(areas, on=_PAGE_ROW).drop(columns=_PAGE_ROW)
+    fixations = shape_values(fixations.drop([_PAGE_ROW]))
+    return assemble_trials(source, Table(areas, fixations.label), fixations, source.open_readers(), **record)
+
+
+def _with_given_words(source: Source, fixations: Table, words: Table, record: dict[str, Any]) -> Corpus:
+    """Each trial's text is the one that a variable names. Trials without one, such as practice, are left out."""
+    if not words.has("word", "left", "right"):
+        raise InputError(
+            f"{words.label} has no boxes, and an ASC file has only the fixations' x and y. Give a table with text_id, "
+            "word, left and right in pixels (on several lines, also top and bottom)."
+        )
+    if words.has("text_id"):
+        known = set(as_text(words.column("text_id")))
+        if not (fixations.has("text_id") and as_text(fixations.column("text_id")).isin(known).any()):
+            fixations = fixations.choosing("text_id", _variable_of_texts(fixations, known, words))
+        shown = as_text(fixations.column("text_id")).isin(known).to_numpy()
+        if lacking := len(np.unique(fixations.groups(TRIAL)[~shown])):
+            names = listing(as_text(fixations.column("text_id"))[~shown].unique())
+            note(f"Left out {lacking:,} trial(s) whose texts are not in {words.label}: {names}.")
+        fixations = fixations.take(shown)
+    return assemble(source, words, fixations, source.open_readers(), keep_trial_id=False, **record)
+
+
+def _variable_of_texts(fixations: Table, known: set[str], words: Table) -> str:
+    """The variable that is called as the words' ids are, or else the only one whose values are those ids."""
+    frame = fixations.frame.drop_duplicates(TRIAL).drop(columns=[*TRIAL, *_MEASURED, "trial_order", "n_blinks"])
+    values = {name: as_text(frame[name]) for name in frame}
+    fitting = {name: own[own.isin(known)].nunique() for name, own in values.items() if own.isin(known).mean() > 0.5}
+    best = [name for name, count in fitting.items() if count == max(fitting.values())]
+    if len({tuple(values[name]) for name in best}) != 1 or "text_id" in fixations.chosen:
+        raise InputError(
+            f"{fixations.label}: {f'{listing(best)} could each be' if best else 'no variable of the trials is'} the "
+            f"text_id of {words.label} ({listing(sorted(known), 3)}). Name it with {use_column('text_id')}."
+        )
+    note(f"{fixations.label}: each trial's text is the one that its variable {best[0]} names.")
+    return best[0]
