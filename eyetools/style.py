@@ -1,20 +1,24 @@
 """What every figure shares: one look, no pyplot, users' text taken literally, and whole files."""
 
+import textwrap
+import unicodedata
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.font_manager import findfont, findSystemFonts, fontManager, get_font
+from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager, get_font
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 
 from .io import check_output, replacing
-from .messages import note
+from .messages import listing, note
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -39,6 +43,8 @@ _UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationD
 def drawing(width: float = 6.5, height: float = 4) -> Iterator[Figure]:
     """Yield a figure, its size in inches. Draw inside the block, where the style applies.
 
+    Afterwards, every text gets installed fonts for the characters that its own font lacks, such as Chinese ones.
+
     >>> with drawing(4, 3) as figure:
     ...     title = figure.subplots().set_title("$5 or $6")
     >>> title.get_parse_math()
@@ -47,37 +53,124 @@ def drawing(width: float = 6.5, height: float = 4) -> Iterator[Figure]:
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure
-        # Tick labels are made on demand, and would otherwise be made outside the style.
-        figure.findobj(Text)
+        _add_fonts(figure)
+
+
+def _add_fonts(figure: Figure) -> None:
+    for axes in figure.axes:
+        # Tick labels are made on demand, and would otherwise be made later, outside the style.
+        axes.get_xticklabels()
+        axes.get_yticklabels()
+    by_family: dict[str, list[Text]] = {}
+    for text in figure.findobj(Text):
+        by_family.setdefault(text.get_fontfamily()[0], []).append(text)
+    lacking: set[str] = set()
+    for family, texts in by_family.items():
+        families, unknown = _cover("".join(text.get_text() for text in texts), family)
+        lacking |= unknown
+        if len(families) > 1:
+            for text in texts:
+                text.set_fontfamily(families)
+    if lacking:
+        note(
+            f"No font on this computer has {listing(sorted(lacking))}, so the figure shows boxes in their place. "
+            "Install a font for that script, such as Noto Sans CJK for Chinese, and draw the figure again."
+        )
 
 
 def fonts_for(text: str, family: str = "DejaVu Sans") -> list[str]:
     """Font families to draw `text` with: `family`, and then installed ones that have the characters which it lacks."""
-    lacking = {ord(char) for char in text if char.isprintable()} - get_font(findfont(family)).get_charmap().keys()
-    covered: dict[str, set[int]] = {}
+    return _cover(text, family)[0]
+
+
+def _cover(text: str, family: str) -> tuple[list[str], set[str]]:
+    """As few families as have the characters of `text`, and the characters that no font has."""
+    wanted = {ord(char) for char in set(text) if char.isprintable()}
+    lacking = wanted - _characters_of(findfont(FontProperties(family=[family])))
+    families = [family]
+    while lacking:
+        installed = _installed_fonts()
+        best = max(installed, key=lambda name: len(lacking & installed[name]), default=None)
+        if best is None or not lacking & installed[best]:
+            break
+        families.append(best)
+        lacking -= installed[best]
+    return families, set(map(chr, lacking))
+
+
+@cache
+def _characters_of(file: str) -> frozenset[int]:
+    return frozenset(get_font(file).get_charmap())
+
+
+@cache
+def _installed_fonts() -> dict[str, frozenset[int]]:
+    """The characters of each family, the sans-serif ones first."""
     # matplotlib keeps a list of fonts, which lacks those that were installed since its first run.
-    for file in set(findSystemFonts()) - {font.fname for font in fontManager.ttflist} if lacking else ():
+    for file in sorted(set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
         with suppress(OSError, RuntimeError, ValueError):
             fontManager.addfont(file)
-    for font in sorted(fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name)) if lacking else ():
-        if font.style == "normal" and font.name not in covered and "Last Resort" not in font.name:
+    upright = [font for font in fontManager.ttflist if font.style == "normal" and "Last Resort" not in font.name]
+    installed: dict[str, frozenset[int]] = {}
+    for font in sorted(upright, key=lambda font: ("Sans" not in font.name, font.name, font.weight != 400)):
+        if font.name not in installed:
             with suppress(OSError, RuntimeError):  # a font that was removed, or that FreeType cannot open
-                covered[font.name] = lacking & get_font(font.fname).get_charmap().keys()
-    families = [family]
-    while lacking and (best := max(covered, key=lambda name: len(covered[name] & lacking))) and covered[best] & lacking:
-        families.append(best)
-        lacking -= covered[best]
-    return families
+                installed[font.name] = _characters_of(font.fname)
+    return installed
+
+
+def drawn_widths(words: Iterable[str], families: list[str]) -> list[float]:
+    """How wide each word is in these fonts, as a multiple of the size of the type."""
+    font = FontProperties(family=families, size=100)
+    with _writing():
+        return [text_to_path.get_text_width_height_descent(word, font, ismath=False)[0] / 100 for word in words]
+
+
+def fill(text: str, width: int) -> str:
+    """Break a label into lines of about `width` Latin letters. A Chinese character is as wide as two.
+
+    >>> fill("低频词的注视时间", 8).split()
+    ['低频词的', '注视时间']
+    """
+    n_wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
+    if n_wide:
+        width = width * len(text) // (len(text) + n_wide)
+    return textwrap.fill(text, width)
+
+
+@contextmanager
+def _writing(figures: Iterable[Figure] = ()) -> Iterator[None]:
+    """The style, without matplotlib's warning for each missing character: `drawing` has given one note of them all."""
+    families = {family for figure in figures for text in figure.findobj(Text) for family in text.get_fontfamily()[1:]}
+    # matplotlib would embed a font with PostScript outlines, as most Chinese ones have, as if it were TrueType, and
+    # that makes an invalid PDF file. Type 3 holds any outlines.
+    embedding: Any = {} if all(map(_is_truetype, families)) else {"pdf.fonttype": 3}
+    with matplotlib.rc_context(_STYLE | embedding), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def _is_truetype(family: str) -> bool:
+    """OpenType gives the table `maxp` the version 1.0 for TrueType outlines, and 0.5 for PostScript ones."""
+    table = get_font(findfont(FontProperties(family=[family]))).get_sfnt_table("maxp")
+    return table is not None and table["version"][0] == 1
 
 
 def figure_bytes(figure: Figure, kind: str = "png", dpi: int = 200) -> bytes:
     """A figure as the content of a png, svg or pdf file. The same figure gives the same bytes."""
     buffer = BytesIO()
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with _writing([figure]):
         figure.savefig(buffer, format=kind, dpi=dpi, metadata=_UNDATED.get(kind))
-    if any("missing from" in str(warning.message) for warning in caught):
-        note("The figure's font lacks some characters, which show as boxes. Install a Noto font that has them.")
+    return buffer.getvalue()
+
+
+def pages_bytes(figures: Sequence[Figure]) -> bytes:
+    """The content of a PDF file with a page for each figure."""
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    buffer = BytesIO()
+    with _writing(figures), PdfPages(buffer, metadata=_UNDATED["pdf"]) as file:
+        for figure in figures:
+            file.savefig(figure)
     return buffer.getvalue()
 
 

@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from ..corpus import Text
 from ..io import replacing
 from ..messages import note
+from ..prepare.lines import fixed_width
 from ..style import FIGURE_SUFFIXES, GREY, drawing, save_figure
 
 HEATMAP_SUFFIXES = (*FIGURE_SUFFIXES, ".html")
@@ -58,8 +59,8 @@ def _figure(sentences: Sequence[Text], values: np.ndarray, colours: ScalarMappab
         axes.set_axis_off()
         for (word, line, start), value in zip(places, values, strict=False):
             fill, ink = _word_colours(colours, value)
-            axes.add_patch(Rectangle((start, line + 0.08), len(word) + 0.7, 0.84, facecolor=fill))
-            middle = start + (len(word) + 0.7) / 2
+            axes.add_patch(Rectangle((start, line + 0.08), fixed_width(word) + 0.7, 0.84, facecolor=fill))
+            middle = start + (fixed_width(word) + 0.7) / 2
             axes.text(middle, line + 0.68, word, color=ink, family="monospace", size=_POINTS, ha="center")
         bar = figure.add_axes((0.25, 0.52 / height, 0.5, 0.12 / height))
         figure.colorbar(colours, cax=bar, orientation="horizontal", label=caption)
@@ -74,12 +75,12 @@ def _places(sentences: Sequence[Text]) -> list[tuple[str, int, int]]:
         start = _COLUMNS
         for word in sentence.words:
             word = word if len(word) < _COLUMNS else f"{word[: _COLUMNS - 2]}…"
-            if start + len(word) >= _COLUMNS:
+            if start + fixed_width(word) >= _COLUMNS:
                 line, start = line + 1, 0
             if line == _MOST_LINES:
                 return places
             places.append((word, line, start))
-            start += len(word) + 1
+            start += fixed_width(word) + 1
     return places
 
 

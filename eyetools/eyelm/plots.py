@@ -1,17 +1,13 @@
 """EyeLM's figures: scanpaths, the activation field, and activation by eccentricity."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from unicodedata import bidirectional
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
 
 from ..compute.runtime import Runtime
 from ..corpus import Text
@@ -19,8 +15,8 @@ from ..io import check_output
 from ..messages import InputError, nearest, require_choice, spell
 from ..options import DEVICE, EYELM, LANGUAGE, SEED, option, takes_options
 from ..prepare import read_corpus
-from ..prepare.lines import wrap
-from ..style import BLUE, FIGURE_SUFFIXES, GREY, ORANGE, drawing, fonts_for, save_figure
+from ..prepare.lines import is_right_to_left, wrap
+from ..style import BLUE, FIGURE_SUFFIXES, GREY, ORANGE, drawing, drawn_widths, fonts_for, save_figure
 from .config import MOST_SEED, bounded
 from .data import Dataset, Scanpath
 from .model import EyeLM
@@ -129,8 +125,7 @@ def _scanpaths(text: Text, paths: dict[str, Scanpath]) -> Figure:
     lines = np.array(text.lines or wrap(text.words, _LINE_LETTERS if text.spaced else _LINE_LETTERS // 2)) - 1
     widths = _drawn_widths(text, fonts)
     rights = pd.Series(widths).groupby(lines).cumsum().to_numpy()
-    letters = [bidirectional(letter) for word in text.words for letter in word]
-    leftwards = letters.count("R") + letters.count("AL") > letters.count("L")
+    leftwards = is_right_to_left(text.words)
     count, span = lines[-1] + 1, max(30, rights.max()) + 2
     inches = _PANEL_INCHES * min(2, max(1, span / (_LINE_LETTERS + 2)))
     rows, columns = (len(paths), 1) if count <= 2 or inches > 1.3 * _PANEL_INCHES else (1, len(paths))
@@ -145,7 +140,7 @@ def _scanpaths(text: Text, paths: dict[str, Scanpath]) -> Figure:
             x = rights[path.words] - (1 - shares) * widths[path.words]
             _draw_fixations(axes, x, lines[path.words], path.durations, count, title.endswith("EyeLM"))
             axes.set(xlim=(span - 1, -1) if leftwards else (-1, span - 1), ylim=(count - 0.05, -0.22))
-            axes.set_title(title, loc="left", family=fonts_for(title))
+            axes.set_title(title, loc="left")
             axes.axis("off")
         wrapped = " The lines on the screen are unknown, so the text is wrapped." * bool(count > 1 and not text.lines)
         figure.supxlabel(f"Time runs down under each line. A circle's area is the duration.{wrapped}", size=8)
@@ -156,10 +151,7 @@ def _drawn_widths(text: Text, fonts: list[str]) -> np.ndarray:
     """Each word's width in these fonts, with the space before it."""
     if len(fonts) == 1:
         return area_widths(text).astype(np.float64)
-    font = FontProperties(family=fonts, size=100)
-    with warnings.catch_warnings(action="ignore"):  # saving the figure says whether characters are missing
-        inked = [text_to_path.get_text_width_height_descent(word, font, ismath=False)[0] for word in text.words]
-    return np.array(inked) / 100 / _LETTER + (1 if text.spaced else 0.2)
+    return np.array(drawn_widths(text.words, fonts)) / _LETTER + (1 if text.spaced else 0.2)
 
 
 def _draw_fixations(
@@ -187,14 +179,14 @@ def _field(text: Text, path: Scanpath, probabilities: np.ndarray, title: str) ->
         axes.scatter(targets + 1, steps + 1, s=area, color=ORANGE, linewidths=0, label="fixated; larger if predicted")
         if labelled:
             slanted: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
-            axes.set_xticks(
-                range(1, size + 2), [*text.words, "(end)"], family=fonts_for("".join(text.words)), **slanted
-            )
+            axes.set_xticks(range(1, size + 2), [*text.words, "(end)"], **slanted)
         for last in np.flatnonzero(np.diff(text.lines or ())):
             axes.axvline(last + 1.5, color=GREY, linewidth=0.5, linestyle=":")
         axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         axes.set(xlabel="" if labelled else "Word", ylabel="Step")
-        axes.set_title(title + "; dotted lines are line breaks" * (max(text.lines or [1]) > 1), family=fonts_for(title))
+        if max(text.lines or [1]) > 1:
+            title += "; dotted lines are line breaks"
+        axes.set_title(title)
         figure.legend(loc="outside lower center")
         figure.colorbar(image, label="Activation (probability)")
     return figure

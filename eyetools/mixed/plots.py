@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
-from ..style import BLUE, GREEN, GREY, ORANGE, RED, drawing, fonts_for
+from ..prepare.lines import fixed_width
+from ..style import BLUE, GREEN, GREY, ORANGE, RED, drawing, fill
 from .document import capital
 from .frames import Result, frame
 from .labels import Labels
@@ -54,14 +54,13 @@ def means_plot(
     lines = list(product(*(levels for _, levels in others)))
     width = min(6.5, 1 + across * max(2.4, 0.7 * len(places)))
     with drawing(width, 0.6 + down * (1.25 if down > 3 else 1.9)) as figure:
-        _use_fonts(labels, axes_of, regions, means["measure"].unique().tolist())
         grid = figure.subplots(down, across, squeeze=False)
         for place, (axes, (measure, region)) in enumerate(zip(grid.flat, panels, strict=False)):
             own = means[means["measure"] == measure]
             if len(regions) < 2 or region == regions[0]:
-                axes.set_ylabel(textwrap.fill(labels.measure(measure, own["mean"]), 17 if down > 3 else 26))
+                axes.set_ylabel(fill(labels.measure(measure, own["mean"]), 17 if down > 3 else 26))
             if len(regions) > 1 and place < across:
-                axes.set_title(textwrap.fill(capital(labels.level("region", region)), 24))
+                axes.set_title(fill(capital(labels.level("region", region)), 24))
             own = own[own["region"] == region] if regions else own
             for line, (cell, look) in enumerate(zip(lines, cycle(_LOOKS))):
                 rows = own[(own[[name for name, _ in others]] == cell).all(axis=1)]
@@ -85,15 +84,10 @@ def means_plot(
     return figure
 
 
-def _use_fonts(*shown: object) -> None:
-    """Inside `drawing`, add fonts for the names in these values that are in other scripts, such as Chinese."""
-    rcParams["font.family"] = fonts_for(repr(shown))
-
-
 def _name_places(axes: Axes, names: list[str], width: float, shown: bool) -> None:
     """Name the places along a panel `width` inches wide, thinned or slanted where the names would collide."""
     every = math.ceil(len(names) / (5 * width))
-    crowded = max(map(len, names)) * len(names[::every]) > 10 * width
+    crowded = max(map(fixed_width, names)) * len(names[::every]) > 10 * width
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(0, len(names), every), names[::every], **slant)
     axes.set_xlim(-0.5, len(names) - 0.5)
@@ -108,7 +102,6 @@ def coefficient_plot(result: Result) -> Figure:
     if len(fixed) > 1:
         fixed = fixed[fixed["term"] != "(Intercept)"]
     with drawing(6.5, min(1.3 + 0.3 * len(fixed), 60)) as figure:
-        _use_fonts(labels, names, result["outcome"])
         axes = figure.subplots()
         places, trusted = np.arange(len(fixed)), fixed["conf_low"].notna()
         axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
@@ -116,9 +109,7 @@ def coefficient_plot(result: Result) -> Figure:
         axes.plot(fixed["estimate"].where(trusted), places, "o", color=BLUE, markersize=4)
         for place in places[~trusted]:
             axes.text(0.01, place, "withheld", color=RED, va="center", transform=axes.get_yaxis_transform())
-        axes.set_yticks(
-            places, [textwrap.fill(labels.given.get(one) or capital(names[one]), 40) for one in fixed["term"]]
-        )
+        axes.set_yticks(places, [fill(labels.given.get(one) or capital(names[one]), 40) for one in fixed["term"]])
         axes.set_ylim(len(fixed) - 0.4, -0.6)
         axes.locator_params(axis="x", nbins=6)
         axes.set_xlabel(f"Effect on {_outcome(result, labels)} (95% CI)")
@@ -150,9 +141,9 @@ def curve_plot(result: Result) -> Figure:
                 y, bottom, top = (bins[name] for name in (middle, low, high))
                 axes.vlines(bins["value"], bottom, top, color=GREY, linewidth=0.8)
                 axes.plot(bins["value"], y, "o", color=GREY, markersize=3)
-            axes.set_xlabel(textwrap.fill(capital(labels.column(str(column))), 30))
+            axes.set_xlabel(fill(capital(labels.column(str(column))), 30))
         for axes in grid[:, 0]:
-            axes.set_ylabel(textwrap.fill(outcome, 36))
+            axes.set_ylabel(fill(outcome, 36))
         for axes in grid.flat[n_curves:]:
             axes.remove()
         _warn(figure, verdict(result))
@@ -169,14 +160,13 @@ def gain_plot(table: pd.DataFrame) -> Figure:
     parts = [(singles, singles["model"], "Gain over the baseline")]
     parts += [(pairs, pairs["model"] + " − " + pairs["against"], "Differences between the models")] * bool(len(pairs))
     with drawing(6.5, 0.6 + 0.7 * len(parts) + 0.28 * (len(singles) + len(pairs))) as figure:
-        _use_fonts(table["model"].tolist())
         heights = [len(rows) + 0.5 for rows, _, _ in parts]
         panels = figure.subplots(len(parts), 1, sharex=True, squeeze=False, height_ratios=heights)[:, 0]
         for axes, (rows, names, title), color in zip(panels, parts, (BLUE, ORANGE), strict=False):
             axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
             bars = stats.norm.ppf(0.975) * rows["held_out_std_error"]
             axes.errorbar(rows["held_out_gain"], range(len(rows)), xerr=bars, fmt="o", color=color, markersize=4)
-            axes.set_yticks(range(len(rows)), [textwrap.fill(name, 44) for name in names])
+            axes.set_yticks(range(len(rows)), [fill(name, 44) for name in names])
             axes.set(ylim=(len(rows) - 0.4, -0.6), title=title)
         panels[-1].set_xlabel("Held-out log-likelihood, nats a row (± 1.96 SE)")
         panels[-1].locator_params(axis="x", nbins=6)

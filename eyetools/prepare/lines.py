@@ -1,7 +1,8 @@
 """Lines on the screen: wrapping plain texts, and the columns that describe lines."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +28,26 @@ def wrap(words: Sequence[str], width: int) -> tuple[int, ...]:
             line, used = line + 1, letters
         lines.append(line)
     return tuple(lines)
+
+
+def fixed_width(word: str) -> int:
+    """A word's width in a fixed-width font, where an accent takes no room and a Chinese character twice as much.
+
+    >>> fixed_width("cafe\\u0301"), fixed_width("捕食")
+    (4, 4)
+    """
+    inked = [char for char in word if unicodedata.category(char) not in ("Mn", "Cf")]
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in inked)
+
+
+def is_right_to_left(words: Iterable[str]) -> bool:
+    """Whether most of the letters are of a script such as Hebrew or Arabic.
+
+    >>> is_right_to_left(['"שלום",', "Ada"]), is_right_to_left(["Owls", "hunt."])
+    (True, False)
+    """
+    directions = Counter(map(unicodedata.bidirectional, "".join(words)))
+    return directions["R"] + directions["AL"] > directions["L"]
 
 
 def with_wrapped_lines(corpus: Corpus, width: int | None) -> Corpus:
