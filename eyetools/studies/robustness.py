@@ -1,27 +1,24 @@
 """Refitting an experiment's effects under other defensible choices: a specification curve (Simonsohn et al., 2020)."""
 
-import textwrap
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from ..messages import InputError, require_choice, require_known, spell
 from ..mixed.document import capital, series
 from ..mixed.labels import Labels
 from ..mixed.workers import Workers
+from ..style import pages_bytes
 from .effects import INTERCEPT, Model, Trimming, effects_of, fit_models, usable_rows, with_adjusted
 from .factorial import ONE_REGION, Analysis, Layout
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .specification_curve import Curve, curve_pages
 
 CLEANING = ("merge_short", "drop_short", "drop_long")
 USUAL_GRID: dict[str, list[Any]] = {
@@ -33,9 +30,7 @@ USUAL_GRID: dict[str, list[Any]] = {
     "random": ["reduced"],
 }
 MOST_SPECIFICATIONS = 1000
-CURVES_A_PAGE = 6
 _WORDS = {"scale": ("log", "raw"), "random": ("reduced", "intercepts", "maximal")}
-_TITLES = {"merge_short": "merge under", "drop_short": "drop under", "drop_long": "drop over", "trim_sd": "trim at"}
 _EFFECT = ["region", "measure", "term"]
 
 
@@ -125,24 +120,18 @@ class Robustness:
 
     def pages(self) -> bytes:
         """Every effect's curve, as a PDF file."""
-        from matplotlib import rc_context
-        from matplotlib.backends.backend_pdf import PdfPages
+        return pages_bytes(list(self.figures()))
 
-        content = BytesIO()
-        with rc_context({"pdf.fonttype": 42}), warnings.catch_warnings(action="ignore"), PdfPages(content) as file:
-            for figure in self.figures():
-                file.savefig(figure)
-        return content.getvalue()
-
-    def figures(self) -> Iterator["Figure"]:
+    def figures(self) -> Iterator[Figure]:
         """The specification curves, a page at a time, with the clearest effects first."""
         ranked = self.summary.sort_values("p_adjusted", kind="stable").set_index(_EFFECT).index
-        counted = self.table[self.table["defensible"]]
-        curves = counted.groupby(_EFFECT)
-        varied = {name: [spelt(one) for one in values] for name, values in self.grid.items()}
-        varied = {name: values for name, values in varied.items() if counted[name].nunique() > 1}
-        for start in range(0, len(ranked), CURVES_A_PAGE):
-            yield _draw([curves.get_group(key) for key in ranked[start : start + CURVES_A_PAGE]], varied, self.labels)
+        curves = self.table[self.table["defensible"]].groupby(_EFFECT)
+        titled = []
+        for key in ranked:
+            curve = curves.get_group(key)
+            first = curve.iloc[0]
+            titled.append(Curve(capital(first["label"]), capital(_title(first, self.labels)), curve))
+        return curve_pages(titled, spelt_grid(self.grid))
 
 
 def check_robustness(
@@ -282,64 +271,3 @@ def _tally(curve: pd.DataFrame, n_models: int, labels: Labels) -> dict[str, Any]
 
 def _title(row: pd.Series, labels: Labels) -> str:
     return labels.column(row["measure"]) + f" in {labels.region(row['region'])}" * (row["region"] != ONE_REGION)
-
-
-def _draw(curves: list[pd.DataFrame], varied: Mapping[str, list[str]], labels: Labels) -> "Figure":
-    """For each effect, its estimates in order of size, above a dot for each choice that gave them."""
-    from matplotlib.lines import Line2D
-
-    from ..style import BLUE, GREY, RED, drawing
-
-    lines = [(name, value) for name, values in varied.items() for value in values]
-    n_columns = min(len(curves), 3)
-    n_rows, heights = -(-len(curves) // n_columns), [1.3, 0.12 * len(lines) + 0.1]
-    with drawing(1.3 + 1.9 * max(n_columns, 2), n_rows * (sum(heights) + 0.6) + 0.4) as figure:
-        axes = figure.subplots(2 * n_rows, n_columns, height_ratios=heights * n_rows, squeeze=False)
-        for place in range(n_rows * n_columns):
-            row, column = divmod(place, n_columns)
-            top, bottom = axes[2 * row : 2 * row + 2, column]
-            if place >= len(curves):
-                top.set_axis_off()
-                bottom.set_axis_off()
-                continue
-            curve = curves[place].dropna(subset="size").query("converged").sort_values("size", ignore_index=True)
-            colours = np.where(curve["significant"], BLUE, "#AAAAAA")
-            top.axhline(0, color=GREY, linewidth=0.6)
-            top.vlines(curve.index, curve["size_low"], curve["size_high"], colors=colours, linewidth=0.8, alpha=0.6)
-            top.scatter(curve.index, curve["size"], c=colours, s=8, linewidths=0, zorder=3)
-            main = curve[curve["specification"] == 1]
-            top.scatter(main.index, main["size"], s=40, facecolors="none", edgecolors=RED, zorder=4)
-            first = curves[place].iloc[0]
-            top.set_title(
-                f"{textwrap.fill(capital(first['label']), 32)}\n{_title(first, labels).replace(' in the ', ', ')}",
-                fontsize=7,
-            )
-            top.set_ylabel(f"Effect ({first['size_unit']})", fontsize=8)
-            for height, (name, value) in enumerate(lines):
-                chosen = (curve[name] == value).to_numpy()
-                bottom.scatter(
-                    curve.index[chosen], [height] * chosen.sum(), c=colours[chosen], s=7, marker="s", linewidths=0
-                )
-            for height in np.cumsum([len(values) for values in varied.values()])[:-1]:
-                bottom.axhline(height - 0.5, color="#DDDDDD", linewidth=0.5)
-            bottom.set_yticks(range(len(lines)), [_choice(*line) * (column == 0) for line in lines], fontsize=7)
-            bottom.set_ylim(len(lines) - 0.4, -0.6)
-            bottom.tick_params(length=0)
-            for one in (top, bottom):
-                one.set(xticks=[], xlim=(-1, len(curve)))
-        marks = {
-            "significant, corrected": (BLUE, BLUE),
-            "not significant": ("#AAAAAA",) * 2,
-            "main analysis": ("none", RED),
-        }
-        handles = [
-            Line2D([], [], ls="", marker="o", mfc=face, mec=edge, label=text) for text, (face, edge) in marks.items()
-        ]
-        figure.legend(handles=handles, loc="outside lower center", ncols=3, fontsize=8)
-    return figure
-
-
-def _choice(name: str, value: str) -> str:
-    if name in _WORDS:
-        return f"{value} times" if name == "scale" else f"random: {value}"
-    return f"{_TITLES[name]}: {value}{'' if value == 'none' else ' SD' if name == 'trim_sd' else ' ms'}"

@@ -230,11 +230,12 @@ def _robustness(found: Findings) -> tuple[list[Block], list[Block]]:
         f"{italic('p')} values were corrected within each combination, and combinations that gave an effect the same "
         f"model and data count once. {styled('mention', 'Figure 2')} shows the clearest effects."
     )
-    footnote = (
-        "Each point is one analysis, with its 95% interval, and the squares below it mark its choices. So that "
-        "log and raw times can be compared, an effect on a time is 100 times its coefficient in logs, or its "
-        "percentage of the mean."
-    )
+    footnote = "Each point is one analysis, with its 95% interval, and the squares below it mark its choices."
+    if robustness.table["size_unit"].eq("%").any():
+        footnote += (
+            " So that log and raw times can be compared, an effect on a time is 100 times its coefficient in logs, or "
+            "its percentage of the mean."
+        )
     picture = Picture("Specification curves", next(robustness.figures()), "robustness", footnote, "Figure 2")
     section: list[Block] = [
         Heading("Robustness"),
