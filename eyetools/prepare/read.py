@@ -59,21 +59,40 @@ def read_corpus(
     ['Owls', 'hunt.', 'Rain', 'fell.']
     """
     require_known("option", options, options_of(read_corpus))
-    if format is not None:
-        require_choice(spell("format"), format, FORMATS)
     selection, cleaning = Selection(**pick(Selection, options)), Cleaning(**pick(Cleaning, options))
-    reading = Reading(encoding=encoding, **pick(Reading, options))
+    options |= {"format": format, "columns": columns, "words": words, "encoding": encoding, "line_width": line_width}
+    options |= {"reader_table": reader_table, "item_table": item_table, "assign_lines": assign_lines}
     with collect_notes() as notes:
-        opened = Source(source, format, reading, parse_columns(columns), words, reader_table, item_table, assign_lines)
-        corpus = _read(opened, options)
-        corpus = with_wrapped_lines(corpus, line_width)
-        if assign_lines:
-            from . import drift  # it loads scipy
-
-            corpus = drift.assign_lines(corpus, reading.box_spaces)
+        corpus = with_assigned_lines(read_as_recorded(source, options), options)
         corpus = apply_cleaning(apply_selection(corpus, selection), cleaning)
     said = list(dict.fromkeys([*corpus.record.get("notes", []), *notes]))
     return replace(corpus, record=corpus.record | {"notes": said}) if said else corpus
+
+
+def read_as_recorded(source: Any, options: dict[str, Any]) -> Corpus:
+    """The first step of `read_corpus`, by its options: no line is assigned yet, no trial left out, nothing cleaned."""
+    if options.get("format") is not None:
+        require_choice(spell("format"), options["format"], FORMATS)
+    opened = Source(
+        source,
+        options.get("format"),
+        Reading(**pick(Reading, options)),
+        parse_columns(options.get("columns")),
+        options.get("words"),
+        options.get("reader_table"),
+        options.get("item_table"),
+        places_later=bool(options.get("assign_lines")),
+    )
+    return with_wrapped_lines(_read(opened, options), options.get("line_width"))
+
+
+def with_assigned_lines(corpus: Corpus, options: dict[str, Any]) -> Corpus:
+    """The second step of `read_corpus`: each fixation is put on a line, if the options ask for it."""
+    if not options.get("assign_lines"):
+        return corpus
+    from . import drift  # it loads scipy
+
+    return drift.assign_lines(corpus, options.get("box_spaces"))
 
 
 def _read(source: Source, options: dict[str, Any]) -> Corpus:

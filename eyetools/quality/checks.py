@@ -24,6 +24,21 @@ DOUBTS = {
     "line_hops": (0.1, 4, "{} of {} saccades hop to another line and back, which suggests drift"),
     "cleaned": (0.3, 3, "cleaning removes {} of {} fixations"),
 }
+# However alike the other readers are, a figure is unusual only if it is further than this from their median.
+_LEAST_UNUSUAL = {
+    "n_trials": 2,
+    "n_doubtful": 2,
+    "n_fixations": 20,
+    "median_duration": 20,
+    "blinks": 0.05,
+    "off_text": 0.05,
+    "short": 0.03,
+    "long": 0.01,
+    "removed": 0.05,
+    "drift": 5,
+    "calibration_error": 0.2,
+    "accuracy": 0.1,
+}
 _JUMP_WORDS, _HOP_FIXATIONS, _HOP_LETTERS = 4, 3, 20
 _ACCURACY_NAMES = ("accuracy", "correct", "is_correct", "comprehension_accuracy", "acc")
 _ANSWERS = dict.fromkeys(("true", "yes", "correct", "c"), "1") | dict.fromkeys(("false", "no", "incorrect", "e"), "0")
@@ -46,7 +61,7 @@ def trial_table(scene: Scene) -> pd.DataFrame:
         said = "; ".join(DOUBTS[kind][2].format(*count) for kind, count in found.items())
         rows.append((len(kept), bool(found), ",".join(found), said, sum(n / of for n, of in found.values())))
     found_table = pd.DataFrame(rows, columns=["n_fixations", "doubtful", "kinds", "doubts", "severity"])
-    offsets = (scene.fixations["recorded_y"] - scene.fixations["line_y"]).groupby(scene.fixations["trial"]).median()
+    offsets = scene.fixations["offset"].groupby(scene.fixations["trial"]).median()
     return pd.concat([scene.trials.drop(columns="page"), found_table], axis=1).assign(drift=offsets)
 
 
@@ -103,6 +118,28 @@ def reader_table(corpus: Corpus, scene: Scene, trials: pd.DataFrame, accuracy: s
         table["calibration_error"] = pd.to_numeric(firsts[name], errors="coerce").groupby(firsts["reader_id"]).mean()
     table["accuracy"] = _accuracy(firsts, accuracy)
     return table.dropna(axis="columns", how="all").reset_index()
+
+
+def unusual_cells(readers: pd.DataFrame) -> pd.DataFrame:
+    """Whether each figure of `reader_table` is over three robust SDs above or below the other readers' median.
+
+    >>> unusual_cells(pd.DataFrame({"median_duration": [120, 200, 205, 210, 215, 300]}))["median_duration"].tolist()
+    [True, False, False, False, False, True]
+    """
+    names = [name for name in _LEAST_UNUSUAL if name in readers]
+    unusual = pd.DataFrame(False, index=readers.index, columns=names)
+    for name in names:
+        known = readers[name].dropna()
+        if len(known) < 3:
+            continue
+        values, flags = known.to_numpy("float64"), []
+        for place, value in enumerate(values):
+            others = np.delete(values, place)
+            middle = np.median(others)
+            robust_sd = 1.4826 * np.median(np.abs(others - middle))
+            flags.append(bool(abs(value - middle) > max(3 * robust_sd, _LEAST_UNUSUAL[name])))
+        unusual.loc[known.index, name] = flags
+    return unusual
 
 
 def _accuracy(trials: pd.DataFrame, chosen: str | None) -> pd.Series | float:

@@ -1,23 +1,24 @@
 """`inspect`: the tables of data quality, and the page that shows them with every trial."""
 
-import json
+import hashlib
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..corpus import EDGES, Corpus, trial_keys
+from ..corpus import Corpus, trial_keys
 from ..io import as_text, check_output, replacing
 from ..messages import InputError, collect_notes, listing, nearest, require_known, spell
 from ..options import option, options_of, pick, takes_options
 from ..prepare import read_corpus
 from ..prepare.cleaning import Cleaning, apply_cleaning
-from ..prepare.selection import listed_trials, wordings
-from .checks import LONG_MS, LOW_CONFIDENCE, SHORT_MS, reader_table, trial_table
-from .scene import REGION_COLOURS, Scene, layout_caption, scene_of, trial_figure
+from ..prepare.read import read_as_recorded, with_assigned_lines
+from ..prepare.selection import Selection, apply_selection, listed_trials, wordings
+from .checks import reader_table, trial_table
+from .html_page import page_html, scene_content
+from .scene import Scene, scene_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,12 +43,16 @@ class Inspection:
     _scene: Scene
     _notes: list[str]
     _numbers: np.ndarray  # for each row of `trials`, its trial in the scene
+    _listed: pd.DataFrame  # the keys and `words` of the trials in `exclude_trials`, even those that were left out
+    _study: str  # the name under which a browser keeps the page's marks
 
     def __repr__(self) -> str:
         kinds = self.trials["kinds"].str.split(",").explode().replace("", None).value_counts()
         counts = listing((f"{count:,} {str(kind).replace('_', ' ')}" for kind, count in kinds.items()), len(kinds))
-        doubtful = self.trials["doubtful"].sum()
-        return f"{self._corpus.summary()}.\n{doubtful:,} doubtful trial(s){f': {counts}' * bool(doubtful)}."
+        doubtful = f"{self.trials['doubtful'].sum():,} doubtful trial(s)"
+        if counts:
+            doubtful += f": {counts}"
+        return f"{self._corpus.summary()}.\n{doubtful}."
 
     def plot(self, reader: Any = None, text: Any = None, trial: Any = None) -> "Figure":
         """Draw one trial on its layout.
@@ -61,6 +66,8 @@ class Inspection:
         -------
         matplotlib.figure.Figure
         """
+        from .figure import trial_figure
+
         rows = self.trials
         for name, value in {"reader_id": reader, "text_id": text, "trial_id": trial}.items():
             if value is None:
@@ -72,13 +79,12 @@ class Inspection:
                 raise InputError(f"No such trial has the {name} {wanted}. {nearest(wanted, rows[name].unique())}")
             rows = rows[rows[name] == wanted]
         row = rows.iloc[0]
-        title = (
-            "Simulated. " * bool(self._corpus.record.get("simulated"))
-            + f"Reader {row['reader_id']}, text {row['text_id']}"
-        )
-        return trial_figure(
-            self._scene, self._numbers[rows.index[0]], title + f": {row['doubts']}" * bool(row["doubts"])
-        )
+        title = f"Reader {row['reader_id']}, text {row['text_id']}"
+        if self._corpus.record.get("simulated"):
+            title = f"Simulated. {title}"
+        if row["doubts"]:
+            title += f": {row['doubts']}"
+        return trial_figure(self._scene, self._numbers[rows.index[0]], title)
 
     def save(self, path: str | Path) -> None:
         """Write the page, one HTML file that works offline.
@@ -89,49 +95,17 @@ class Inspection:
             A name that ends in .html.
         """
         check_output(path, self._corpus.files, _SUFFIXES)
-        if (count := len(self._scene.fixations)) > MOST_FIXATIONS:
-            raise InputError(
-                f"A page holds at most {MOST_FIXATIONS:,} fixations, and there are {count:,}. "
-                f"Make a page for each group of readers, leaving the others out with {spell('exclude')}."
-            )
-        page, script = ((files(__package__) / name).read_text("utf-8") for name in ("page.html", "page.js"))
-        # Without a <, no text of the user's can close the element that holds it.
-        content = json.dumps(self._content(), separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-        with replacing(path) as scratch:
-            scratch.write_text(page.replace("{script}", script).replace("{content}", content), "utf-8")
-
-    def _content(self) -> dict[str, Any]:
-        scene, path = self._scene, self._scene.fixations
-        pages = [
-            {name: _plain(page[name], 1) for name in ("word", "region", "cells", *EDGES)}
-            | {"letter": page["letter"].iloc[0], "caption": layout_caption(page)}
-            for _, page in scene.words.groupby("page")
-        ]
-        starts = np.flatnonzero(np.diff(path["trial"], prepend=-1))
-        trials = self.trials.assign(page=scene.trials["page"].to_numpy()[self._numbers], start=starts[self._numbers])
-        merged = path["cleaned_duration"].where(path["cleaned_duration"] != path["duration"])
-        drawn = path.drop(columns=["row", "trial", "line"]).assign(cleaned_duration=merged)
-        return {
-            "title": Path(str(self._corpus.record.get("source", ""))).name,
+        _refuse_too_many(self._corpus)
+        content = scene_content(self._scene, self.readers, self.trials, self._numbers) | {
+            "title": _source_name(self._corpus),
             "summary": str(self),
             "notes": self._notes,
-            "keys": trial_keys(self.trials),
             "wordings": list(wordings(self._corpus).items()),
-            "limits": {"short": SHORT_MS, "long": LONG_MS, "confidence": LOW_CONFIDENCE},
-            "colours": REGION_COLOURS,
-            "steps": scene.steps,
-            "readers": {name: _plain(values, 4) for name, values in self.readers.items()},
-            "trials": {name: _plain(values, 1) for name, values in trials.items()},
-            "pages": pages,
-            "fixations": {name: _plain(values, 2) for name, values in drawn.dropna(axis=1, how="all").items()},
+            "listed": self._listed.to_dict("records"),
+            "study": self._study,
         }
-
-
-def _plain(values: pd.Series, decimals: int) -> list[Any]:
-    if values.dtype.kind == "f":
-        values = values.where(np.isfinite(values)).round(decimals)
-        values = values.astype("Int64") if (values.dropna() % 1 == 0).all() else values
-    return values.to_numpy(dtype=object, na_value=None).tolist() if values.hasnans else values.tolist()
+        with replacing(path) as scratch:
+            scratch.write_text(page_html(content), "utf-8")
 
 
 @takes_options(read_corpus)
@@ -165,17 +139,65 @@ def inspect(
     """
     require_known("option", options, options_of(inspect))
     check_output(output, suffixes=_SUFFIXES)
-    cleaning, listed = pick(Cleaning, options), options.pop("exclude_trials", None)
+    listed = options.pop("exclude_trials", None)
+    selection, cleaning = Selection(**pick(Selection, options)), Cleaning(**pick(Cleaning, options))
     with collect_notes() as notes:
-        corpus = read_corpus(source, **{name: value for name, value in options.items() if name not in cleaning})
-        corpus.require_fixations("Inspecting")
-        scene = scene_of(corpus, apply_cleaning(corpus, Cleaning(**cleaning)))
+        # The steps of `read_corpus`, with the quick ones first, so that a refusal comes before the long ones.
+        whole = read_as_recorded(source, options)
+        whole.require_fixations("Inspecting")
+        check_output(output, whole.files, _SUFFIXES)
+        marks = _listed_marks(whole, listed)
+        corpus = apply_selection(whole, selection)
+        if output is not None:
+            _refuse_too_many(corpus)
+        source_words = corpus.require_fixations("Inspecting")["word_index"]
+        if options.get("assign_lines"):
+            # Lines are found from all the trials, as every other command finds them.
+            corpus = with_assigned_lines(whole, options)
+            with collect_notes(quiet=True):
+                corpus = apply_selection(corpus, selection)
+        study = _study_name(whole, marks)
+        del whole
+        scene = scene_of(corpus, apply_cleaning(corpus, cleaning), source_words)
         trials = trial_table(scene)
         readers = reader_table(corpus, scene, trials, accuracy)
-    first_rows = scene.fixations.drop_duplicates("trial")["row"].to_numpy()
-    trials["marked"] = False if listed is None else listed_trials(corpus, listed, as_numbered=True).flags[first_rows]
+    keys = trial_keys(trials)
+    trials["marked"] = pd.MultiIndex.from_frame(trials[keys]).isin(pd.MultiIndex.from_frame(marks[keys]))
     trials = trials.sort_values("severity", ascending=False, kind="stable")
-    inspection = Inspection(readers, trials.reset_index(drop=True), corpus, scene, notes, trials.index.to_numpy())
+    numbers = trials.index.to_numpy()
+    inspection = Inspection(readers, trials.reset_index(drop=True), corpus, scene, notes, numbers, marks, study)
     if output is not None:
         inspection.save(output)
     return inspection
+
+
+def _refuse_too_many(corpus: Corpus) -> None:
+    count = len(corpus.require_fixations("Inspecting"))
+    if count > MOST_FIXATIONS:
+        raise InputError(
+            f"A page holds at most {MOST_FIXATIONS:,} fixations, and there are {count:,}. "
+            f"Make a page for each group of readers, leaving the others out with {spell('exclude')}."
+        )
+
+
+def _listed_marks(whole: Corpus, listed: Any) -> pd.DataFrame:
+    """The keys and `words` of the trials that a table lists, found before any reader or trial is left out."""
+    every = whole.require_fixations("Inspecting")
+    if listed is None:
+        return every[trial_keys(every)].iloc[:0].assign(words="")
+    flags = listed_trials(whole, listed, as_numbered=True).flags
+    marks = every.loc[flags, trial_keys(every)].drop_duplicates()
+    return marks.assign(words=marks["text_id"].map(wordings(whole)))
+
+
+def _source_name(corpus: Corpus) -> str:
+    return Path(str(corpus.record.get("source", ""))).name
+
+
+def _study_name(whole: Corpus, marks: pd.DataFrame) -> str:
+    """A digest of the data and of the marks that were given. It is the same under any cleaning or selection."""
+    every = whole.require_fixations("Inspecting")
+    digest = hashlib.sha256(_source_name(whole).encode("utf-8", "replace"))
+    for table in (every[[*trial_keys(every), "duration"]], whole.words[["text_id", "word"]], marks):
+        digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
+    return digest.hexdigest()[:32]

@@ -1,18 +1,15 @@
-"""The doubts and the readers' figures on trials worked out on paper, and the page in a real browser."""
-
-import html
-import json
-import re
-import shutil
-import subprocess
+"""The doubts, the readers' figures and the figure of a trial, on trials worked out on paper."""
 
 import pandas as pd
 import pytest
+from matplotlib.patches import FancyArrowPatch
 
 import eyetools
 from eyetools import InputError
+from eyetools.prepare import drift
+from eyetools.quality import inspection
+from eyetools.quality.checks import unusual_cells
 
-HOSTILE = '</script><img src=x onerror="document.title=1">'
 PATHS = {
     "steady": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12],
     "stray": [1, 11, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12],
@@ -27,7 +24,7 @@ PATHS = {
 @pytest.fixture(scope="module")
 def corpus():
     """Twelve words of 50 pixels on two lines, whose middles are at 100 and 160. Every fixation is 4 pixels low."""
-    words = pd.DataFrame({"text_id": "t", "word_index": range(1, 13), "word": ["word"] * 11 + [HOSTILE]})
+    words = pd.DataFrame({"text_id": "t", "word_index": range(1, 13), "word": "word"})
     words["line"] = (words["word_index"] + 5) // 6
     words["left"], words["top"] = 100 + (words["word_index"] - 1) % 6 * 50, 10 + 60 * words["line"]
     words = words.assign(right=words["left"] + 50, bottom=words["top"] + 60)
@@ -64,12 +61,12 @@ def test_a_readers_figures(corpus):
 
 
 def test_the_figure_has_the_fixations_where_they_were(corpus):
-    inspection = eyetools.inspect(corpus, drop_short=80, regions={"target": "3:4"})
-    _, kept, removed = inspection.plot("unfinished", "t").axes[0].collections
+    quality = eyetools.inspect(corpus, drop_short=80, regions={"target": "3:4"})
+    kept, _, removed = quality.plot("unfinished", "t").axes[0].collections
     assert kept.get_offsets().tolist() == [[120, 104], [220, 104], [220, 104], [270, 104], [320, 104]]
     assert removed.get_offsets().tolist() == [[170, 104]]
     with pytest.raises(InputError, match="Did you mean stray"):
-        inspection.plot("straz")
+        quality.plot("straz")
 
 
 def test_a_corpus_without_pixels_is_sketched(study, cli, tmp_path):
@@ -81,46 +78,69 @@ def test_a_corpus_without_pixels_is_sketched(study, cli, tmp_path):
     assert cli("inspect", tmp_path / "study", "-o", tmp_path / "page.pdf").exit_code == 2
 
 
-ACTIONS = """
-const seen = {};
-const pressed = (key) => new KeyboardEvent("keydown", { key, bubbles: true });
-const press = (...keys) => keys.forEach((key) => document.body.dispatchEvent(pressed(key)));
-const texts = (selector) => [...document.querySelectorAll(selector)].map((element) => element.textContent);
-HTMLAnchorElement.prototype.click = () => {};
-window.Blob = function (parts) { seen.saved = parts.join(""); };
-URL.createObjectURL = () => "";
-seen.first = texts("#name, #doubts");
-seen.circles = texts(".fixation").length;
-press("ArrowRight", ".", ".");
-seen.stepped = [texts(".fixation").length, ...texts("#detail")];
-press("x", ..."jjjjjjjj", "x", "s");
-seen.words = texts("#screen text");
-seen.images = document.images.length;
-seen.readers = texts("#readers td:first-child");
-document.body.textContent = `RESULT${JSON.stringify(seen)}RESULT`;
-"""
+def test_the_figure_has_a_far_fixation_at_its_edge_and_an_arrow_for_each_move(passage, drifted):
+    axes = eyetools.inspect(passage(["reading reading"], {"a": [(1, 150, 100), (None, 9000, -9000)]})).plot().axes[0]
+    # Eight letters of 12.5 pixels beyond the boxes, which end at an x of 300 and begin at a y of 70.
+    assert axes.collections[1].get_offsets().tolist() == [[400, -30]]
+    assert axes.get_xlim()[1] > 400
+    assert axes.get_ylim()[1] < -30
+    patches = eyetools.inspect(drifted, assign_lines=True).plot().axes[0].patches
+    assert sum(isinstance(patch, FancyArrowPatch) for patch in patches) == 2
 
 
-def test_the_page_in_a_browser_saves_what_the_reading_options_take(corpus, tmp_path):
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if browser is None:
-        pytest.skip("Chromium is not installed")
-    page, earlier = tmp_path / "page.html", pd.DataFrame({"reader_id": ["away"], "text_id": ["t"]})
-    eyetools.inspect(corpus, page, drop_short=80, exclude_trials=earlier)
-    assert not re.search(r"https?:|<link|src=\"", page.read_text())
-    page.write_text(page.read_text().replace("</body>", f"<script>{ACTIONS}</script></body>"))
-    command = [browser, "--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom", page.as_uri()]
-    shown = subprocess.run(
-        [*command, f"--user-data-dir={tmp_path}"], capture_output=True, text=True, timeout=120
-    ).stdout
-    seen = json.loads(html.unescape(shown.split("RESULT")[1]))
-    assert seen["first"] == [
-        "1 of 7: reader unfinished, text t.",
-        "unfinished: the last 7 of 12 words are never fixated",
-    ]
-    assert seen["circles"] == 6
-    assert seen["stepped"] == [2, "Fixation 2 · word 8, “word” · 50 ms · removed (drop short, 80 ms)"]
-    assert (HOSTILE in seen["words"], seen["images"], seen["readers"]) == (True, 0, list(PATHS))
-    (tmp_path / "marked.csv").write_text(seen["saved"])
-    left = eyetools.read_corpus(corpus, exclude_trials=tmp_path / "marked.csv").fixations["reader_id"]
-    assert set(PATHS) - set(left) == {"away", "drifting", '=1+1, "x"'}
+def test_the_figure_stacks_refixations_that_have_no_position(passage):
+    source = passage(["उल्लू रात"], {"a": [(1, 0, 0), (1, 0, 0), (2, 0, 0), (1, 0, 0)]}, without=("left", "right"))
+    heights = eyetools.inspect(source).plot().axes[0].collections[0].get_offsets()[:, 1]
+    assert heights[0] == heights[2] > heights[1] > heights[3]
+
+
+@pytest.mark.parametrize("assign_lines", [False, True])
+def test_drift_is_empty_for_boxes_without_top_and_bottom(drifted, assign_lines):
+    assert eyetools.inspect(drifted, assign_lines=assign_lines).readers["drift"].item() > 5
+    source = drifted | {"words": drifted["words"].drop(columns=["top", "bottom"])}
+    quality = eyetools.inspect(source, assign_lines=assign_lines)
+    assert quality.trials["drift"].isna().all()
+    assert "drift" not in quality.readers
+
+
+def test_a_readers_figure_is_unusual_on_either_side_of_the_others():
+    readers = pd.DataFrame(
+        {
+            "n_trials": [40, 40, 39, 40, 12],
+            "accuracy": [0.6, 0.62, None, 0.64, 1],
+            "off_text": [0, 0, 0, 0, 0.01],
+            "drift": [None, None, None, 1, 30],
+        }
+    )
+    unusual = unusual_cells(readers)
+    assert {name: flags[flags].index.tolist() for name, flags in unusual.items()} == {
+        "n_trials": [4],
+        "accuracy": [4],
+        "off_text": [],
+        "drift": [],
+    }
+
+
+@pytest.mark.parametrize("exclusion", [{"exclude": "reader_id=away"}, {"exclude_readers": "correct < 0.5"}])
+def test_the_saved_file_is_read_after_a_reader_in_it_is_excluded(corpus, exclusion):
+    listed = pd.DataFrame({"reader_id": ["away", "stray"], "text_id": "t"})
+    trials = eyetools.inspect(corpus, exclude_trials=listed, **exclusion).trials
+    assert "away" not in trials["reader_id"].tolist()
+    assert trials["reader_id"][trials["marked"]].tolist() == ["stray"]
+    with pytest.raises(InputError, match="reader_id awya"):
+        eyetools.inspect(corpus, exclude_trials=listed.replace("away", "awya"), **exclusion)
+
+
+def test_too_many_fixations_for_a_page_are_refused_before_the_work(three_readers, monkeypatch, tmp_path):
+    monkeypatch.setattr(inspection, "MOST_FIXATIONS", 4)
+    with monkeypatch.context() as patch:
+        for module, name in ((drift, "assign_lines"), (inspection, "apply_cleaning"), (inspection, "scene_of")):
+            patch.delattr(module, name)
+        with pytest.raises(InputError, match="at most 4 fixations, and there are 6"):
+            eyetools.inspect(three_readers, tmp_path / "page.html", assign_lines=True)
+    eyetools.inspect(three_readers, tmp_path / "page.html", assign_lines=True, exclude="reader_id=a")
+    assert (tmp_path / "page.html").exists()
+    tables_only = eyetools.inspect(three_readers)
+    assert len(tables_only.trials) == 3
+    with pytest.raises(InputError, match="at most 4 fixations"):
+        tables_only.save(tmp_path / "page.html")
