@@ -258,6 +258,7 @@ def test_what_is_not_understood_stops_with_its_line(asc, step, message):
             '"Run," he said.',
         ),
         ('RECTANGLE\t1\t100\t300\t170\t340\t"""Run,"""\t\t\nRECTANGLE\t2\t170\t300\t200\t340\the\n', '"Run," he'),
+        ('"RECTANGLE" 1.0 100 300 150 340 "Owls"\n"RECTANGLE" 2.0 150 300 200 340 "hunt"\n', "Owls hunt"),
         ("RECTANGLE 1 100 300 150 340 Owls\nRECTANGLE 2 150 300 hunt\n", "a.ias, line 2: the area"),
         (
             "0 -900 RECTANGLE 1 100 300 150 340 Owls\n-900 -1800 RECTANGLE 1 90 300 140 340 Owls\n",

@@ -1,5 +1,6 @@
 """Areas as experiments define them: in Data Viewer's messages and .ias files, or as letters or words' boundaries."""
 
+import csv
 import math
 import re
 import statistics
@@ -17,12 +18,15 @@ _BOX = r"\s+".join([f"({NUMBER})"] * 4)
 _COORDINATE = r"[-+]?\d+(?:\.\d*)?"
 _POINT = rf"{_COORDINATE} *, *{_COORDINATE}"
 # Numbers before the shape say when the area comes and goes.
-_SHAPE = re.compile(rf"(?P<times>(?:{NUMBER}\s+){{0,2}})(?P<shape>[A-Za-z]+)\s+(?P<id>-?\d+)\s+(?P<rest>.*)", re.DOTALL)
+_SHAPE = re.compile(
+    rf"(?P<times>(?:{NUMBER}\s+){{0,2}})(?P<shape>[A-Za-z]+)\s+(?P<id>-?\d+)(?:\.0)?\s+(?P<rest>.*)", re.DOTALL
+)
 _CORNERS = re.compile(rf"{_BOX}(?:\s+(.*))?", re.DOTALL)
 _POLYGON = re.compile(rf'(?P<points>(?:"?{_POINT}"?(?:\s+|$)){{3,}})(?P<label>.*)', re.DOTALL)
+_QUOTED_SHAPE = re.compile(r'"(RECTANGLE|ELLIPSE|FREEHAND)"\s')
 _IAREA = re.compile(r"!V\s+IAREA\b\s*")
 _FILE = re.compile(r"!V\s+IAREA\s+FILE\s+(.*)")
-_LETTER = re.compile(rf"REGION CHAR\s+(\d+)\s+\d+\s(.*?)\s{_BOX}\s*$", re.DOTALL)
+_LETTER = re.compile(rf"REGION CHAR\s+(\d+)\s+\d+\s(?:(.*?)\s)?{_BOX}\s*$", re.DOTALL)
 _BOUNDED_WORD = re.compile(rf"TRIAL \S+ ITEM \S+ WORD (\d+) (.+) RIGHT_BOUNDARY ({NUMBER})")
 _DEFINITION = re.compile(r"!V\s+IAREA\b|REGION CHAR\s|TRIAL \S+ ITEM \S+ WORD \d+ ")
 
@@ -60,7 +64,7 @@ def areas_in_messages(path: Path, messages: list[Message]) -> list[Area]:
     for message in messages:
         if found := _LETTER.match(message.text):
             left, top, right, bottom = map(as_number, found.groups()[2:])
-            letters.append(_area(found[1], found[2], [left, right], [top, bottom]))
+            letters.append(_area(found[1], found[2] or "", [left, right], [top, bottom]))
         elif found := _BOUNDED_WORD.match(message.text):
             words.append((int(found[1]), found[2], as_number(found[3])))
         else:
@@ -98,9 +102,11 @@ class AreaFiles:
         )
 
     def _read(self, file: Path) -> list[Area]:
-        lines = enumerate((line.strip() for line in self.source.text(file).split("\n")), 1)
-        areas = _shapes(file, [(number, line) for number, line in lines if line and not re.match('"?#', line)])
-        return _without_added_quotes(file, areas)
+        numbered = enumerate((line.strip() for line in self.source.text(file).split("\n")), 1)
+        lines = [(number, line) for number, line in numbered if line and not re.match('"?#', line)]
+        if lines and _QUOTED_SHAPE.search(lines[0][1]):  # as R's write.table() saves it
+            return _shapes(file, [(number, _without_quotes(line)) for number, line in lines])
+        return _without_added_quotes(file, _shapes(file, lines))
 
 
 def _shapes(path: Path, lines: list[tuple[int, str]]) -> list[Area]:
@@ -142,6 +148,10 @@ def _unreadable(path: Path, line: int, text: str, form: str) -> InputError:
         f"{path}, line {line:,}: the area {text[:70]!r} cannot be read. It needs {form}. Correct it, or give a table "
         f"of words with their boxes as {spell('words')}."
     )
+
+
+def _without_quotes(line: str) -> str:
+    return "\t".join(next(csv.reader([line], delimiter="\t" if "\t" in line else " ")))
 
 
 def _without_added_quotes(path: Path, areas: list[Area]) -> list[Area]:

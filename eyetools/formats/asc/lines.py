@@ -13,7 +13,9 @@ from ...messages import InputError
 _CR, _LF = ord("\r"), ord("\n")
 _LONGEST_LINE = 2**20
 _UNUSED = re.compile(rb"(SFIX|SSACC|ESACC|SBLINK) +[LR]\b|(INPUT|BUTTON|SAMPLES|PUPIL|VPRESCALER)\t|[\r\n\0]")
-_CUT_CHARACTER = re.compile(rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})$", re.MULTILINE)
+_CUT_CHARACTER = re.compile(
+    rb'(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})(?=[ \t"]*$)', re.MULTILINE
+)
 
 
 def is_asc(path: Path) -> bool:
