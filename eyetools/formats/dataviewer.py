@@ -96,7 +96,11 @@ def is_fixation_report(part: Part) -> bool:
 
 def is_area_report(part: Part) -> bool:
     own = part.has("word_index") or part.has_prefix("CURRENT_FIX_")
-    return not own and (part.has("IA_LABEL") or part.has("IA_ID"))
+    if own or not (part.has("IA_LABEL") or part.has("IA_ID")):
+        return False
+    # A lab's table of words may borrow the name IA_ID for their positions, and nothing else.
+    borrowed = [name for name in part.header if fold(name).startswith("ia_") or fold(name) == fold(_SESSION)]
+    return len(borrowed) > 1 or not part.has("IA_ID", "word")
 
 
 def _parts(source: Source) -> list[Part]:

@@ -103,7 +103,7 @@ def _counts_words(name: str, values: pd.Series, texts: pd.Series) -> bool:
     complete = consecutive & (lowest <= 1)
     if _AMBIGUOUS_NAMES.fullmatch(fold(name)):
         return bool(distinct.all() and complete.mean() >= 0.5)
-    return bool(complete.mean() >= 0.8 or (distinct & (highest <= 2 * sizes)).all())
+    return bool(complete.mean() >= 0.8 or (distinct & (highest.fillna(0) <= 2 * sizes)).all())
 
 
 def _may_give_another_order(words: Table, name: str, values: pd.Series, texts: pd.Series) -> bool:

@@ -31,7 +31,7 @@ _BACKSLASHED = r'"(?:[^"\\]|\\.)*"'
 _NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?\s*")
 _HASH = re.compile(r"[0-9a-fA-F]{32}")
 # A row of Ibex's results starts with a time, and the hash of the participant's IP address.
-_IBEX_ROW = re.compile(r'^"?\d[\d.,:/ TZeE+-]{7,30}"?[,;\t| ]+"?[0-9a-f]{32}\b', re.MULTILINE)
+_IBEX_ROW = re.compile(r'^"?\d[\d.,:/ TZeE+-]{4,30}"?[,;\t| ]+"?[0-9a-f]{32}\b', re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def test_a_lag_follows_the_positions_and_not_the_rows():
     assert table["length_lag1"].fillna(0).tolist() == [0, 3, 6, 5, 0, 4, 4]
 
 
-@pytest.mark.parametrize("name", [name for name in POSITION_NAMES if name != "ia_id"])
+@pytest.mark.parametrize("name", POSITION_NAMES)
 def test_every_name_of_positions_orders_the_words(name):
     assert spelled(read_corpus(words(SHUFFLED, **{name.upper(): [1, 2, 3, 4, 1, 2, 3]}))) == TEXTS
 
@@ -72,6 +72,7 @@ def test_the_column_that_counts_the_words_wins_over_a_better_name():
         (words(SHUFFLED, position=[0, 4, 11, 17, 0, 5, 10]), "not in the order of position"),
         (words([0, 1, 3, 4, 5, 6], wordn=[1, 2, 3, 4, 1, 2, 3]), "has wordn 4 where 3 is due"),
         (words(SHUFFLED, wordn=[1, 2, None, 4, 1, 2, 3]), "wordn is missing"),
+        (words(SHUFFLED, wordn=[1, 2, 3, 4, 1, 2, "nr"], item=[1, 1, 1, 1, 2, 2, 3]), "wordn holds 'nr'"),
     ],
 )
 def test_positions_that_leave_a_doubt_stop_the_reading(rows, message):
