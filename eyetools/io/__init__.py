@@ -19,7 +19,7 @@ from .delimited import refuse_ip_hashes
 from .encoding import decode
 from .joins import look_up, make_room, with_added, with_computed, with_own_columns
 from .ownership import check_folder
-from .read import blocks, is_text, markup_of, plain_suffix, read_header, read_start, read_table, read_text
+from .read import blocks, in_utf8, is_text, markup_of, plain_suffix, read_header, read_start, read_table, read_text
 from .write import (
     TABLE_SUFFIXES,
     Outputs,
@@ -46,6 +46,7 @@ __all__ = [
     "first_row",
     "fold",
     "ids",
+    "in_utf8",
     "is_text",
     "labels_of",
     "look_up",

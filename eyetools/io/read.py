@@ -82,7 +82,7 @@ def read_table(
     if sheet is not None and kind != "workbook":
         note(f"{path} is not a workbook, so {spell('sheet')} does not apply to it.")
     if kind == "text":
-        content = _in_utf8(path, encoding)
+        content = in_utf8(path, encoding)
         if markup := markup_of(next(content(), b"")[:5000].decode(errors="ignore")):
             raise InputError(f"{path} looks like {markup}, not like a table. Save it as .csv or .xlsx.")
         table, separator = read_delimited(content, str(path), keep, tabs=plain_suffix(path) == ".tsv")
@@ -215,7 +215,7 @@ def _kind(path: Path) -> str:
     return next((kind for kind, magic in _KINDS.items() if re.match(magic, start)), "text")
 
 
-def _in_utf8(path: Path, encoding: str | None) -> Callable[[], Iterator[bytes]]:
+def in_utf8(path: Path, encoding: str | None) -> Callable[[], Iterator[bytes]]:
     """A function that goes through a text file a block at a time, so that the whole is never in memory."""
     telling = (block for block in blocks(path, _BLOCK_BYTES) if not block.isascii() or b"\0" in block)
     found = encoding_of(_whole_characters(next(telling, b"")), str(path), encoding)

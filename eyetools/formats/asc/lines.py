@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...io import blocks, decode, plain_suffix
-from ...io.read import _in_utf8
+from ...io import blocks, decode, in_utf8, plain_suffix
 from ...messages import InputError
 
 _CR, _LF = ord("\r"), ord("\n")
@@ -30,7 +29,7 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Each line's number from 1, and its text. The last is blank if the file ends with a line break."""
     content = blocks(path)
     if b"\0" in _first_bytes(path):  # in UTF-16, lines cannot be found byte by byte
-        content, encoding = _in_utf8(path, encoding)(), None
+        content, encoding = in_utf8(path, encoding)(), None
     numbers, lines = [], []
     for number, line in _lines_without_samples(content, path):
         numbers.append(number)
