@@ -41,7 +41,7 @@ def _xgboost(tasks: list[Task], seed: int) -> list[list[np.ndarray]]:
     command = [sys.executable, "-P", str(Path(__file__).with_name("xgboost_script.py"))]
     done = subprocess.run(command, input=pickle.dumps((tasks, seed)), capture_output=True, check=False)
     if done.returncode:
-        said = " ".join(done.stderr.decode(errors="replace").split())[-300:]
+        said = " ".join(done.stderr.decode(errors="replace").strip().splitlines()[-1:]) or "it crashed"
         raise InputError(
             f"xgboost failed ({said}). Leave it out of {spell('regressors')}, or mend it: on macOS, pip's xgboost "
             "needs `brew install libomp`."

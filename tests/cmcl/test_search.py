@@ -106,6 +106,13 @@ def test_compare_holds_out_a_third_and_imputes_from_the_rest(table, models):
     assert found.loc["baseline", "paper_nFix"] == 4.67
 
 
+def test_an_xgboost_that_does_not_load_gets_one_message(table, tmp_path, monkeypatch):
+    (tmp_path / "xgboost.py").write_text("raise OSError('libomp.dylib is missing')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(InputError, match=r"libomp\.dylib is missing.*brew install libomp"):
+        cmcl.compare(table, add="none", regressors="xgboost")
+
+
 def test_compare_runs_all_ten_regressors(table):
     found = cmcl.compare(table, add="none")
     errors = found.set_index("regressor")["mean"]
