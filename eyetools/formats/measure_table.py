@@ -21,7 +21,7 @@ from .wordings import Wording, among_texts, completed, number_trials, positions_
 from .words import open_words, spelled_words
 
 MISSING_WORD = "(missing)"
-_NAMES = {
+NAMES = {
     **USUAL_NAMES,
     "reader_id": READER_NAMES,
     "text_id": (*TEXT_NAMES, *ITEM_NAMES),
@@ -51,7 +51,7 @@ def _is_report(part: Part) -> bool:
 
 
 def _is_table(part: Part) -> bool:
-    return not part.is_prose and part.head(_NAMES).has("reader_id", "word") and not plain.is_fixations(part)
+    return not part.is_prose and part.head(NAMES).has("reader_id", "word") and not plain.is_fixations(part)
 
 
 def _matches(source: Source) -> bool:
@@ -62,7 +62,8 @@ def _matches(source: Source) -> bool:
     ):
         return False
     if source.was_checked:
-        return source.saved_record().get("format") == "measures" and bool(source.find("measures", lambda part: False))
+        saved_as_rows = source.saved_record().get("format") in ("measures", "ibex", "popeye")
+        return saved_as_rows and bool(source.find("measures", lambda part: False))
     return bool(source.find("measures", lambda part: _is_report(part) or _is_table(part)))
 
 
@@ -72,18 +73,35 @@ def _read(source: Source) -> Corpus:
     if source.was_checked and given:
         return _read_saved(source, parts, given)
     report = dataviewer.is_area_report(parts[0])
-    table = dataviewer.open_areas(source) if report else source.open(parts, "measures", _NAMES)
+    table = dataviewer.open_areas(source) if report else source.open(parts, "measures", NAMES)
     table.require("reader_id", "word")
     if report and letters.are_single(spelled_words(table)):  # measures of letters do not add up to those of words
         return _as_format(dataviewer.FORMAT, source)
+    named_like_words = all(parts[0].head().has(name) == table.has(name) for name in ("text_id", "word_index"))
+    may_be_words = named_like_words and not (given or report or source.format or source.folder)
+    return corpus_of_rows(source, table, given, source.open_readers(), report=report, may_be_words=may_be_words)
+
+
+def corpus_of_rows(
+    source: Source,
+    table: Table,
+    given: list[Part],
+    readers: Table | None,
+    *,
+    report: bool = False,
+    may_be_words: bool = False,
+) -> Corpus:
+    """A corpus from a row for each reader and word, with the whole texts from the parts `given`, if there are any.
+
+    `report` says that the table is Data Viewer's. With `may_be_words`, one row for each word is a table of words.
+    """
     rows = _keys(table)
     trials = number_trials(rows, table.frame, table.label)
     texts = assemble(source, open_words(source, given), None, None) if given else None
     text_ids, wordings = _name_texts(table, rows, trials, texts)
     words, missing = _words_of(wordings, table.label)
     one_row_each = len(words) == len(rows) and not rows.duplicated(["item", "position"]).any()
-    one_row_each &= not (missing or texts or report or source.format or source.folder)
-    if one_row_each and all(parts[0].head().has(name) == table.has(name) for name in ("text_id", "word_index")):
+    if may_be_words and one_row_each and not missing:
         return _as_format(plain.TABLE, source)
 
     table = table.put_ids("reader_id", keep_source=True)
@@ -104,7 +122,6 @@ def _read(source: Source) -> Corpus:
     measures = _with_our_measures(table) if report else table.frame
     if table.has("left", "top") and "line" not in corpus.words and "line" not in measures:
         measures = with_added(measures, _lines(table, trials, corpus))
-    readers = source.open_readers()
     record = corpus.record | ({"missing_words": missing} if missing else {})
     return replace(corpus, measures=measures, readers=readers and shape_readers(readers, table).frame, record=record)
 

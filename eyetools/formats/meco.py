@@ -29,7 +29,7 @@ _NAMES = {
     "y": ["yn", "ys"],
 }
 _SCORES = ("lextale", "spelling", "vocab", "TOWRE_word", "cft20", "motiv")
-_FILE_NAME = re.compile(r"joint.*(fix|data|ind\.diff)|texts\.meco")
+FILE_NAME = re.compile(r"joint.*(fix|data|ind\.diff)|texts\.meco")
 _SURE_SHARE, _FEWEST_LABELS = 0.8, 3
 
 
@@ -51,7 +51,7 @@ def _parts(source: Source) -> list[Part]:
     if source.parts or not source.folder:
         return source.parts
     found = (file for depth in range(1, 4) for file in sorted(source.folder.glob("*/" * depth + "*.rda")))
-    return [source.part(file) for file in found if _FILE_NAME.match(file.name)]
+    return [source.part(file) for file in found if FILE_NAME.match(file.name)]
 
 
 def _matches(source: Source) -> bool:

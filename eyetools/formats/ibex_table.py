@@ -1,0 +1,342 @@
+"""The trials of an Ibex experiment as a table with a row for each reader and word."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from ..corpus import constant_within
+from ..io import as_text, find_column, fold, with_added
+from ..io.columns import infer_types
+from ..messages import InputError, collect_notes, listing, note, spell, tell
+from ..names import ITEM_NAMES, READER_NAMES, named_as
+from .ibex_file import (
+    ALTERNATIVE,
+    ANSWER,
+    ANSWER_TIME,
+    CORRECT,
+    HASH,
+    NEWLINE,
+    NUMBER,
+    QUESTION,
+    SENTENCE,
+    TIME,
+    WORD,
+    Line,
+)
+from .ibex_trials import NO_VALUE, Reader, Trial, reading_time
+from .table import Names, Table, find_parts, use_column
+from .trials import one_id_per_wording
+
+_KEYS = (
+    "reader_id",
+    "text_id",
+    "trial_id",
+    "word_index",
+    "word",
+    "rt",
+    "submission",
+    "sentence_index",
+    "fixation_index",
+)
+_PERSON_NAMES = (*READER_NAMES, "id", "prolific_id", "prolificid", "prolific_pid", "sona_id")
+_RIGHT_ANSWER = re.compile(r"(correct|right|expected|target|corr)[_. ]?(answer|ans|response|resp|key|choice)?|answer")
+_MOSTLY = 0.8
+
+
+def table_of(readers: list[Reader], label: str, chosen: Names) -> pd.DataFrame:
+    """The rows of all words. The user's `chosen` columns of readers and texts are applied."""
+    trials = [trial for reader in readers for trial in reader.trials]
+    variables = _with_answers(_variables(readers, label), trials, label)
+    variables = _with_reader_ids(variables, label, chosen)
+    variables = _with_text_ids(variables, trials, label, chosen)
+    words = _words(trials, label)
+    of_words = variables.iloc[words.pop("trial")].reset_index(drop=True)
+    keys = ["reader_id", "text_id", "trial_id"]
+    table = pd.concat([of_words[keys], words[["word_index", "word", "rt"]], of_words.drop(columns=keys)], axis=1)
+    return with_added(table, words.drop(columns=["word_index", "word", "rt"]))
+
+
+def _variables(readers: list[Reader], label: str) -> pd.DataFrame:
+    """A row for each trial, with what the experiment logged and what the reader entered."""
+    logged, known = [], []
+    for reader in readers:
+        for order, trial in enumerate(reader.trials, 1):
+            first = trial.words[0]
+            logged.append(first.logged | _fields_apart(trial))
+            kind = {"label": first.label} if first.penn else {"type": first.label}
+            place = {"trial_order": str(order), "design_number": reader.sending.design_number}
+            known.append(kind | place | {"sentence": _sentence(trial)})
+    own = pd.DataFrame(logged, index=range(len(logged)), dtype="str")
+    forms = pd.DataFrame([reader.fields for reader in readers for _ in reader.trials], index=own.index, dtype="str")
+    forms = forms.drop(columns=[name for name in forms if find_column(own, name)])
+    if len(forms.columns):
+        note(
+            f"{label}: what the readers entered or was logged outside the reading is in the columns "
+            f"{listing(forms, 20)}. Before you share a table, delete any that identify people."
+        )
+    if unnamed := [name for name in own if re.fullmatch(r"column_\d+", name)]:
+        note(f"{label} lacks the comments that name the logged columns, so they are called {listing(unnamed)}.")
+    own = _typed(pd.concat([own, forms], axis=1))
+    own = own.rename(columns=lambda name: f"{name}_source" if fold(name) in _KEYS else name)
+    ours = _typed(pd.DataFrame(known, dtype="str"), text=("label", "type", "sentence")).dropna(axis=1, how="all")
+    if "sentence" in ours and find_column(own, "sentence"):
+        ours = ours.drop(columns="sentence")
+    if "type" in ours and "label" not in ours and not named_as(own, ("condition", "cond")):
+        ours.insert(0, "condition", ours["type"])
+    submissions = pd.Series([reader.name for reader in readers for _ in reader.trials], dtype="str")
+    return with_added(own, ours).assign(submission=submissions)
+
+
+def _fields_apart(trial: Trial) -> dict[str, str]:
+    """The trial's fields, under other names than its logged columns."""
+    logged = trial.words[0].logged
+    return {f"{name}_chosen" if name in logged else name: value for name, value in trial.fields.items()}
+
+
+def _sentence(trial: Trial) -> str:
+    """The trial's whole text, unless Ibex was told to save a checksum in its place."""
+    sentences = trial.recorded_sentences
+    return "" if any(map(HASH.fullmatch, sentences)) else " ".join(sentences).strip()
+
+
+def _typed(cells: pd.DataFrame, text: tuple[str, ...] = ()) -> pd.DataFrame:
+    """Numbers and truth values, from JavaScript's spelling. Ids stay text."""
+    cells = cells.fillna("").replace(["NULL", "null", "undefined"], "")
+    for name in cells:
+        if cells[name].isin(["true", "false", ""]).all():
+            cells[name] = cells[name].str.upper()
+    ids = [*text, *named_as(cells, (*_PERSON_NAMES, *ITEM_NAMES))]
+    with collect_notes(quiet=True):
+        typed = infer_types(cells, ids, "", "", ".") if len(cells.columns) else cells
+    return typed.replace({name: {"": None} for name in ids if name in typed})
+
+
+# Answers
+
+
+def _with_answers(variables: pd.DataFrame, trials: list[Trial], label: str) -> pd.DataFrame:
+    answers = _typed(pd.DataFrame(map(_answers, trials), index=variables.index, dtype="str"), ("question",))
+    questions = [line for trial in trials for line in trial.questions]
+    if late := [line for line in questions if line.values.get(ANSWER) == "NULL"]:
+        note(
+            f"{label}: the time ran out in {len(late):,} question(s), first in {late[0].where}. They count as neither "
+            "right nor wrong."
+        )
+    accuracy = pd.Series([_share_right(trial.questions) for trial in trials], dtype="float64")
+    if accuracy.isna().all() and not find_column(variables, "accuracy"):
+        accuracy = _accuracy_of_choices(variables, trials, label)
+    if accuracy.notna().any():
+        answers.insert(0, "accuracy", accuracy)
+    choices = pd.Series([_share_of_maze(trial) for trial in trials], dtype="float64")
+    if choices.notna().any():
+        answers["maze_accuracy"] = choices
+        note(f"{label}: a wrong choice in the maze has a time too. To leave it out, use {spell('where', 'correct')}.")
+    return with_added(variables, answers)
+
+
+def _answers(trial: Trial) -> dict[str, str]:
+    """The first question's columns have no number, and a second's end in _2."""
+    columns = {}
+    for number, line in enumerate(trial.questions, 1):
+        suffix = f"_{number}" if number > 1 else ""
+        for ours, theirs in (("question", QUESTION), ("answer", ANSWER), ("answer_time", ANSWER_TIME)):
+            columns[ours + suffix] = line.values.get(theirs, "")
+    return columns
+
+
+def _share_right(questions: list[Line]) -> float | None:
+    scores = []
+    for line in questions:
+        if line.values[CORRECT] in ("0", "1"):
+            scores.append(int(line.values[CORRECT]))
+        elif line.values[CORRECT] not in NO_VALUE:
+            raise InputError(
+                f"{line.where}: whether the answer was correct is {line.values[CORRECT][:20]!r}, and not 1, 0 or NULL. "
+                "Correct it, or give the file as it was downloaded."
+            )
+    return sum(scores) / len(scores) if scores else None
+
+
+def _share_of_maze(trial: Trial) -> float | None:
+    choices = [_chose_right(line) for line in trial.words if ALTERNATIVE in line.values]
+    made = [choice for choice in choices if choice is not None]
+    return sum(made) / len(made) if made else None
+
+
+def _chose_right(line: Line) -> bool | None:
+    """The maze also writes `no` for the words after a mistake, which nobody saw."""
+    return None if line.values[TIME] in NO_VALUE else line.values.get("Correct") == "yes"
+
+
+def _accuracy_of_choices(variables: pd.DataFrame, trials: list[Trial], label: str) -> pd.Series:
+    """PCIbex's own elements log a choice and no score. The right answer is then usually a logged column.
+
+    Such a column has one value for each sentence, whoever read it, and its values are among those that were chosen.
+    """
+    sentences = pd.factorize(pd.Series([_wording(trial) for trial in trials]))[0]
+    chosen = pd.DataFrame([trial.fields for trial in trials], index=variables.index, dtype="str")
+    logged = pd.DataFrame([trial.words[0].logged for trial in trials], index=variables.index, dtype="str")
+    found = {}
+    for key in logged:
+        right = logged[key].mask(logged[key].isin(NO_VALUE)).str.casefold()
+        if not _RIGHT_ANSWER.fullmatch(fold(key)) or not constant_within(right, sentences):
+            continue
+        for element in chosen:
+            given = chosen[element].str.casefold()
+            both = right.notna() & given.notna()
+            if both.any() and right[both].isin(given).mean() >= _MOSTLY:
+                found[element, key] = (right == given).astype("float64").where(both)
+    if len(found) != 1:
+        return pd.Series(index=variables.index, dtype="float64")
+    [((element, key), accuracy)] = found.items()
+    note(f"{label}: accuracy is whether the choice in {element} equals the logged column {key}. Check that.")
+    return accuracy
+
+
+# Readers and texts
+
+
+def _with_reader_ids(variables: pd.DataFrame, label: str, chosen: Names) -> pd.DataFrame:
+    if _is_chosen(variables, "reader_id", chosen):
+        readers = _chosen_ids(variables, "reader_id", label, chosen)
+    else:
+        readers = variables["submission"]
+        _refuse_shared_ids(variables, label)
+        variables = variables.drop(columns="submission")
+    return variables.assign(reader_id=readers, trial_id=as_text(readers.groupby(readers).cumcount() + 1))
+
+
+def _refuse_shared_ids(variables: pd.DataFrame, label: str) -> None:
+    """A person who took part twice must not count as two, and two who typed the same id must not count as one."""
+    submissions = pd.factorize(variables["submission"])[0]
+    for name in named_as(variables, _PERSON_NAMES):
+        people = variables[name].groupby(submissions).first().dropna()
+        # An id that everyone has was never filled in.
+        if constant_within(variables[name], submissions) and 1 < people.nunique() < len(people):
+            person = people[people.duplicated()].iloc[0]
+            sent = variables["submission"][variables[name] == person].unique()
+            raise InputError(
+                f"{label}: the results received at {listing(sent)} have the same {name}. If they are one person's, "
+                f"say {use_column('reader_id', name)}. If not, or to leave one out, say "
+                f"{use_column('reader_id', 'submission')}, and {spell('exclude', {'submission': sent[-1]})}."
+            )
+
+
+def _is_chosen(variables: pd.DataFrame, ours: str, chosen: Names) -> bool:
+    return any(find_parts(variables, theirs) for theirs in chosen.get(ours, ()))
+
+
+def _chosen_ids(variables: pd.DataFrame, ours: str, label: str, chosen: Names) -> pd.Series:
+    table = Table(variables, label, chosen=chosen)
+    for name in table.parts(ours):
+        if (lacking := variables[name].isna()).any():
+            raise InputError(
+                f"{label}: {lacking.sum():,} trial(s) have no {name}, first among the results received at "
+                f"{variables['submission' if 'submission' in variables else 'reader_id'][lacking].iloc[0]}. Fill it "
+                f"in, or leave out {use_column(ours, name)}."
+            )
+    return as_text(table.column(ours))
+
+
+def _wording(trial: Trial) -> str:
+    """What tells a trial's text from any other, also where some of its lines were deleted."""
+    return " ".join(trial.recorded_sentences).strip() or " ".join(line.values[WORD] for line in trial.words)
+
+
+def _with_text_ids(variables: pd.DataFrame, trials: list[Trial], label: str, chosen: Names) -> pd.DataFrame:
+    """An item is the logged one, or else the group of Ibex's Latin square.
+
+    Ibex's own item number only counts the entries of the script, so the versions of an item have different ones.
+    """
+    firsts = [trial.words[0] for trial in trials]
+    wordings = pd.Series(pd.factorize(pd.Series([_wording(trial) for trial in trials]))[0])
+    labels = pd.Series([line.label for line in firsts], dtype="str")
+    numbers = pd.Series([line.item for line in firsts], dtype="str")
+    groups = pd.Series([line.group or None for line in firsts], dtype="str")
+    logged = named_as(variables, ITEM_NAMES)
+    if _is_chosen(variables, "text_id", chosen):
+        items = _chosen_ids(variables, "text_id", label, chosen)
+    elif logged:
+        items = as_text(variables[logged[0]]).replace("NA", None).fillna(labels + "_" + numbers)
+    elif groups.notna().any():
+        items = groups.fillna(labels + "_" + numbers)
+    else:
+        tell(f"{label} has no logged item and no groups, so each sentence is a text of its own.")
+        one_each = constant_within(wordings, pd.factorize(numbers)[0])
+        return variables.assign(text_id=numbers if one_each else as_text(wordings + 1))
+    if not find_column(variables, "item"):
+        variables = variables.copy()
+        variables.insert(0, "item", items)
+    elif not _is_chosen(variables, "text_id", chosen):
+        variables = variables.assign(**{logged[0]: items})
+    named = named_as(variables, ("condition", "cond"))
+    conditions = as_text(variables[named[0]]).fillna(labels) if named else labels
+    text_ids = one_id_per_wording(items, wordings, conditions, label)
+    # A filler's item already holds its label.
+    alone = (items == labels + "_" + numbers) & (wordings.groupby(items).transform("nunique") == 1)
+    return variables.assign(text_id=text_ids.mask(alone, items))
+
+
+# Words
+
+
+def _words(trials: list[Trial], label: str) -> pd.DataFrame:
+    """A row for each word, with its `trial`'s number."""
+    rows = [row | {"trial": number} for number, trial in enumerate(trials) for row in _rows_of(trial)]
+    if not rows:
+        raise InputError(f"{label}: every word is blank. Give the file as it was downloaded.")
+    words = pd.DataFrame(rows)
+    if blanks := [line for trial in trials for line in trial.words if not line.values[WORD]]:
+        note(
+            f"{label}: left out {len(blanks):,} blank word(s), first in {blanks[0].where}. A space at either end of a "
+            "sentence makes one. The words after them are renumbered."
+        )
+    if several := [trial for trial in trials if len(trial.sentences) > 1]:
+        note(
+            f"{label}: {len(several):,} trial(s) have several sentences, first in {several[0].first.where}. Each is "
+            "one text, in which word_index runs on. sentence_index and word_in_sentence give the places in Ibex."
+        )
+    else:
+        words = words.drop(columns=["sentence_index", "word_in_sentence"])
+    if words["word"].str.contains(" ").any():
+        tell(f"{label}: several words that were shown together have one row, and count as one word.")
+    further = words.columns.drop(["trial", "word_index", "word", "rt"])
+    return pd.concat([words.drop(columns=further), _typed(words[further].apply(as_text))], axis=1)
+
+
+def _rows_of(trial: Trial) -> Iterator[dict[str, Any]]:
+    before = 0
+    for sentence_index, lines in enumerate(trial.sentences.values(), 1):
+        # The maze counts its words from 0.
+        shift = int(0 in lines or any(ALTERNATIVE in line.values for line in lines.values()))
+        position = 0
+        for number, line in sorted(lines.items()):
+            if not line.values[WORD]:
+                _refuse_lost_word(trial, line)
+                shift -= 1
+                continue
+            position = number + shift
+            row = {"word_index": before + position, "word": line.values[WORD], "rt": reading_time(line)}
+            yield row | {"sentence_index": sentence_index, "word_in_sentence": position} | _further_cells(line)
+        before += position
+
+
+def _refuse_lost_word(trial: Trial, blank: Line) -> None:
+    """A word is really blank only if the others spell the whole sentence."""
+    spelt = "".join(line.values[WORD] for line in trial.words)
+    if sum(map(str.isalnum, _sentence(trial))) > sum(map(str.isalnum, spelt)):
+        raise InputError(
+            f"{blank.where}: the word is missing. R and pandas turn words such as NA, null and None into missing "
+            "values. Give the file as it was downloaded."
+        )
+
+
+def _further_cells(line: Line) -> dict[str, Any]:
+    """What the maze, or a lab's own controller, writes beside a word and its time."""
+    usual = (NUMBER, WORD, TIME, NEWLINE, SENTENCE)
+    cells: dict[str, Any] = {fold(name): cell for name, cell in line.values.items() if name not in usual}
+    if ALTERNATIVE in line.values:
+        cells["correct"] = _chose_right(line)
+    return {name: None if cell in NO_VALUE else cell for name, cell in cells.items() if name not in (*_KEYS, "trial")}

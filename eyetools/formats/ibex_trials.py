@@ -1,0 +1,246 @@
+"""From the lines of Ibex's results to readers and their trials."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from math import nan
+
+from ..messages import InputError, listing, note
+from .ibex_file import CORRECT, FIELD, FIELD_VALUE, NUMBER, SENTENCE, TIME, WORD, Line, Sending
+
+NO_VALUE = ("", "NULL", "null", "NA", "NaN", "None", "undefined")
+# The events in which an element of PCIbex logs what the reader chose or typed.
+_CHOICES = ("PressedKey", "Selection", "Choice", "Selected", "Final")
+_TIME = re.compile(r"-?\d+(\.\d+|,\d{1,2}|,\d{4,})?")
+
+
+@dataclass
+class Trial:
+    """One reader's lines on one item.
+
+    Attributes
+    ----------
+    sentences
+        The lines of each sentence that was read, by their word numbers.
+    questions
+        The lines of Ibex's controller `Question`.
+    fields
+        What was chosen or typed otherwise, by the name of the element or of the form's field.
+    """
+
+    first: Line
+    sentences: dict[tuple[object, ...], dict[int, Line]] = field(default_factory=dict)
+    questions: list[Line] = field(default_factory=list)
+    fields: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def words(self) -> list[Line]:
+        return [sentence[number] for sentence in self.sentences.values() for number in sorted(sentence)]
+
+    @property
+    def recorded_sentences(self) -> list[str]:
+        """Each sentence, or its checksum, as most of its lines have it. It is empty if the controller saves none."""
+        copies = (Counter(line.values.get(SENTENCE, "") for line in own.values()) for own in self.sentences.values())
+        return [" ".join(counts.most_common(1)[0][0].split()) for counts in copies]
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        """What no two readings share by chance."""
+        return (self.first.item, *((line.values[WORD], line.values[TIME]) for line in self.words))
+
+
+@dataclass
+class Reader:
+    """One sending of results: the trials in which something was read, and the `fields` of all the others."""
+
+    name: str
+    sending: Sending
+    trials: list[Trial]
+    fields: dict[str, str]
+
+
+def readers_in(lines: list[Line], label: str) -> list[Reader]:
+    """The readers, each named by the time when their results arrived, which later results do not change."""
+    by_sending: dict[Sending, list[Line]] = defaultdict(list)
+    for line in lines:
+        by_sending[line.sending].append(line)
+    if wordless := [line for line in lines if TIME in line.values and not _is_word(line)]:
+        note(f"{label}: left out {len(wordless):,} reading time(s) that name no word, first in {wordless[0].where}.")
+    readers, strays, copies = [], [], 0
+    for sending, own in by_sending.items():
+        trials = _trials(own)
+        strays += _attach_questions(trials)
+        read = [trial for trial in trials if trial.sentences]
+        distinct: dict[tuple[object, ...], Trial] = {}
+        for trial in read:
+            distinct.setdefault(trial.content, trial)
+        copies += len(read) - len(distinct)
+        _refuse_two_people(sending, list(distinct.values()))
+        fields = _fields_of_reader([trial for trial in trials if not trial.sentences])
+        readers.append(Reader(sending.received, sending, list(distinct.values()), fields))
+    if copies:
+        note(f"{label}: left out {copies:,} trial(s) that repeat another of the same reader exactly.")
+    if strays and any(reader.trials for reader in readers):
+        note(
+            f"{label}: {len(strays):,} answer(s) belong to no sentence that was read, and do not count toward "
+            f"accuracy. The first is in {strays[0].where}."
+        )
+    return _named_apart(_sent_once([reader for reader in readers if reader.trials], label))
+
+
+def reading_time(line: Line) -> float:
+    """A word's time in ms, or NaN for a word that was never shown."""
+    cell = line.values[TIME]
+    if cell in NO_VALUE:
+        return nan
+    if not _TIME.fullmatch(cell):
+        raise InputError(
+            f"{line.where}: the reading time is {cell[:20]!r}, which is no plain number of ms. Correct it, or give the "
+            "file as it was downloaded."
+        )
+    return float(cell.replace(",", "."))
+
+
+def _trials(lines: list[Line]) -> list[Trial]:
+    """The lines of an item are one trial, until a word of it comes again."""
+    trials: list[Trial] = []
+    latest: dict[str, Trial] = {}
+    before: Line | None = None
+    for line in lines:
+        trial = latest.get(line.item)
+        is_word = _is_word(line)
+        if before and (is_word or CORRECT in line.values) and _is_copy(line, before):
+            continue
+        before = line
+        if trial is None or (is_word and _word_number(line) in trial.sentences.get(_sentence_of(line), ())):
+            trial = latest[line.item] = Trial(line)
+            trials.append(trial)
+        if is_word:
+            _add_word(trial, line)
+        elif CORRECT in line.values:
+            trial.questions.append(line)
+        elif FIELD in line.values:
+            trial.fields |= _field(line)
+    return trials
+
+
+def _is_word(line: Line) -> bool:
+    return NUMBER in line.values and WORD in line.values and TIME in line.values
+
+
+def _sentence_of(line: Line) -> tuple[object, ...]:
+    return (line.element, line.penn, line.values.get(SENTENCE))
+
+
+def _add_word(trial: Trial, line: Line) -> None:
+    """A later word goes on with its element's sentence, also if its own copy of that is cut off."""
+    sentence, number = _sentence_of(line), _word_number(line)
+    if trial.sentences and sentence not in trial.sentences:
+        last = next(reversed(trial.sentences))
+        if last[:2] == sentence[:2] and number > max(trial.sentences[last]):
+            sentence = last
+    trial.sentences.setdefault(sentence, {})[number] = line
+
+
+def _is_copy(line: Line, other: Line) -> bool:
+    return (line.item, line.element, line.values) == (other.item, other.element, other.values)
+
+
+def _word_number(line: Line) -> int:
+    if not line.values[NUMBER].isdecimal() or not line.item.isdecimal():
+        raise InputError(
+            f"{line.where} has a reading time, but no number for its word or its item. Correct it, or give the file "
+            "as it was downloaded."
+        )
+    return int(line.values[NUMBER])
+
+
+def _field(line: Line) -> dict[str, str]:
+    """What the line says that the reader chose or typed, if anything."""
+    name, value = line.values[FIELD], line.values.get(FIELD_VALUE, "")
+    if line.penn and line.penn[0] not in ("Html", "Controller-Form"):
+        name = line.penn[1] if name in _CHOICES else ""
+    return {name: value} if name and name != "_REACTION_TIME_" and value not in NO_VALUE else {}
+
+
+def _attach_questions(trials: list[Trial]) -> list[Line]:
+    """A question that is an item of its own goes to the sentence before it, if both name the same item or group.
+
+    Gives the questions with a right answer that go to no sentence.
+    """
+    strays = []
+    read: Trial | None = None
+    for trial in trials:
+        if trial.sentences:
+            read = trial
+        elif read and _same_item(read.words[0], trial.first):
+            read.questions += trial.questions
+            read.fields, trial.fields = trial.fields | read.fields, {}
+        else:
+            strays += [line for line in trial.questions if line.values[CORRECT] not in NO_VALUE]
+    return strays
+
+
+def _same_item(sentence: Line, other: Line) -> bool:
+    items = [name for name in other.logged if name.lower().startswith("item") and other.logged[name] not in NO_VALUE]
+    if items:
+        return all(sentence.logged.get(name) == other.logged[name] for name in items)
+    return bool(other.group) and other.group == sentence.group
+
+
+def _fields_of_reader(trials: list[Trial]) -> dict[str, str]:
+    """What has one value in all of the trials in which nothing was read, such as a form's age or a logged id."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for trial in trials:
+        for name, value in (trial.first.logged | trial.fields).items():
+            if value not in NO_VALUE and not name.startswith("column_"):
+                values[name].add(value)
+    return {name: min(found) for name, found in values.items() if len(found) == 1}
+
+
+def _refuse_two_people(sending: Sending, trials: list[Trial]) -> None:
+    """Without the comments, two people of one network who finished in the same second look like one."""
+    if sending.heading:
+        return
+    seen = set()
+    for trial in trials:
+        if trial.first.item in seen:
+            raise InputError(
+                f"{trial.first.where}: item {trial.first.item} comes again in the results that were received at "
+                f"{sending.received}. Only the comments can tell whether these are two readers. Give the file as it "
+                "was downloaded."
+            )
+        seen.add(trial.first.item)
+
+
+def _sent_once(readers: list[Reader], label: str) -> list[Reader]:
+    """Results can arrive twice: after a lost connection, in two downloads, or once midway and again at the end."""
+    kept: list[Reader] = []
+    by_start: dict[tuple[object, ...], list[Reader]] = defaultdict(list)
+    twice = []
+    for reader in readers:
+        alike = by_start[reader.sending.address, reader.trials[0].content]
+        earlier = next((other for other in alike if _one_begins_the_other(reader, other)), None)
+        if earlier is None:
+            alike.append(reader)
+            kept.append(reader)
+            continue
+        twice.append(earlier.name)
+        if len(reader.trials) >= len(earlier.trials):
+            earlier.trials, earlier.fields = reader.trials, earlier.fields | reader.fields
+    if twice:
+        note(f"{label}: the results of reader(s) {listing(dict.fromkeys(twice))} are there again, and count once.")
+    return kept
+
+
+def _one_begins_the_other(first: Reader, second: Reader) -> bool:
+    return all(one.content == other.content for one, other in zip(first.trials, second.trials, strict=False))
+
+
+def _named_apart(readers: list[Reader]) -> list[Reader]:
+    seen: Counter[str] = Counter()
+    for reader in readers:
+        seen[reader.name] += 1
+        if seen[reader.name] > 1:
+            reader.name += f"-{seen[reader.name]}"
+    return readers
