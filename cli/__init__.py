@@ -1,5 +1,6 @@
 """The `eyetools` command. Each command parses its arguments, calls the library and prints."""
 
+import io
 import sys
 from typing import Any
 
@@ -28,7 +29,8 @@ class _Commands(click.Group):
     def main(self, *args: Any, **settings: Any) -> Any:
         # On Windows a pipe or a file would get the locale's code page, which lacks most of Unicode.
         for stream in (sys.stdout, sys.stderr):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         # On Windows click would expand *, $ and % in every argument, and turn the %% of a condition into %.
         return super().main(*args, windows_expand_args=False, **settings)
 
