@@ -14,7 +14,7 @@ from ..corpus import Corpus, Text, time_order, with_untimed
 from ..design import deal, item_column
 from ..families import families
 from ..io import as_text, find_column
-from ..messages import InputError, spell
+from ..messages import InputError, note, spell
 
 # Texts that agree in all the columns of one of these are parts of one item. The last are OneStop's.
 _PARTS_OF_ITEMS = (("speech",), ("article_batch", "article_id", "paragraph_id"))
@@ -116,6 +116,7 @@ class Dataset:
             corpus = replace(corpus, fixations=with_untimed(corpus.fixations))
         texts, keys = corpus.layouts()
         paths = [] if corpus.fixations is None else scanpaths(corpus.fixations.assign(text_id=keys))
+        paths = _on_whole_texts(paths, corpus)
         items: list[tuple[str, str]] = []
         for table in [corpus.words] if corpus.fixations is None else [corpus.words, corpus.fixations]:
             item = item_column(table)
@@ -215,6 +216,21 @@ class Dataset:
         stated = [(digests[key], label) for key, label in self.items if key in digests]
         labels = families(distinct, stated)
         return dict(zip(digests, labels[list(digests.values())], strict=True))
+
+
+def _on_whole_texts(paths: list[Scanpath], corpus: Corpus) -> list[Scanpath]:
+    """Every step's chances depend on all of a text's words, so a text whose source lacks one cannot be used."""
+    incomplete = corpus.record.get("missing_words", {})
+    if not (incomplete and paths):
+        return paths
+    text_ids = corpus.require_fixations("EyeLM")["text_id"].to_numpy()
+    kept = [path for path in paths if text_ids[path.rows[0]] not in incomplete]
+    if len(kept) < len(paths):
+        note(
+            f"EyeLM passes over {len(paths) - len(kept):,} of {len(paths):,} trials, whose texts lack a word. "
+            f"Give the whole texts with {spell('words')}."
+        )
+    return kept
 
 
 def _language(corpus: Corpus, language: str | None) -> str | None:

@@ -187,9 +187,14 @@ def read_delimited(
     return _named(cells, [names[n] for n in wanted], label), layout.separator
 
 
+def has_ip_hashes(text: str) -> bool:
+    """Whether any of these lines is a row of Ibex's results."""
+    return bool(_IBEX_ROW.search(text))
+
+
 def refuse_ip_hashes(text: str, label: str) -> None:
     """Rows of Ibex's results must never become words or columns' names, which outputs and messages show."""
-    if _IBEX_ROW.search(text):
+    if has_ip_hashes(text):
         raise InputError(
             f"{label} has rows of Ibex's results, with hashes of IP addresses, and is neither a text nor a table with "
             f"a header. Give the file as it was downloaded, with its # lines, as the source and without "

@@ -21,7 +21,16 @@ import pyarrow as pa
 from ..messages import InputError, collect_notes, listing, nearest, note, require_choice, spell
 from . import limits
 from .columns import WORD_COLUMNS, as_text, find_name, fold, infer_types, refuse_summary_row
-from .delimited import HEAD_BYTES, HEAD_ROWS, filled, find_header, find_layout, read_delimited, table_of_rows
+from .delimited import (
+    HEAD_BYTES,
+    HEAD_ROWS,
+    filled,
+    find_header,
+    find_layout,
+    has_ip_hashes,
+    read_delimited,
+    table_of_rows,
+)
 from .encoding import decode, decoded, encoding_of
 from .r_data import read_r_data
 
@@ -119,7 +128,9 @@ def read_header(
         if kind != "text":
             return list(read_table(path, encoding=encoding))
         layout = find_layout(read_start(path, encoding).encode())
-    return [name.strip() for name in layout.names] if layout else []
+    if layout is None or has_ip_hashes(",".join(layout.names)):
+        return []
+    return [name.strip() for name in layout.names]
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:

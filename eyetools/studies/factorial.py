@@ -237,7 +237,7 @@ def measures_in(table: pd.DataFrame, analysis: Analysis) -> list[str]:
     """The columns to model."""
     if named := name_list(analysis.measures):
         return [column_named(table, name) for name in named]
-    for usual in (USUAL_MEASURES, TRIAL_MEASURES):
+    for usual in (USUAL_MEASURES, TRIAL_MEASURES, ("rt",)):
         if found := [name for measure in usual if (name := find_name(table, measure))]:
             return found
     raise InputError(

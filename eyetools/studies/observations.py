@@ -12,6 +12,7 @@ from ..corpus import Corpus, Text, constant_within, trial_keys
 from ..design import find_item, find_reader, region_column, told_apart
 from ..featurize import features
 from ..featurize.words import FEATURES
+from ..formats import ibex
 from ..io import as_text, column_named, find_name, ids, labels_of, look_up, read_header, values_of
 from ..measures import MEASURES
 from ..messages import InputError, collect_notes, listing, name_list, named_values, note, spell
@@ -68,10 +69,10 @@ def _header(source: Any, reading: dict[str, Any]) -> list[str]:
     if reading.get("words") is not None or reading.get("format") is not None:
         return []
     if isinstance(source, pd.DataFrame):
-        return [str(name) for name in source]
+        return [] if ibex.is_results(source) else [str(name) for name in source]
     if isinstance(source, str | Path) and (path := Path(source).expanduser()).is_file():
         with collect_notes(quiet=True):
-            return read_header(path, reading.get("encoding"), reading.get("sheet"))
+            return [] if ibex.is_results(path) else read_header(path, reading.get("encoding"), reading.get("sheet"))
     return []
 
 

@@ -506,6 +506,21 @@ def test_a_labs_own_table_loses_its_column_of_hashes(save, reader):
     assert not ANY_HASH.search(corpus.measures.to_csv() + corpus.words.to_csv() + str(corpus.record))
 
 
+def test_no_analysis_shows_a_hash_or_takes_it_for_the_reader(save, tmp_path):
+    header = "time,subject,controller,item,element,type,group,position,word,rt,newline,sentence\n"
+    with_header = save(header + without_comments(IBEX.read_text()))
+    wrong = {"measures": "rt", "columns": {"word_index": "place"}, "output": tmp_path / "out"}
+    calls = [
+        lambda: eyetools.experiment(IBEX, "type", **wrong),
+        lambda: eyetools.experiment(with_header, "type", **wrong),
+        lambda: eyetools.describe(IBEX),
+    ]
+    for call in calls:
+        with pytest.raises(InputError, match=r"no table has a column place|rows of Ibex's results") as error:
+            call()
+        assert not ANY_HASH.search(str(error.value))
+
+
 # A whole study
 
 

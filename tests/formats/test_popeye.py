@@ -118,6 +118,13 @@ def test_random_experiments_give_the_same_measures_from_either_report(tmp_path_f
     assert ((alone["word"] == both["word"]) | ((alone["word"] == "(missing)") & (alone["n_fixations"] == 0))).all()
 
 
+def test_eyelm_scores_only_the_texts_that_are_whole():
+    whole = fixation_rows(keys("s1", 2, 5, 1), OWLS[:3], [1, 2, 3])
+    rows = pd.DataFrame([*fixation_rows(keys("s1", 1, 4, 1), OWLS, [2, 4, 7]), *whole])
+    scored = eyetools.features(rows, add="eyelm").groupby("text_id")["eyelm_entropy"].count()
+    assert scored["4"] == 0 < scored["5"]
+
+
 def test_words_that_nobody_fixated_keep_their_places(tmp_path):
     rows = pd.DataFrame(fixation_rows(keys("s1", 1, 4, 1), OWLS, [2, None, 4, 7]))
     with collect_notes() as notes:

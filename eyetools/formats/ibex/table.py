@@ -6,12 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from ..corpus import constant_within
-from ..io import as_text, find_column, fold, with_added
-from ..io.columns import infer_types
-from ..messages import InputError, collect_notes, listing, note, spell, tell
-from ..names import ITEM_NAMES, READER_NAMES, named_as
-from .ibex_file import (
+from ...corpus import constant_within
+from ...io import as_text, find_column, fold, with_added
+from ...io.columns import infer_types
+from ...messages import InputError, collect_notes, listing, note, spell, tell
+from ...names import ITEM_NAMES, READER_NAMES, named_as
+from ..table import Names, Table, find_parts, use_column
+from ..trials import one_id_per_wording
+from .lines import (
     ALTERNATIVE,
     ANSWER,
     ANSWER_TIME,
@@ -25,9 +27,7 @@ from .ibex_file import (
     WORD,
     Line,
 )
-from .ibex_trials import NO_VALUE, Reader, Trial, reading_time
-from .table import Names, Table, find_parts, use_column
-from .trials import one_id_per_wording
+from .trials import NO_VALUE, Reader, Trial, reading_time
 
 _KEYS = (
     "reader_id",

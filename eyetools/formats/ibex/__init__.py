@@ -15,15 +15,15 @@ from typing import Any
 
 import pandas as pd
 
-from ..corpus import Corpus
-from ..io import as_text, blocks, is_text, limits, plain_suffix
-from ..messages import InputError, listing, note, spell
-from . import dataviewer, measure_table, plain
-from .ibex_file import HASH, HASH_NAME, RESULT, Line, Row, lines_in, rows_of_text, unescape
-from .ibex_table import table_of
-from .ibex_trials import readers_in
-from .source import Format, Part, Reading, Source, visible
-from .table import Table
+from ...corpus import Corpus
+from ...io import as_text, blocks, is_text, limits, plain_suffix
+from ...messages import InputError, listing, note, spell
+from .. import dataviewer, measure_table, plain
+from ..source import Format, Part, Reading, Source, visible
+from ..table import Table
+from .lines import HASH, HASH_NAME, RESULT, Line, Row, lines_in, rows_of_text, unescape
+from .table import table_of
+from .trials import readers_in
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _IN_FOLDERS = ("", ".csv", ".tsv", ".txt", ".rds", ".parquet", *_WORKBOOKS)

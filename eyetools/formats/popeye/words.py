@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from ..io import as_text, find_column, first_row, limits, numbers, whole_numbers
-from ..messages import InputError, listing, note, spell
-from .assemble import assemble
-from .measure_table import MISSING_WORD
-from .source import Part, Source
-from .table import Table, use_column
-from .wordings import Wording, among_texts
-from .words import open_words
+from ...io import as_text, find_column, first_row, limits, numbers, whole_numbers
+from ...messages import InputError, listing, note, spell
+from ..assemble import assemble
+from ..measure_table import MISSING_WORD
+from ..source import Part, Source
+from ..table import Table, use_column
+from ..wordings import Wording, among_texts
+from ..words import open_words
 
 _WORD = ["text_id", "word_index"]
 _STEPS_TO_TARGET = {"n-1": 1, "n": 0, "n+1": -1}

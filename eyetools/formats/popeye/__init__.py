@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..corpus import Corpus, constant_within
-from ..io import as_text, find_column, fold, ids, numbers, whole_numbers
-from ..messages import InputError, note, spell
-from . import measure_table, meco
-from .assemble import assemble
-from .popeye_measures import with_our_measures
-from .popeye_words import is_by_area, target_places, words_of_fixations
-from .source import Format, Part, Source
-from .table import Table, joined_ids
+from ...corpus import Corpus, constant_within
+from ...io import as_text, find_column, fold, ids, numbers, whole_numbers
+from ...messages import InputError, note, spell
+from .. import measure_table, meco
+from ..assemble import assemble
+from ..source import Format, Part, Source
+from ..table import Table, joined_ids
+from .measures import with_our_measures
+from .words import is_by_area, target_places, words_of_fixations
 
 _NAMES = {
     "reader_id": ["subid"],

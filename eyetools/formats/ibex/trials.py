@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import nan
 
-from ..messages import InputError, listing, note
-from .ibex_file import CORRECT, FIELD, FIELD_VALUE, NUMBER, SENTENCE, TIME, WORD, Line, Sending
+from ...messages import InputError, listing, note
+from .lines import CORRECT, FIELD, FIELD_VALUE, NUMBER, SENTENCE, TIME, WORD, Line, Sending
 
 NO_VALUE = ("", "NULL", "null", "NA", "NaN", "None", "undefined")
 # The events in which an element of PCIbex logs what the reader chose or typed.

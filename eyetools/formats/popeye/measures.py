@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from ..io import find_column, numbers, with_added
-from ..messages import listing, note
-from .table import Table
+from ...io import find_column, numbers, with_added
+from ...messages import listing, note
+from ..table import Table
 
 # popEye's `skip`, `refix` and `reg.out` are about all passes, and so are not our `skipped`, `refixated` and
 # `regression_out`.
