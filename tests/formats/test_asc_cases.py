@@ -1,5 +1,6 @@
 """What labs' ASC files hold beyond the plain case. The files are made up, and their values worked out on paper."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -184,6 +185,69 @@ def test_variables_at_both_ends_of_a_file_need_an_answer(asc):
     assert per_trial(file, "cond", between_trials="previous") == [["b"], ["c"]]
 
 
+def test_variables_that_neither_end_of_a_file_explains_need_an_answer(asc):
+    practice_first = asc(*trial(*OWLS), "!V TRIAL_VAR cond a", *trial(*OWLS), "!V TRIAL_VAR cond b", *trial(*OWLS))
+    with pytest.raises(InputError, match="comes between two trials"):
+        read_corpus(practice_first)
+    assert per_trial(practice_first, "cond", between_trials="next")[1:] == [["a"], ["b"]]
+
+
+def test_an_aborted_last_trial_does_not_make_an_initial_value_the_first_trials(asc):
+    steps = ["!V TRIAL_VAR cond none", *trial(*OWLS), "!V TRIAL_VAR cond a", *trial(*OWLS)[:-1], "TRIAL ABORTED"]
+    with pytest.raises(InputError, match="comes between two trials"):
+        read_corpus(asc(*steps))
+    assert per_trial(asc(*steps), "cond", between_trials="previous") == [["a"]]
+
+
+CALIBRATION = ["END", "!CAL CALIBRATION HV9 R RIGHT GOOD"]
+WORDS, FIXATIONS, ELSEWHERE = OWLS[1:6], OWLS[6:], [(400, 120), (410, 170), (420, 220)]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param([*OWLS, "DISPLAY OFF", *WORDS, *ELSEWHERE], id="the text stays for a question"),
+        pytest.param(["SYNCTIME", *FIXATIONS, "DISPLAY OFF", *WORDS, "SYNCTIME", *ELSEWHERE], id="areas come late"),
+        pytest.param([*OWLS, "END", "QUESTION", CALIBRATION[1], "START", *ELSEWHERE], id="calibrated for a question"),
+        pytest.param([*OWLS, "QUESTION", *areas("It was at night.", 6), *ELSEWHERE], id="a statement to judge"),
+        pytest.param([*OWLS[:7], "end_trial_timer started", *OWLS[7:]], id="a message like a result"),
+        pytest.param(
+            [*WORDS, (90, 110), "SYNCTIME", "!V IAREA RECTANGLE 9 900 700 990 760 done", *FIXATIONS], id="trigger"
+        ),
+        pytest.param([*WORDS[:2], (90, 110), *WORDS[2:], (90, 110), "SYNCTIME", *FIXATIONS], id="areas in two lots"),
+        pytest.param([*WORDS, "SYNCTIME", (700, 110), "DISPLAY OFF", "SYNCTIME", *FIXATIONS], id="a cross first"),
+        pytest.param(
+            ["SYNCTIME", *areas("Owls hunt wxce zk night."), OWLS[6], *WORDS, *OWLS[7:]], id="two words change"
+        ),
+        pytest.param(
+            ["SYNCTIME", *areas("Owls hunt wxce at night."), OWLS[6], WORDS[2], *OWLS[7:]], id="the target alone"
+        ),
+        pytest.param(["SYNCTIME", *WORDS[:3], *areas("at night.", left=250), *FIXATIONS], id="ids start again"),
+        pytest.param([*OWLS[:7], "DISPLAY OFF", *CALIBRATION, "START", "SYNCTIME", *OWLS[7:]], id="off to calibrate"),
+        pytest.param([*OWLS[:7], *CALIBRATION, "TRIALID 1", "START", *OWLS[:6], *OWLS[7:]], id="named again"),
+        pytest.param([*OWLS[:7], *CALIBRATION, "START", *ELSEWHERE, "SYNCTIME", *OWLS[7:]], id="a trigger again"),
+        pytest.param([re.sub(r"RECTANGLE \d", "RECTANGLE 1", step) for step in OWLS[:6]] + FIXATIONS, id="one id"),
+        pytest.param([*OWLS[:6], (640, 110), "END", "TRIAL REPEATED", "START", *OWLS], id="begun again"),
+    ],
+)
+def test_only_the_reading_of_the_text_counts(asc, steps):
+    assert total_times(asc(*trial(*steps))) == READ
+
+
+def test_pages_with_no_sign_of_the_turn_are_refused(asc):
+    with pytest.raises(InputError, match="line 4: the areas of two pages are sent together"):
+        read_corpus(asc(*trial(*OWLS[:6], *areas("A harvest followed it.", 6), *FIXATIONS, *ELSEWHERE)))
+
+
+def test_pages_whose_areas_come_after_each(asc):
+    file = asc(*trial("SYNCTIME", *FIXATIONS, *WORDS, (300, 120), (310, 170), *areas("Rain fell hard.", 6)))
+    assert total_times(file) == READ | {"Rain fell hard.": [300, 310, 0]}
+
+
+def test_quitting_after_the_last_trial_does_not_abort_it(asc):
+    assert total_times(asc("TRIALID 1", "START", *OWLS, "TRIAL_RESULT 0", (900, 110), "END", "TRIAL_RESULT -1")) == READ
+
+
 def test_variables_may_come_ahead_and_after_and_once_for_the_session(asc):
     steps = ["!V TRIAL_VAR list B"]
     for cond, answer in [("a", "yes"), ("b", "no")]:
@@ -192,13 +256,15 @@ def test_variables_may_come_ahead_and_after_and_once_for_the_session(asc):
 
 
 def test_a_value_that_may_have_been_cut_off_is_left_out(asc):
-    file = asc(*trial(*OWLS), "!V TRIAL_VAR list 11", *trial(*OWLS), "!V TRIAL_VAR list 12")
+    file = asc(*(step for n in (11, 12) for step in [*trial(*OWLS), "!V TRIAL_VAR cond a", f"!V TRIAL_VAR list {n}"]))
     file.write_text(file.read_text()[:-2])
     assert read_corpus(file).fixations["list"].dropna().unique().tolist() == [11]
     assert "the value of list there is left out" in notes_of(file)
 
 
-@pytest.mark.parametrize("verdict", ["TRIAL ABORTED", "TRIAL REPEATED", "TRIAL ERROR", "TRIAL_RESULT -1"])
+@pytest.mark.parametrize(
+    "verdict", ["TRIAL ABORTED by user", "Trial aborted", "TRIAL REPEATED", "TRIAL ERROR", "TRIAL_RESULT -1"]
+)
 def test_an_aborted_trial_is_left_out_with_a_note(asc, verdict):
     file = asc(*trial(*OWLS)[:-1], verdict, *trial(*OWLS), "TRIAL OK", "EXPERIMENT ABORTED")
     assert per_trial(file, "trial_order") == [[2]]

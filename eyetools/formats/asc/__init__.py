@@ -1,11 +1,11 @@
-"""EyeLink ASC files. Each module builds on those before it:
+"""EyeLink ASC files. Each step builds on those before it.
 
-lines, events        the file's lines, and the recordings and messages in them
-variables, areas     what the experiment's messages define; `order` sorts a screen's areas
-trials               what belongs to which trial; `between` settles what lies between two
-area_sets, screens   what a trial showed, and when
-pages                which screens count as reading
-tables               the corpus
+- `lines`, `events`: the file's lines, and the recordings and messages in them.
+- `variables`, `areas`, `order`: what the experiment's messages define, and the order of a screen's areas.
+- `openings`, `between`, `trials`: where trials begin, and what belongs to each.
+- `area_sets`, `showings`, `screens`: which areas were on the screen together, from when, and for how long.
+- `pages`: which screens count as reading.
+- `eyetrack`, `tables`: the corpus.
 """
 
 import re

@@ -1,11 +1,14 @@
 """A trial's areas in sets, each of which was on the screen at one time."""
 
+import re
 from dataclasses import dataclass
 
-from .areas import SAME_MOMENT_MS, Area, AreaFiles, areas_in_messages, is_shape, names_file
-from .events import Message
-from .order import in_reading_order, split_pages
+from .areas import Area, AreaFiles, areas_in_messages, is_shape, names_file
+from .events import SAME_MOMENT_MS, Message
+from .order import in_reading_order, overlap, split_pages
 from .trials import Trial
+
+_ENDS_SENTENCE = re.compile(r"[.?!。？！]\W*$")
 
 
 @dataclass(eq=False)
@@ -16,30 +19,59 @@ class AreaSet:
     ----------
     line, time
         Where and when their messages began. Several screens' areas may have been sent in one go.
-    ids
-        The lowest and the highest id, as the experiment gave them.
+    sent
+        The same areas in the order and with the ids that the experiment gave them.
     """
 
     line: int
     time: float
     areas: list[Area]
-    ids: tuple[int, int] = (0, 0)
+    sent: list[Area]
+
+    def id_range(self) -> range:
+        ids = [area.id for area in self.sent]
+        return range(min(ids), max(ids) + 1) if ids else range(0)
 
 
 def area_sets(trial: Trial, files: AreaFiles) -> list[AreaSet]:
     """The sets in the order in which they were sent."""
     sets = []
     for batch in _batches(trial):
-        for areas in _screens_in(trial, batch, files):
-            ids = [area.id for area in areas]
-            ordered = in_reading_order(areas) if any(map(is_shape, batch)) else areas
-            sets.append(AreaSet(batch[0].line, batch[0].time, ordered, (min(ids), max(ids))))
+        for sent in _screens_in(trial, batch, files):
+            ordered = in_reading_order(sent) if any(map(is_shape, batch)) else sent
+            sets.append(AreaSet(batch[0].line, batch[0].time, ordered, sent))
     return sets
 
 
 def unread_area_sets(trial: Trial) -> list[AreaSet]:
-    """Only when areas were sent, which still shows when the screen changed, for a user who gives the words."""
-    return [AreaSet(batch[0].line, batch[0].time, []) for batch in _batches(trial)]
+    """Only when areas were sent, which still shows when the screen changed."""
+    return [AreaSet(batch[0].line, batch[0].time, [], []) for batch in _batches(trial)]
+
+
+def joined(earlier: AreaSet, later: AreaSet) -> AreaSet:
+    """The areas of a screen for which two sets were sent."""
+    if len(later.areas) == 1 < len(earlier.areas):  # a box that triggers something, or one around the target
+        return changed(earlier, later) or earlier
+    if len(earlier.areas) < 2 or not later.areas or overlap(earlier.areas, later.areas):
+        return later
+    sent = earlier.sent + _after(earlier.sent, later.sent)
+    return AreaSet(earlier.line, earlier.time, in_reading_order(sent), sent)
+
+
+def changed(earlier: AreaSet, later: AreaSet) -> AreaSet | None:
+    """The same text with some words changed, as at a boundary; or None if the later set is another text."""
+    if len(later.areas) == len(earlier.areas):
+        n_same = sum(one.label == other.label for one, other in zip(earlier.areas, later.areas, strict=True))
+        is_same = n_same == len(later.areas) or (
+            2 * n_same >= len(later.areas) and earlier.id_range() == later.id_range()
+        )
+        return later if is_same else None
+    # Only the words that changed may have been sent again.
+    labels = {area._replace(label=""): area.label for area in later.sent}
+    if not labels.keys() <= {area._replace(label="") for area in earlier.sent}:
+        return None
+    sent = [area._replace(label=labels.get(area._replace(label=""), area.label)) for area in earlier.sent]
+    return AreaSet(earlier.line, earlier.time, in_reading_order(sent), sent)
 
 
 def _batches(trial: Trial) -> list[list[Message]]:
@@ -60,18 +92,20 @@ def _is_pause(trial: Trial, before: Message, message: Message) -> bool:
 
 
 def _screens_in(trial: Trial, batch: list[Message], files: AreaFiles) -> list[list[Area]]:
-    """Files that are loaded together add up to one screen. In messages, an id that comes again begins another."""
+    """Files that are loaded together add up to one screen. In messages, ids that start again may begin another."""
+    of_files = [message for message in batch if names_file(message)]
+    others = [message for message in batch if not names_file(message)]
     loaded: list[Area] = []
-    for message in filter(names_file, batch):
+    for message in of_files:
         loaded += _after(loaded, files.named_by(trial.file, message))
     # An area that is sent twice is one area.
-    sent = list(dict.fromkeys(areas_in_messages(trial.file, [one for one in batch if not names_file(one)])))
-    if loaded:
-        return split_pages(loaded + _after(loaded, sent) if any(map(is_shape, batch[1:])) else loaded)
+    sent = list(dict.fromkeys(areas_in_messages(trial.file, others)))
+    if of_files:
+        return split_pages(loaded + _after(loaded, sent) if any(map(is_shape, others)) else loaded)
     runs = _runs_of_ids(sent)
     if not any(map(is_shape, batch)):
         return runs
-    return [page for run in runs for page in split_pages(run)]
+    return [page for run in _joined_within_sentences(runs) for page in split_pages(run)]
 
 
 def _after(earlier: list[Area], areas: list[Area]) -> list[Area]:
@@ -96,3 +130,14 @@ def _runs_of_ids(areas: list[Area]) -> list[list[Area]]:
         runs[-1].append(area)
         taken.add(area.id)
     return runs
+
+
+def _joined_within_sentences(runs: list[list[Area]]) -> list[list[Area]]:
+    """Ids that start again in the middle of a sentence, as on each line, begin no other screen."""
+    screens = runs[:1]
+    for run in runs[1:]:
+        if _ENDS_SENTENCE.search(screens[-1][-1].label) or overlap(screens[-1], run):
+            screens.append(run)
+        else:
+            screens[-1] = screens[-1] + _after(screens[-1], run)
+    return screens

@@ -10,9 +10,7 @@ from typing import NamedTuple
 
 from ...messages import InputError, note, spell
 from ..source import Source
-from .events import NUMBER, Message, as_number, unquoted
-
-SAME_MOMENT_MS = 50
+from .events import NUMBER, SAME_MOMENT_MS, Message, as_number, unquoted
 
 _BOX = r"\s+".join([f"({NUMBER})"] * 4)
 _COORDINATE = r"[-+]?\d+(?:\.\d*)?"
@@ -134,8 +132,11 @@ def _shape(shape: str, number: str, rest: str) -> Area | None:
         left, top, right, bottom = map(as_number, corners.groups()[:4])
         return _area(number, corners[5] or "", [left, right], [top, bottom])
     if shape == "FREEHAND" and (polygon := _POLYGON.fullmatch(rest)):
-        coordinates = [float(one) for one in re.findall(_COORDINATE, polygon["points"])]
-        return _area(number, polygon["label"], coordinates[::2], coordinates[1::2])
+        points, label = re.findall(_POINT, polygon["points"]), polygon["label"]
+        xs, ys = ([float(point.split(",")[axis]) for point in points] for axis in (0, 1))
+        if not label and re.fullmatch(r"\d{1,3},\d{3}", points[-1]) and xs[-1] < min(xs[:-1]) / 2:
+            return _area(number, points[-1], xs[:-1], ys[:-1])  # the word 1,000 looks like a point far away
+        return _area(number, label, xs, ys)
     return None
 
 

@@ -1,84 +1,107 @@
 """Whose are the variables and areas that come between two trials: the previous trial's, or the next one's?
 
 A file's two ends tell. What is sent ahead of each trial also comes before the first, and what is sent after each trial
-also comes after the last.
+also comes after the last. A wrong guess would shift every condition by one trial, so in doubt the user is asked.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...messages import InputError, spell
-from .events import Message
+from .events import SAME_MOMENT_MS
 from .variables import Variable
+
+AREAS = "the areas"  # they are treated as one more variable, whose name no real one can have
+NEXT, PREVIOUS = "next", "previous"
 
 
 @dataclass
 class Gap:
-    """What was sent outside the trials: before the first, between two, or after the last."""
+    """What was sent outside the trials: before the first, between two, or after the last.
 
-    variables: list[Variable]
-    areas: list[Message]
-
-
-def lines_sent_ahead(path: Path, gaps: Sequence[Gap], inside: set[str], side: str | None) -> set[int]:
-    """The lines after a trial that belong to the next one.
-
-    `inside` are the names of variables that some trial sends within itself. `side` is the user's answer, `next` or
-    `previous`, for what the file leaves open.
+    `closed` and `opened` are the times at which the previous trial ended and the next began. `was_completed` is
+    whether the previous trial ran to its end, and so had the chance to send what follows a trial.
     """
-    first, *middle, last = gaps
-    ahead = _variables_sent_ahead(path, first, middle, last, inside, side)
-    areas = [message for gap in middle for message in gap.areas]
-    if not (areas and first.areas):
-        return ahead
-    # Words with their right boundaries are worked out before the text is shown.
-    if not last.areas or "RIGHT_BOUNDARY" in areas[0].text or _is_next(side, path, areas[0].line, "this area comes"):
-        ahead.update(message.line for message in areas)
-    return ahead
+
+    sent: list[Variable]
+    closed: float
+    opened: float
+    was_completed: bool
+
+    def named(self, name: str) -> list[Variable]:
+        return [one for one in self.sent if one.name == name]
+
+    def nearer_side(self, name: str) -> str | None:
+        """The trial to which a variable is clearly nearer in time."""
+        time = self.named(name)[0].time
+        lead = (time - self.closed) - (self.opened - time)
+        if abs(lead) <= SAME_MOMENT_MS:
+            return None
+        return NEXT if lead > 0 else PREVIOUS
 
 
-def _variables_sent_ahead(
-    path: Path, first: Gap, middle: list[Gap], last: Gap, inside: set[str], side: str | None
-) -> set[int]:
-    opening = {variable.name for variable in first.variables}
-    closing = {variable.name for variable in last.variables}
-    values: dict[str, set[str]] = {}
-    for gap in (first, *middle, last):
-        for variable in gap.variables:
-            values.setdefault(variable.name, set()).add(variable.value)
+def lines_sent_ahead(path: Path, gaps: list[Gap], answer: str | None) -> set[int]:
+    """The lines after a trial that belong to the next one. `answer` is the user's, for what the file leaves open."""
+    names = dict.fromkeys(one.name for gap in gaps[1:-1] for one in gap.sent)
+    proven = {name: _proven_side(name, gaps) for name in names}
     ahead: set[int] = set()
-    for gap in middle:
-        names = [variable.name for variable in gap.variables]
-        next_has_begun = False
-        for place, variable in enumerate(gap.variables):
-            name, what = variable.name, f"the variable {variable.name} comes"
-            if name in opening and name in closing:
-                if len(values[name]) == 1:  # it makes no difference
-                    continue
-                if names.count(name) > 1:  # once after the previous trial, and once ahead of the next
-                    is_next = name not in names[place + 1 :]
-                else:
-                    is_next = _is_next(side, path, variable.line, what)
-                    if is_next:  # then the file's last value is that of a trial that never began
-                        ahead.update(one.line for one in last.variables if one.name == name)
-            elif name in opening or name in closing:
-                is_next = name in opening
-            elif name in inside or not (opening - closing).intersection(names):
-                is_next = False
-            else:  # only some trials have it, and it comes just before or among the next trial's variables
-                is_next = next_has_begun or _is_next(side, path, variable.line, what)
-            if is_next:
-                ahead.add(variable.line)
-                next_has_begun = True
+    for name, side in proven.items():
+        between = [gap for gap in gaps[1:-1] if gap.named(name)]
+        if side is None and _is_sent_on_both_sides(name, gaps):
+            ahead.update(gap.named(name)[-1].line for gap in between)
+            continue
+        side = side or answer or _likely_side(name, gaps, proven)
+        if side is None:
+            raise _question(path, between[0].named(name)[0])
+        if side == NEXT:  # after the last trial, it is then meant for one that never began
+            ahead.update(one.line for gap in gaps[1:] for one in gap.named(name))
     return ahead
 
 
-def _is_next(side: str | None, path: Path, line: int, what: str) -> bool:
-    if side is None:
-        raise InputError(
-            f"{path}, line {line:,}: {what} between two trials, and the file does not show whose "
-            f"it is. Use {spell('between_trials', 'next')} if the experiment sends it ahead of its trial, or else "
-            f"{spell('between_trials', 'previous')}."
-        )
-    return side == "next"
+def _proven_side(name: str, gaps: list[Gap]) -> str | None:
+    first, *middle, last = gaps
+    if last.named(name) and not first.named(name):
+        return PREVIOUS
+    if first.named(name) and not last.named(name) and last.was_completed and all(gap.named(name) for gap in middle):
+        return NEXT
+    return None
+
+
+def _is_sent_on_both_sides(name: str, gaps: list[Gap]) -> bool:
+    """Whether a variable comes once after each trial, and once more ahead of the next."""
+    first, *middle, last = gaps
+    at_both_ends = bool(first.named(name) and last.named(name))
+    return name != AREAS and at_both_ends and all(len(gap.named(name)) > 1 for gap in middle)
+
+
+def _likely_side(name: str, gaps: list[Gap], proven: dict[str, str | None]) -> str | None:
+    """The side on which two weaker signs agree, as where a session was broken off or few trials have a variable."""
+    first, *middle, last = gaps
+    between = [gap for gap in middle if gap.named(name)]
+    nearer = {gap.nearer_side(name) for gap in between}
+    if first.named(name) and last.named(name):
+        is_constant = name != AREAS and len({one.value for gap in gaps for one in gap.named(name)}) == 1
+        return PREVIOUS if is_constant else None
+    if first.named(name):
+        return NEXT if nearer == {NEXT} else None
+    if all(_follows_one_for_the_next(name, gap, proven) for gap in between):
+        return NEXT
+    if PREVIOUS in proven.values() and NEXT not in proven.values():
+        return PREVIOUS
+    # If it came ahead of the last trial and that ran to its end, its absence afterwards needs explaining.
+    is_explained = not (last.was_completed and middle[-1].named(name))
+    return PREVIOUS if is_explained and NEXT not in nearer else None
+
+
+def _follows_one_for_the_next(name: str, gap: Gap, proven: dict[str, str | None]) -> bool:
+    line = gap.named(name)[0].line
+    return any(one.line < line and proven[one.name] == NEXT for one in gap.sent)
+
+
+def _question(path: Path, sent: Variable) -> InputError:
+    what = "this area" if sent.name == AREAS else f"the variable {sent.name}"
+    return InputError(
+        f"{path}, line {sent.line:,}: {what} comes between two trials, and the file does not show whose it is. "
+        f"Use {spell('between_trials', NEXT)} if the experiment sends it ahead of its trial, or else "
+        f"{spell('between_trials', PREVIOUS)}."
+    )

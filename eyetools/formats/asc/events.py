@@ -2,15 +2,18 @@
 
 import math
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from ...messages import InputError
 from .lines import read_lines
 
 # edf2asc writes decimal commas on some machines.
 NUMBER = r"[-+]?\d+(?:[.,]\d*)?"
+SAME_MOMENT_MS = 50
 EYES = {"L": "left", "R": "right"}
 
 # The second line of a message may begin with any word, so START and END count only in the tracker's own form.
@@ -96,6 +99,28 @@ class Log:
     recordings: list[Recording] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
     checks: list[Message] = field(default_factory=list)
+
+    def recording_at(self, line: int) -> Recording | None:
+        """The recording that was running when a line was written."""
+        place = bisect_right(self.recordings, line, key=lambda recording: recording.line)
+        if place == 0:
+            return None
+        recording = self.recordings[place - 1]
+        return recording if recording.end_line is None or recording.end_line > line else None
+
+
+class _HasLine(Protocol):
+    @property
+    def line(self) -> int: ...
+
+
+_Item = TypeVar("_Item", bound=_HasLine)
+
+
+def on_lines(items: Sequence[_Item], first: float, limit: float) -> list[_Item]:
+    """The items from the line `first` on, and before the line `limit`."""
+    start, stop = (bisect_left(items, line, key=lambda item: item.line) for line in (first, limit))
+    return list(items[start:stop])
 
 
 def read_log(path: Path, encoding: str | None) -> Log:
@@ -202,14 +227,16 @@ class _Parser:
         time = _time(fields[0])
         if self.open is None:
             return
-        self.open.end, self.open.end_line = max(self.open.end, time), number
+        recording, self.open = self.open, None
+        recording.end, recording.end_line = max(recording.end, time), number
+        if "RES" not in fields[:-1]:
+            return
         # The recording's mean resolution stands in where the fixations were converted without their own.
-        resolution = fields[fields.index("RES") + 1 :] if "RES" in fields else []
-        for fixations in self.open.fixations.values() if resolution else ():
+        resolution = as_number(fields[fields.index("RES") + 1])
+        for fixations in recording.fixations.values():
             for fixation in fixations:
                 if math.isnan(fixation.pixels_per_degree):
-                    fixation.pixels_per_degree = as_number(resolution[0])
-        self.open = None
+                    fixation.pixels_per_degree = resolution
 
     def _eye_event(self, number: int, kind: str, fields: list[str]) -> None:
         eye, *cells = fields

@@ -11,7 +11,10 @@ from ...messages import InputError
 
 _CR, _LF = ord("\r"), ord("\n")
 _LONGEST_LINE = 2**20
-_UNUSED = re.compile(rb"(SFIX|SSACC|ESACC|SBLINK) +[LR]\b|(INPUT|BUTTON|SAMPLES|PUPIL|VPRESCALER)\t|[\r\n\0]")
+_UNUSED = re.compile(
+    rb"(SFIX|SSACC|ESACC|SBLINK)\s+[LR]\s|(INPUT|BUTTON|VPRESCALER)\s+\d|SAMPLES\s+(GAZE|HREF|PUPIL)"
+    rb"|PUPIL\s+(AREA|DIAMETER)|[\r\n\0]|[\d.,]+[ \t]+[-\d.]"
+)
 _CUT_CHARACTER = re.compile(
     rb'(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})(?=[ \t"]*$)', re.MULTILINE
 )
@@ -55,7 +58,9 @@ def _lines_without_samples(content: Iterable[bytes], path: Path) -> Iterator[tup
         ends = np.flatnonzero(is_end)
         starts = np.append(0, ends + 1)
         first_bytes = codes[starts[:-1]]
-        others = np.flatnonzero((first_bytes < ord("0")) | (first_bytes > ord("9")))
+        may_matter = (first_bytes < ord("0")) | (first_bytes > ord("9"))
+        may_matter[1:] |= first_bytes[:-1] == ord("M")  # a message's second line may begin with a digit too
+        others = np.flatnonzero(may_matter)
         for index, start, end in zip(others.tolist(), starts[others].tolist(), ends[others].tolist(), strict=True):
             if not _UNUSED.match(data, start):
                 yield passed + index + 1, data[start:end].rstrip(b"\r\0")

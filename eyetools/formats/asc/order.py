@@ -1,7 +1,7 @@
 """The order in which a screen's areas are read. Data Viewer's ids only name areas, so their places decide."""
 
 import unicodedata
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -14,13 +14,15 @@ def in_reading_order(areas: list[Area]) -> list[Area]:
     """The areas as they stand on the screen, with ids that rise. Areas that lie over others come last."""
     by_id = sorted(areas, key=lambda area: area.id)
     direction = _direction(areas, by_id)
-    if _reads_on(by_id, direction):
-        return by_id
-    over = _laid_over(by_id)
-    words = [area for area, is_over in zip(by_id, over, strict=True) if not is_over]
+    if _reads_on(by_id, direction) or (by_id == areas and _is_vertical(areas)):
+        return _renumbered(by_id) if len({area.id for area in areas}) < len(areas) else by_id
+    # Columns cannot be told from the places alone, so the order that is more nearly right has a say.
+    given = max(by_id, areas, key=lambda order: sum(_follows(*pair, direction) for pair in pairwise(order)))
+    over = {area for area, is_over in zip(by_id, _laid_over(by_id), strict=True) if is_over}
+    words = [area for area in given if area not in over]
     lines = [line for column in _columns(words, direction) for line in _lines(column)]
     ordered = [area for line in lines for area in _along(line, direction)]
-    return _renumbered([*ordered, *(area for area, is_over in zip(by_id, over, strict=True) if is_over)])
+    return _renumbered([*ordered, *(area for area in by_id if area in over)])
 
 
 def split_pages(areas: list[Area]) -> list[list[Area]]:
@@ -33,17 +35,24 @@ def split_pages(areas: list[Area]) -> list[list[Area]]:
         return [areas]
     first = int(on_earlier.argmax())
     # A region that is drawn over words holds them whole. The words of two screens cut each other again and again.
-    cuts = [(one, other) for one in areas[:first] for other in areas[first:] if _cut_each_other(one, other)]
-    if len({one for one, _ in cuts}) < 2 or len({other for _, other in cuts}) < 2:
+    left, right, top, bottom = _edges(areas)
+    middle = (top + bottom) / 2
+    sticks_out = (left[:, None] + _SLACK_PIXELS < left) & (right[:, None] + _SLACK_PIXELS < right)
+    meets = (left + _SLACK_PIXELS < right[:, None]) & (top[:, None] <= middle) & (middle <= bottom[:, None])
+    cuts = ((sticks_out & meets) | (sticks_out & meets).T)[:first, first:]
+    if cuts.any(axis=0).sum() < 2 or cuts.any(axis=1).sum() < 2:
         return [areas]
     return [areas[:first], *split_pages(areas[first:])]
 
 
-def _cut_each_other(one: Area, other: Area) -> bool:
-    """Whether two areas of a line overlap, and neither holds the other."""
-    first, second = (one, other) if one.left < other.left else (other, one)
-    steps = (second.left - first.left, first.right - second.left, second.right - first.right)
-    return _on_one_line(first, second) and min(steps) > _SLACK_PIXELS
+def overlap(some: list[Area], others: list[Area]) -> bool:
+    """Whether any area of the one list lies on one of the other."""
+    covers = _covers([*some, *others])
+    return bool((covers | covers.T)[: len(some), len(some) :].any())
+
+
+def _edges(areas: list[Area]) -> np.ndarray:
+    return np.array([[area.left, area.right, area.top, area.bottom] for area in areas]).T
 
 
 def _middle(area: Area) -> tuple[float, float]:
@@ -54,14 +63,24 @@ def _on_one_line(before: Area, area: Area) -> bool:
     return before.top <= _middle(area)[1] <= before.bottom
 
 
+def _follows(before: Area, area: Area, direction: int) -> bool:
+    """Whether an area lies further along the line than the one before it, or on a lower line."""
+    (x_before, y_before), (x, y) = _middle(before), _middle(area)
+    is_further = (x - x_before) * direction >= 0 and area.bottom > before.top
+    return is_further or y - y_before > (before.bottom - before.top) / 4
+
+
 def _reads_on(areas: list[Area], direction: int) -> bool:
-    """Whether each area lies further along the line than the one before it, or on a lower line."""
-    for before, area in pairwise(areas):
-        x, y = _middle(area)
-        further = _on_one_line(before, area) and (x - _middle(before)[0]) * direction >= 0
-        if not (further or y > before.bottom):
-            return False
-    return True
+    return all(_follows(before, area, direction) for before, area in pairwise(areas))
+
+
+def _is_vertical(areas: list[Area]) -> bool:
+    """Whether upright areas go down one column after another, as in vertical Chinese or Japanese."""
+    is_upright = [area.bottom - area.top >= 0.9 * (area.right - area.left) for area in areas]
+    goes_down = [area.left == before.left and area.top > before.top for before, area in pairwise(areas)]
+    goes_up = [area.top < before.top for before, area in pairwise(areas)]
+    only_down_and_up = all(down or up for down, up in zip(goes_down, goes_up, strict=True))
+    return only_down_and_up and sum(goes_down) > sum(goes_up) and 2 * sum(is_upright) > len(areas)
 
 
 def _script(label: str) -> int:
@@ -76,12 +95,13 @@ def _direction(as_sent: list[Area], by_id: list[Area]) -> int:
     if -1 in scripts and sum(scripts) <= 0:
         return -1
     leftward = _reads_on(by_id, -1) and _reads_on(as_sent, -1) and not _reads_on(by_id, 1)
-    return -1 if leftward else 1
+    starts_with_its_end = leftward and by_id[0].label.endswith(".") and not by_id[-1].label.endswith(".")
+    return -1 if leftward and not starts_with_its_end else 1
 
 
 def _covers(areas: list[Area]) -> np.ndarray:
     """Whether the area of each row holds the middle of the other area of each column."""
-    left, right, top, bottom = np.array([[area.left, area.right, area.top, area.bottom] for area in areas]).T
+    left, right, top, bottom = _edges(areas)
     x, y = (left + right) / 2, (top + bottom) / 2
     covers = (left[:, None] < x) & (x < right[:, None]) & (top[:, None] < y) & (y < bottom[:, None])
     np.fill_diagonal(covers, False)
@@ -99,15 +119,19 @@ def _laid_over(areas: list[Area]) -> np.ndarray:
 
 def _columns(areas: list[Area], direction: int) -> list[list[Area]]:
     """A column ends where the ids go back up the screen, to areas that all lie beside it."""
+    if len(areas) < 3:
+        return [areas]
+    left, right, _, _ = _edges(areas)
     for place in range(1, len(areas) - 1):
         if _middle(areas[place])[1] >= areas[place - 1].top:
             continue
+        gutter = max(left[place:].min() - right[:place].max(), left[:place].min() - right[place:].max())
+        if gutter < -_SLACK_PIXELS:
+            continue
         column, rest = areas[:place], areas[place:]
-        to_the_right = min(area.left for area in rest) - max(area.right for area in column)
-        to_the_left = min(area.left for area in column) - max(area.right for area in rest)
-        gutter, n_lines = max(to_the_right, to_the_left), len(_lines(column))
+        n_lines = len(_lines(column))
         is_wide = n_lines > 1 and gutter > (column[0].bottom - column[0].top)
-        is_long = n_lines > 2 and gutter >= -_SLACK_PIXELS and _reads_on(column, direction)
+        is_long = n_lines > 2 and _reads_on(column, direction)
         if is_wide or is_long:
             return [column, *_columns(rest, direction)]
     return [areas]
@@ -124,25 +148,23 @@ def _lines(areas: list[Area]) -> list[list[Area]]:
 
 
 def _along(line: list[Area], direction: int) -> list[Area]:
-    """A line's areas in the text's direction. Words in the other script, such as a name, run the other way."""
-    ordered: list[Area] = []
-    is_mixed = any(_script(area.label) == direction for area in line)
-    foreign = 0  # how many such words came last
-    for area in sorted(line, key=lambda area: _middle(area)[0] * direction):
-        if is_mixed and _script(area.label) == -direction:
-            ordered.insert(len(ordered) - foreign, area)
-            foreign += 1
-        else:
-            ordered.append(area)
-            foreign = 0
-    return ordered
+    """A line's areas in the text's direction. Words in the other script, such as a name, go by their ids."""
+    ordered = sorted(line, key=lambda area: _middle(area)[0] * direction)
+    if not any(_script(area.label) == direction for area in line):
+        return ordered
+    along: list[Area] = []
+    for _, group in groupby(ordered, key=lambda area: _script(area.label) == direction):
+        run = list(group)
+        is_foreign = any(_script(area.label) == -direction for area in run)
+        along += sorted(run, key=lambda area: area.id) if is_foreign else run
+    return along
 
 
 def _renumbered(areas: list[Area]) -> list[Area]:
-    """Ids from 1. Neighbours that share an id, as the halves of a hyphenated word do, still share one."""
+    """Ids from 1. The halves of a word that is broken over two lines may share an id, and then still do."""
     renumbered, number = [], 0
     for place, area in enumerate(areas):
-        if place == 0 or area.id != areas[place - 1].id:
+        if place == 0 or area.id != areas[place - 1].id or _on_one_line(areas[place - 1], area):
             number += 1
         renumbered.append(area._replace(id=number))
     return renumbered

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ...messages import InputError, listing, nearest, note, spell
 from ..source import Source
@@ -15,7 +16,10 @@ from .trials import Trial
 # What programs usually send when the text appears, and when it goes. The first that most trials have counts.
 _STARTS = ("SYNCTIME", "DISPLAY ON", "DISPLAY_ON", "DISPLAY_SENTENCE", "DISPLAY_SCREEN", "!V IAREA FILE")
 _ENDS = ("DISPLAY OFF", "DISPLAY_OFF", "ENDBUTTON", "ENDSENTENCE", "END_SENTENCE", "BLANK_SCREEN")
-_FIXATION_POINT = re.compile(r"(?i)\W*|\w*(fix|cross|drift|trigger|gaze)\w*")
+_FIXATION_POINT = re.compile(
+    r"(?i)\W*|(.*[\W_])?(fix|fixation|fixcross|cross|dot|drift|trigger|gaze|interestarea)([\W_\d].*)?"
+)
+_LONGEST_QUESTION = 30  # areas
 _RARE_SHARE = 0.05
 
 
@@ -33,9 +37,14 @@ class Page:
 def choose_marks(trials: list[Trial], start: str | None, end: str | None, label: str) -> Marks:
     """The messages that the user named, or else the usual ones."""
     trials = [trial for trial in trials if not trial.aborted] or trials
-    marks = Marks(
-        _message(trials, start, _STARTS, "START", label), _message(trials, end, _ENDS, "END", label), end is not None
-    )
+    if start is None:
+        start = _most_have(trials, _STARTS, _has_before_the_end) or "START"
+    else:
+        start = _checked(trials, str(start), "START", label)
+    if end is None:
+        marks = Marks(start, _most_have(trials, _ENDS, _has) or "END", end_was_named=False)
+    else:
+        marks = Marks(start, _checked(trials, str(end), "END", label), end_was_named=True)
     note(
         f"{label}: reading is taken to last from the message {marks.start} to {marks.end}, and fixations are cut at "
         f"those times. For others, use {spell('start_message')} and {spell('end_message')}."
@@ -43,25 +52,28 @@ def choose_marks(trials: list[Trial], start: str | None, end: str | None, label:
     return marks
 
 
-def _message(trials: list[Trial], named: str | None, usual: tuple[str, ...], trackers: str, label: str) -> str:
-    if named is None:
-        for name in usual:
-            if 2 * sum(_has_in_time(trial, name, trackers) for trial in trials) > len(trials):
-                return name
-        return trackers
-    name = str(named)
-    if name.upper() == trackers and (name == trackers or not any(trial.saying(name) for trial in trials)):
-        return trackers
-    if not any(trial.saying(name) for trial in trials):
-        texts = [message.text[:40] for trial in trials[:5] for message in trial.messages if message.text[:1].isalpha()]
-        raise InputError(f"No trial of {label} has the message {name}. {nearest(name, dict.fromkeys(texts))}")
-    return name
+def _most_have(trials: list[Trial], names: tuple[str, ...], has: Callable[[Trial, str], bool]) -> str | None:
+    return next((name for name in names if 2 * sum(has(trial, name) for trial in trials) > len(trials)), None)
 
 
-def _has_in_time(trial: Trial, name: str, trackers: str) -> bool:
+def _has(trial: Trial, name: str) -> bool:
+    return bool(trial.saying(name))
+
+
+def _has_before_the_end(trial: Trial, name: str) -> bool:
     """A message after the recording, as areas may be, cannot be the start of reading."""
-    latest = trial.recordings[-1].end if trial.recordings and trackers == "START" else math.inf
+    latest = trial.recordings[-1].end if trial.recordings else math.inf
     return any(message.time < latest for message in trial.saying(name))
+
+
+def _checked(trials: list[Trial], name: str, tracker_line: str, label: str) -> str:
+    """A message that the user named. `tracker_line` is START or END, which needs no message."""
+    if name != tracker_line and any(_has(trial, name) for trial in trials):
+        return name
+    if name.upper() == tracker_line:
+        return tracker_line
+    texts = [message.text[:40] for trial in trials[:5] for message in trial.messages if message.text[:1].isalpha()]
+    raise InputError(f"No trial of {label} has the message {name}. {nearest(name, dict.fromkeys(texts))}")
 
 
 def pages_of(source: Source, trials: list[Trial], marks: Marks, which: str | None) -> list[Page]:
@@ -74,16 +86,21 @@ def pages_of(source: Source, trials: list[Trial], marks: Marks, which: str | Non
     for trial in trials:
         if trial.aborted:
             continue
-        sets = unread_area_sets(trial) if source.words else area_sets(trial, files)
-        if _lost_an_area(trial, sets):
+        sets = _area_sets(source, trial, files)
+        if not source.words and _lost_an_area(trial, sets):
             incomplete.append(trial)
             continue
         screens = screens_of(trial, marks, sets)
         if not screens:
             unmarked.append(trial)
             continue
-        screens = screens if source.words else _from_the_text_on(screens)
-        kept = _pages_among(screens, which)
+        if source.words:
+            kept = screens[:1]
+        else:
+            screens = _from_the_text_on(screens)
+            kept = _pages_among(screens, which)
+            if which != "first" and not marks.end_was_named:
+                _refuse_unmarked_pages(trial, screens)
         if which != "first" and any(one.area_set or one.has_fixations() for one in screens if one not in kept):
             shortened.append(trial)
         if any(screen.interrupted for screen in kept):
@@ -91,15 +108,37 @@ def pages_of(source: Source, trials: list[Trial], marks: Marks, which: str | Non
         unexplained += [(trial, screen.unexplained) for screen in kept if screen.unexplained]
         for number, screen in enumerate(kept, 1):
             areas = _areas(screen) if number == 1 else _counted_from_one(_areas(screen))
-            pages.append(Page(trial, number, len(kept), screen, areas))
+            pages.append(Page(trial, number, len(kept), screen, [] if source.words else areas))
     needed = f"{marks.start} or {marks.end}" if marks.end_was_named else marks.start
     _note_left_out(unmarked, trials, f"lack the message {needed}")
     _note_left_out(incomplete, trials, "lack an area, since the tracker lost messages")
     _check_resumed(unexplained, interrupted, len(trials))
-    if shortened:
-        remedy = "" if source.words else f" To keep those that have areas, use {spell('screens', 'all')}."
-        note(f"Later screens, such as questions or pages, are left out of {_named(shortened)}.{remedy}")
+    _note_screens(source, shortened, {page.trial for page in pages if page.of > 1})
     return _with_fixations_and_areas(source, pages, trials)
+
+
+def _area_sets(source: Source, trial: Trial, files: AreaFiles) -> list[AreaSet]:
+    """A user who gives the words needs the file's own areas only to tell its screens apart."""
+    try:
+        return area_sets(trial, files)
+    except InputError:
+        if not source.words:
+            raise
+        return unread_area_sets(trial)
+
+
+def _note_screens(source: Source, shortened: list[Trial], with_pages: set[Trial]) -> None:
+    if with_pages:
+        note(
+            f"There are several pages in {_named(with_pages)}, and each is a text of its own. If the later ones are "
+            f"questions, use {spell('screens', 'first')}."
+        )
+    if shortened:
+        pages = "" if source.words else f" To keep those that have areas as pages, use {spell('screens', 'all')}."
+        note(
+            f"Later screens, such as questions, are left out of {_named(shortened)}.{pages} If the same text is read "
+            f"on, name the message that ends it, as in {spell('end_message', 'TRIAL_RESULT')}."
+        )
 
 
 def _areas(screen: Screen) -> list[Area]:
@@ -112,9 +151,10 @@ def _counted_from_one(areas: list[Area]) -> list[Area]:
 
 def _lost_an_area(trial: Trial, sets: list[AreaSet]) -> bool:
     """The tracker drops messages that come too fast, and says so."""
-    if not trial.saying("ERROR MESSAGES LOST"):
+    if not (sets and trial.saying("ERROR MESSAGES LOST")):
         return False
-    return any(0 < len(one.areas) <= one.ids[1] - min(one.ids[0], 1) for one in sets[:1])
+    ids = sets[0].id_range()
+    return len(sets[0].sent) < len(ids) or ids.start > 1
 
 
 def _from_the_text_on(screens: list[Screen]) -> list[Screen]:
@@ -129,21 +169,41 @@ def _from_the_text_on(screens: list[Screen]) -> list[Screen]:
 def _pages_among(screens: list[Screen], which: str | None) -> list[Screen]:
     """By default, a later screen is a page if its areas' ids run on from the page before, and it is no question."""
     pages = screens[:1]
-    for screen in screens[1:] if which != "first" else ():
+    if which == "first":
+        return pages
+    for screen in screens[1:]:
         if not (screen.spans and screen.area_set and screen.area_set.areas):
             continue
-        before = pages[-1].area_set
-        runs_on = before is not None and screen.area_set.ids[0] == before.ids[1] + 1
-        if which == "all" or (runs_on and not _is_question(screen)):
+        if which == "all" or _is_next_page(pages[-1], screen):
             pages.append(screen)
     return pages
 
 
+def _is_next_page(before: Screen, screen: Screen) -> bool:
+    if before.area_set is None or screen.area_set is None:
+        return False
+    return screen.area_set.id_range().start == before.area_set.id_range().stop and not _is_question(screen)
+
+
+def _refuse_unmarked_pages(trial: Trial, screens: list[Screen]) -> None:
+    """Where two pages' areas came together and nothing marks the turn, both pages' fixations would go to the first."""
+    for before, screen in pairwise(screens):
+        if not (screen.area_set and before.area_set) or screen.spans:
+            continue
+        if screen.area_set.line == before.area_set.line and _is_next_page(before, screen):
+            raise InputError(
+                f"{trial.file}, line {screen.area_set.line:,}: the areas of two pages are sent together, and no "
+                f"message says when the second appears. Name the one that begins each page with "
+                f"{spell('start_message')}, or the one that ends the first with {spell('end_message')}."
+            )
+
+
 def _is_question(screen: Screen) -> bool:
-    """Whether its first sentence ends in a question mark, or it has only a few answers."""
+    """Whether it was announced as one, is short and has a question mark, or has only two answers."""
     labels = [area.label for area in _areas(screen)]
-    mark = re.search(r"[.!?。！？؟।]", " ".join(labels))
-    return mark[0] in "?？؟" if mark else len(labels) <= 2
+    has_mark = any(re.search("[?？؟]", label) for label in labels)
+    only_answers = len(labels) <= 2 and not any("." in label for label in labels)
+    return screen.is_question or only_answers or (has_mark and len(labels) <= _LONGEST_QUESTION)
 
 
 def _check_resumed(unexplained: list[tuple[Trial, int]], interrupted: list[Trial], n_trials: int) -> None:

@@ -1,7 +1,7 @@
 """A trial's screens: when each was read, and which areas it had.
 
-A start message or a new set of areas begins a showing. A screen is one or more showings of the same text, as when the
-display changes at a boundary or the tracker is calibrated again.
+A screen is one or more showings of the same text, as when the display changes at a boundary or the tracker is
+calibrated again.
 """
 
 import math
@@ -9,14 +9,13 @@ import re
 from dataclasses import dataclass, field
 
 from ...messages import InputError, spell
-from .area_sets import AreaSet
-from .areas import SAME_MOMENT_MS
+from .area_sets import AreaSet, changed
 from .events import Message, Recording
+from .showings import WAITING_FIXATIONS, Showing, showings_of
 from .trials import Trial
 
-_SAME_TEXT_SHARE = 0.75
-_WAITING_FIXATIONS = 2
-_ABOUT_THE_TRACKER = re.compile(r"(?i)calib|valid|drift|record|resum|setup")
+_ABOUT_THE_TRACKER = re.compile(r"(?i)calib|valid|drift|record|resum|setup|prepare")
+_ABOUT_A_QUESTION = re.compile(r"(?i)\S*(question|probe|answer)")
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class Screen:
 
     Attributes
     ----------
+    is_question
+        Whether a message announced it as a question.
     spans
         The times of reading, each as its recording, its beginning and its end.
     unexplained
@@ -43,6 +44,7 @@ class Screen:
     """
 
     area_set: AreaSet | None
+    is_question: bool = False
     spans: list[tuple[Recording, float, float]] = field(default_factory=list)
     unexplained: int | None = None
     interrupted: bool = False
@@ -51,16 +53,9 @@ class Screen:
         return any(recording.during(eye, *times) for recording, *times in self.spans for eye in recording.fixations)
 
 
-@dataclass
-class _Showing:
-    line: int
-    time: float
-    area_set: AreaSet | None = None
-
-
 def screens_of(trial: Trial, marks: Marks, sets: list[AreaSet]) -> list[Screen]:
     """The screens in their order. There are none if the trial lacks a message that is needed."""
-    showings = _with_areas(trial, _onsets(trial, marks.start), sets)
+    showings = showings_of(trial, marks.start, sets)
     ends = _end_times(trial, marks)
     if not showings or (marks.end_was_named and not any(end > showings[0].time for end in ends)):
         return []
@@ -68,28 +63,18 @@ def screens_of(trial: Trial, marks: Marks, sets: list[AreaSet]) -> list[Screen]:
         ends += [message.time for message in trial.closings()]
     ends = sorted([*ends, trial.ends])
     screens: list[Screen] = []
-    previous_has_ended = True
+    has_ended = True
     for place, showing in enumerate(showings):
-        following = showings[place + 1].time if place + 1 < len(showings) else math.inf
+        following = showings[place + 1] if place + 1 < len(showings) else Showing(0, math.inf)
         end = next((time for time in ends if time > showing.time), showing.time)
-        if not (screens and _goes_on(trial, marks, screens[-1], showing, previous_has_ended)):
-            screens.append(Screen(showing.area_set))
-        elif showing.area_set:
-            screens[-1].area_set = showing.area_set  # after a boundary, the target has replaced its preview
+        if screens and _goes_on(trial, marks, screens[-1], showing, has_ended):
+            screens[-1].area_set = _areas_after(screens[-1], showing)
+        else:
+            is_question = place > 0 and _asks(trial, showings[place - 1].time, showing.time)
+            screens.append(Screen(showing.area_set, is_question))
         _add_spans(trial, marks, screens[-1], showing.time, end, following)
-        previous_has_ended = end <= following
+        has_ended = end <= following.time
     return screens
-
-
-def _onsets(trial: Trial, start: str) -> list[_Showing]:
-    if start == "START":
-        return [_Showing(trial.line, trial.begins)]
-    onsets: list[_Showing] = []
-    for message in sorted(trial.saying(start), key=lambda message: message.time):
-        time = max(message.time, trial.begins)
-        if not onsets or time > onsets[-1].time + SAME_MOMENT_MS:
-            onsets.append(_Showing(message.line, time))
-    return onsets
 
 
 def _end_times(trial: Trial, marks: Marks) -> list[float]:
@@ -98,63 +83,43 @@ def _end_times(trial: Trial, marks: Marks) -> list[float]:
     return [recording.end for recording in trial.recordings] if marks.end_was_named else []
 
 
-def _with_areas(trial: Trial, onsets: list[_Showing], sets: list[AreaSet]) -> list[_Showing]:
-    """The onsets with their areas, and a showing for each later set. Areas may be sent ahead, on time or afterwards."""
-    if not onsets:
-        return []
-    punctual = [_onset_at(onsets, area_set) for area_set in sets]
-    if _pair_up(onsets, sets, punctual):
-        return [_Showing(onset.line, onset.time, area_set) for onset, area_set in zip(onsets, sets, strict=True)]
-    showings = list(onsets)
-    for place, (area_set, onset) in enumerate(zip(sets, punctual, strict=True)):
-        before = [one for one in onsets if one.time <= area_set.time]
-        after = [one for one in onsets if one.time > area_set.time]
-        if place and area_set.line == sets[place - 1].line:
-            # It was sent together with another screen's areas, and nothing says when it was shown.
-            showings.append(_Showing(area_set.line, math.inf, area_set))
-        elif onset:
-            onset.area_set = area_set
-        elif before and not before[-1].area_set and (not after or _was_read(trial, before[-1], area_set)):
-            before[-1].area_set = area_set
-        elif after and (not before or after[0] not in punctual):
-            after[0].area_set = area_set
-        else:
-            showings.append(_Showing(area_set.line, area_set.time, area_set))
-    return sorted(showings, key=lambda showing: showing.time)
+def _asks(trial: Trial, begin: float, end: float) -> bool:
+    """Whether a message between two times announces a question."""
+    return any(begin < one.sent <= end and _ABOUT_A_QUESTION.match(one.text) for one in trial.messages)
 
 
-def _onset_at(onsets: list[_Showing], area_set: AreaSet) -> _Showing | None:
-    """The onset together with which a set was sent."""
-    return next((onset for onset in onsets if abs(area_set.time - onset.time) <= SAME_MOMENT_MS), None)
+def _areas_after(screen: Screen, showing: Showing) -> AreaSet | None:
+    """A screen's areas after a showing, or None if that shows another text. A target replaces its preview."""
+    if showing.area_set is None or not showing.area_set.areas:
+        return screen.area_set
+    return screen.area_set and changed(screen.area_set, showing.area_set)
 
 
-def _pair_up(onsets: list[_Showing], sets: list[AreaSet], punctual: list[_Showing | None]) -> bool:
-    """Whether each onset has one set: all were sent in one go, or each after its own onset."""
-    if len(sets) != len(onsets):
-        return False
-    if len({area_set.line for area_set in sets}) == 1:
-        return True
-    triples = zip(onsets, sets, punctual, strict=True)
-    return all(at is onset or (at is None and area_set.time > onset.time) for onset, area_set, at in triples)
-
-
-def _was_read(trial: Trial, onset: _Showing, area_set: AreaSet) -> bool:
-    """Whether a text was shown before these areas were sent, and not a fixation point."""
-    return trial.count_fixations(onset.time, area_set.time) > _WAITING_FIXATIONS
-
-
-def _goes_on(trial: Trial, marks: Marks, screen: Screen, showing: _Showing, has_ended: bool) -> bool:
+def _goes_on(trial: Trial, marks: Marks, screen: Screen, showing: Showing, has_ended: bool) -> bool:
     """Whether a showing is more of the screen before it."""
-    if showing.area_set and showing.area_set.areas:
-        return bool(screen.area_set) and _same_text(screen.area_set, showing.area_set, has_ended)
-    if has_ended or not screen.spans:
+    brings_words = bool(showing.area_set and showing.area_set.areas)
+    if not screen.spans or (brings_words and _areas_after(screen, showing) is None):
         return False
     if marks.end_was_named:
-        return True
-    recording = screen.spans[-1][0]
+        return not has_ended
+    recording, begin, _ = screen.spans[-1]
     if showing.time > recording.end:
-        return _calibration_between(trial, recording, showing.line) is not None
-    if showing.area_set or not trial.count_fixations(showing.time, min(recording.end, trial.ends)):
+        was_calibrated = _calibration_between(trial, recording, showing.line) is not None
+        return was_calibrated and not _asks(trial, begin, showing.time) and not _has_result(trial, showing)
+    if has_ended:
+        return False
+    if showing.area_set:  # a set without words clears the screen's areas, or is one that cannot be read
+        return brings_words
+    return _stays_after_second_start(trial, marks, recording, showing)
+
+
+def _has_result(trial: Trial, showing: Showing) -> bool:
+    return any(message.line < showing.line for message in trial.closings())
+
+
+def _stays_after_second_start(trial: Trial, marks: Marks, recording: Recording, showing: Showing) -> bool:
+    """A start message without areas, while the text is on, may mark a change in the text or another screen."""
+    if not trial.count_fixations(showing.time, min(recording.end, trial.ends)):
         return False
     if any(time > showing.time for time in _end_times(trial, marks)):
         return True
@@ -165,45 +130,36 @@ def _goes_on(trial: Trial, marks: Marks, screen: Screen, showing: _Showing, has_
     )
 
 
-def _same_text(earlier: AreaSet | None, later: AreaSet, has_ended: bool) -> bool:
-    if earlier is None or len(earlier.areas) != len(later.areas):
-        return False
-    same = [one.label == other.label for one, other in zip(earlier.areas, later.areas, strict=True)]
-    return all(same) or (not has_ended and earlier.ids == later.ids and sum(same) >= _SAME_TEXT_SHARE * len(same))
-
-
-def _add_spans(trial: Trial, marks: Marks, screen: Screen, begin: float, end: float, following: float) -> None:
+def _add_spans(trial: Trial, marks: Marks, screen: Screen, begin: float, end: float, following: Showing) -> None:
     """Add a showing's part of each recording, for as long as the recordings go on with it."""
     last: Recording | None = None
     for recording in trial.recordings:
-        first, final = max(begin, recording.start), min(end, following, recording.end)
+        first, final = max(begin, recording.start), min(end, following.time, recording.end)
         if first >= final:
             continue
-        # A fixation or two before the next showing are spent waiting for it.
-        only_waits = following < min(end, recording.end) and recording.count_begun(first, final) <= _WAITING_FIXATIONS
-        if last and (only_waits or not _resumes(trial, marks, screen, last, recording)):
-            return
+        n_fixations = recording.count_begun(first, final)
+        is_waiting = following.area_set is None or n_fixations <= WAITING_FIXATIONS
+        if last and following.time < min(end, recording.end) and is_waiting:
+            return  # the recording's first fixations were spent waiting for the next showing
+        if last and not marks.end_was_named:
+            calibration = _calibration_between(trial, last, recording.line)
+            if _begins_something_else(trial, last, calibration, recording):
+                screen.interrupted = n_fixations > 0
+                return
+            if calibration is None and n_fixations:
+                screen.unexplained = recording.line
         if screen.spans and screen.spans[-1][0] is recording and screen.spans[-1][2] == first:
             first = screen.spans.pop()[1]  # a fixation across a change of the display stays whole
         screen.spans.append((recording, first, final))
         last = recording
 
 
-def _resumes(trial: Trial, marks: Marks, screen: Screen, last: Recording, recording: Recording) -> bool:
-    """Whether a later recording goes on with a text that no message has ended. It might be a question's instead."""
-    if marks.end_was_named:
-        return True
-    calibration = _calibration_between(trial, last, recording.line)
-    since = calibration.line if calibration else last.end_line or recording.line
-    first_ends = [fixations[0].end for fixations in recording.fixations.values()]
-    until = min(first_ends, default=recording.start)
-    meanwhile = [message.text for message in trial.messages if message.line > since and message.sent < until]
-    if not all(map(_ABOUT_THE_TRACKER.search, meanwhile)):
-        screen.interrupted = bool(first_ends)
-        return False
-    if calibration is None and first_ends:
-        screen.unexplained = recording.line
-    return True
+def _begins_something_else(trial: Trial, last: Recording, calibration: Message | None, recording: Recording) -> bool:
+    """Whether the experiment sent a message of its own between two recordings, or at the start of the second."""
+    until = min((fixations[0].end for fixations in recording.fixations.values()), default=recording.start)
+    since = calibration.sent if calibration else last.end
+    meanwhile = [message.text for message in trial.messages if since < message.sent < until]
+    return _asks(trial, last.start, until) or not all(map(_ABOUT_THE_TRACKER.search, meanwhile))
 
 
 def _calibration_between(trial: Trial, recording: Recording, line: int) -> Message | None:

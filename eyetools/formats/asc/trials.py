@@ -2,29 +2,21 @@
 
 import math
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from bisect import bisect_right
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
 
 from ...messages import InputError, note
-from .areas import defines_areas, names_file
-from .between import Gap, lines_sent_ahead
-from .events import Log, Message, Recording, as_number
+from .areas import defines_areas, is_shape, names_file
+from .between import AREAS, Gap, lines_sent_ahead
+from .events import Fixation, Log, Message, Recording, as_number, on_lines
+from .openings import aborts, closes, find_openings
 from .variables import Variable, split_variables
 
-# The first of these that a file has opens its trials.
-_OPENINGS = (re.compile(r"TRIALID[\s:=_]*(.*)"), re.compile(r"start_trial\b\s*(.*)"))
-_RESULTS = ("TRIAL_RESULT", "stop_trial", "end_trial")
-# The verdicts in SR Research's templates. Other results than -1 may be the numbers of buttons.
-_ABORTED = re.compile(
-    r"TRIAL[ _](ABORTED|REPEATED|ERROR)|TRIAL_RESULT -1|trial_skipped_by_user|terminated_by_user|tracker_disconnected"
-)
+_VERDICT_MS = 500  # so soon after its result comes a trial's own verdict
 _VALIDATION = re.compile(r"!CAL VALIDATION .*\b(?P<eye>[LR])(?:EFT|IGHT)\s.*ERROR\s+(?P<error>[\d.,]+) avg")
 _DRIFT = re.compile(r"DRIFTCORRECT .*\b(?P<eye>[LR])(?:EFT|IGHT)\s.*OFFSET\s+(?P<error>[\d.,]+) deg")
-
-Numbered = TypeVar("Numbered", Message, Variable, Recording)
 
 
 @dataclass(eq=False)
@@ -35,8 +27,12 @@ class Trial:
     ----------
     number, label
         Its place in the file from 1, and the text of its TRIALID.
-    line, begins, ends
-        Its first line, and its first and last moment.
+    line, last_line
+        The lines that are surely its own. Variables and areas may also come ahead of them or after them.
+    named, closed
+        The times of those two lines.
+    begins, ends
+        The first and the last moment at which a text may have been read in it.
     recordings
         Those that ran during it. One recording may run through many trials.
     messages, area_messages, checks
@@ -52,7 +48,10 @@ class Trial:
     number: int
     label: str
     line: int
-    begins: float
+    named: float
+    last_line: int = 0
+    closed: float = 0
+    begins: float = 0
     ends: float = math.inf
     recordings: list[Recording] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
@@ -71,22 +70,28 @@ class Trial:
 
     def closings(self) -> list[Message]:
         """The messages that say that it is over."""
-        return [message for message in self.messages if _closes(message)]
+        return [message for message in self.messages if closes(message)]
 
     def count_fixations(self, begin: float, end: float) -> int:
         """How many began between two times."""
         return sum(recording.count_begun(begin, end) for recording in self.recordings)
 
+    def fixations(self, begin: float, end: float) -> list[Fixation]:
+        """Those of either eye between two times."""
+        eyes = [(recording, eye) for recording in self.recordings for eye in recording.fixations]
+        return [fixation for recording, eye in eyes for fixation in recording.during(eye, begin, end)]
+
     @property
     def aborted(self) -> bool:
-        """The first verdict counts, since a later one may be that of a trial that never began."""
-        has_result = False
-        for message in self.messages:
-            if message.text == "TRIAL OK":
+        """A verdict long after the result is that of another trial, which never began."""
+        closings = self.closings()
+        if not closings:
+            return bool(self.saying("EXPERIMENT ABORTED"))
+        for message in closings:
+            if message.text == "TRIAL OK" or message.sent > closings[0].sent + _VERDICT_MS:
                 return False
-            if _ABORTED.fullmatch(message.text) or (message.text == "EXPERIMENT ABORTED" and not has_result):
+            if aborts(message):
                 return True
-            has_result = has_result or _closes(message)
         return False
 
 
@@ -95,87 +100,60 @@ def trials_of(log: Log, reader: str, between_trials: str | None) -> list[Trial]:
     variables, others = split_variables(log)
     areas = [message for message in others if defines_areas(message)]
     messages = [message for message in others if not defines_areas(message)]
-    trials = _opened_trials(log, reader, messages)
+    openings = enumerate(find_openings(log, messages), 1)
+    trials = [
+        Trial(log.path, reader, number, one.label, one.line, one.time, begins=one.time) for number, one in openings
+    ]
     if not trials:
         raise InputError(
             f"{log.path} holds no EyeLink recording. Convert the .edf again with edf2asc, with its events."
         )
     limits = [*(trial.line for trial in trials[1:]), math.inf]
     for trial, limit in zip(trials, limits, strict=True):
-        trial.messages = _on_lines(messages, trial.line, limit)
-        trial.checks = _on_lines(log.checks, trial.line, limit)
-        trial.recordings = _on_lines(log.recordings, trial.line, limit)
-    closing_lines = [_closing_line(trial, limit) for trial, limit in zip(trials, limits, strict=True)]
+        trial.messages = on_lines(messages, trial.line, limit)
+        trial.checks = on_lines(log.checks, trial.line, limit)
+        trial.recordings = on_lines(log.recordings, trial.line, limit)
+        _drop_failed_attempts(trial)
+        trial.last_line, trial.closed = _closing(trial, limit)
     _add_running_recordings(trials, log)
     _add_errors(trials, log.checks)
-    _deal(trials, closing_lines, variables, areas, between_trials)
-    for trial in trials:  # loading a file of areas may be the only sign that the text has appeared
-        trial.messages += filter(names_file, trial.area_messages)
-    return _without_cut_trial(trials, log)
-
-
-def _on_lines(items: Sequence[Numbered], first: float, limit: float) -> list[Numbered]:
-    """The items from the line `first` on, and before the line `limit`."""
-    start, stop = (bisect_left(items, line, key=lambda item: item.line) for line in (first, limit))
-    return list(items[start:stop])
-
-
-def _closes(message: Message) -> bool:
-    return message.text.startswith(_RESULTS) or message.text == "TRIAL OK" or bool(_ABORTED.fullmatch(message.text))
-
-
-def _recording_at(log: Log, line: int) -> Recording | None:
-    """The recording that was running when a line was written."""
-    place = bisect_right(log.recordings, line, key=lambda recording: recording.line)
-    if place == 0:
-        return None
-    recording = log.recordings[place - 1]
-    return recording if recording.end_line is None or recording.end_line > line else None
-
-
-def _opened_trials(log: Log, reader: str, messages: list[Message]) -> list[Trial]:
-    """A trial for each TRIALID, or else each start_trial, or else each recording."""
-    for pattern in _OPENINGS:
-        openings = [message for message in messages if pattern.match(message.text)]
-        if not openings:
-            continue
-        trials = []
-        for place, opening in enumerate(openings):
-            label = pattern.sub(r"\1", opening.text.partition("\n")[0], count=1)
-            line = _first_line(log, messages, openings, place)
-            trials.append(Trial(log.path, reader, place + 1, label, line, opening.time))
+    is_whole = _ends_as_the_others(trials)
+    gaps = _gaps(trials, variables, areas, is_whole)
+    ahead = lines_sent_ahead(log.path, gaps, between_trials)
+    _add_variables(trials, variables, ahead)
+    _add_areas(trials, areas, ahead)
+    if is_whole:
         return trials
-    return [Trial(log.path, reader, n, "", one.line, one.start) for n, one in enumerate(log.recordings, 1)]
+    if len(trials) == 1:
+        raise InputError(f"{log.path} is cut off in its first trial. Copy or convert it again, or remove it.")
+    note(f"{log.path} is cut off in trial {len(trials)}, which is left out. The {len(trials) - 1} before it are whole.")
+    return trials[:-1]
 
 
-def _first_line(log: Log, messages: list[Message], openings: list[Message], place: int) -> int:
-    """Some programs start a trial's recording first and name the trial then. It begins with that recording."""
-    opening = openings[place]
-    recording = _recording_at(log, opening.line)
-    if recording is None or opening.time > (recording.start + recording.end) / 2:
-        return opening.line
-    if len(_on_lines(openings, recording.line, recording.end_line or math.inf)) > 1:
-        return opening.line
-    if place > 0:
-        previous = openings[place - 1].line
-        had_its_own = _recording_at(log, previous) or _on_lines(log.recordings, previous, recording.line)
-        if not had_its_own or any(map(_closes, _on_lines(messages, recording.line, opening.line))):
-            return opening.line
-    return recording.line
+def _drop_failed_attempts(trial: Trial) -> None:
+    """A trial may be aborted and recorded again under one TRIALID. Then it is its last attempt."""
+    closings = trial.closings()
+    for closing in reversed(closings[:-1]):
+        later = on_lines(trial.recordings, closing.line, closings[-1].line)
+        if aborts(closing) and later:
+            note(f"{trial.file}: trial {trial.number} was aborted and begun again. Only its last attempt is kept.")
+            trial.recordings = on_lines(trial.recordings, closing.line, math.inf)
+            trial.messages = on_lines(trial.messages, closing.line + 1, math.inf)
+            return
 
 
-def _closing_line(trial: Trial, limit: float) -> int:
-    """The last line that is surely a trial's: its result's, or else its last recording's END, or else its first."""
+def _closing(trial: Trial, limit: float) -> tuple[int, float]:
+    """The line and time of a trial's result, or else of its last recording's END, or else of its opening."""
     if closings := trial.closings():
-        return closings[0].line
-    ends = [one.end_line for one in trial.recordings if one.end_line and one.end_line < limit]
-    return max(ends, default=trial.line)
+        return closings[0].line, closings[0].sent
+    ends = [(one.end_line, one.end) for one in trial.recordings if one.end_line and one.end_line < limit]
+    return max(ends, default=(trial.line, trial.begins))
 
 
 def _add_running_recordings(trials: list[Trial], log: Log) -> None:
     """Where one recording runs on from trial to trial, each trial ends when the next begins."""
     for place, trial in enumerate(trials):
-        running = _recording_at(log, trial.line)
+        running = log.recording_at(trial.line)
         if running and running not in trial.recordings:
             if place > 0:
                 trials[place - 1].ends = trial.begins
@@ -191,7 +169,7 @@ def _add_errors(trials: list[Trial], checks: list[Message]) -> None:
     checked = 0
     for trial in trials:
         line = max(trial.line, trial.recordings[0].line if trial.recordings else 0)
-        for check in _on_lines(checks, checked, line):
+        for check in on_lines(checks, checked, line):
             if found := _VALIDATION.match(check.text):
                 calibration = calibration | {found["eye"]: as_number(found["error"])}
             elif found := _DRIFT.match(check.text):
@@ -201,50 +179,65 @@ def _add_errors(trials: list[Trial], checks: list[Message]) -> None:
         trial.calibration_errors, checked = calibration, line
 
 
-def _deal(
-    trials: list[Trial], closing_lines: list[int], variables: list[Variable], areas: list[Message], side: str | None
-) -> None:
-    """Give each trial its variables and its areas, also those that were sent ahead of it or after it."""
-    starts = [trial.line for trial in trials]
-    bounds = zip([0, *closing_lines], [*starts, math.inf], strict=True)
-    gaps = [Gap(_on_lines(variables, first, limit), _on_lines(areas, first, limit)) for first, limit in bounds]
-    outside = {variable.line for gap in gaps for variable in gap.variables}
-    inside = {variable.name for variable in variables if variable.line not in outside}
-    ahead = lines_sent_ahead(trials[0].file, gaps, inside, side)
-
-    def owner(line: int) -> Trial:
-        return trials[max(bisect_right(starts, line) - 1 + (line in ahead), 0)]
-
-    for variable in variables:
-        if variable.line in ahead and variable.line > starts[-1]:
-            continue
-        trial = owner(variable.line)
-        # A recording after the trial's result, such as a question's, does not change what the trial has said.
-        later = _on_lines(trial.recordings, closing_lines[trial.number - 1] + 1, variable.line)
-        if not (later and trial.closings() and variable.name in trial.variables):
-            trial.variables.setdefault(variable.name, []).append(variable.value)
-    # A variable that is sent only before the first trial, such as the list, is the whole session's.
-    sent_later = {variable.name for variable in _on_lines(variables, starts[0], math.inf)}
-    for variable in gaps[0].variables:
-        for trial in trials if variable.name not in sent_later else ():
-            trial.variables[variable.name] = [variable.value]
-    # Areas before the first trial are those of the instructions, unless the other trials' come ahead too.
-    for message in _on_lines(areas, starts[0], math.inf):
-        owner(message.line).area_messages.append(message)
-    if not trials[0].area_messages or any(message.line in ahead for message in areas):
-        trials[0].area_messages[:0] = gaps[0].areas
-
-
-def _without_cut_trial(trials: list[Trial], log: Log) -> list[Trial]:
-    """The last trial is whole if it ends as the others do: with a result, or else with its recording's END."""
+def _ends_as_the_others(trials: list[Trial]) -> bool:
+    """Whether the last trial is whole: with a result if trials have one, or else with its recording's END."""
     last = trials[-1]
     if any(trial.closings() for trial in trials if not trial.aborted):
-        whole = bool(last.closings())
-    else:
-        whole = last.aborted or bool(last.recordings and last.recordings[-1].end_line)
-    if whole:
-        return trials
-    if len(trials) == 1:
-        raise InputError(f"{log.path} is cut off in its first trial. Copy or convert it again, or remove it.")
-    note(f"{log.path} is cut off in trial {len(trials)}, which is left out. The {len(trials) - 1} before it are whole.")
-    return trials[:-1]
+        return bool(last.closings())
+    return last.aborted or bool(last.recordings and last.recordings[-1].end_line)
+
+
+def _gaps(trials: list[Trial], variables: list[Variable], areas: list[Message], is_whole: bool) -> list[Gap]:
+    """What was sent before the first trial, and after each."""
+    as_variables = [Variable(one.line, one.sent, AREAS, "") for one in areas if is_shape(one)]
+    sent = sorted([*variables, *as_variables], key=lambda one: one.line)
+    gaps = [Gap(on_lines(sent, 0, trials[0].line), -math.inf, trials[0].named, was_completed=False)]
+    for trial, following in pairwise(trials):
+        between = on_lines(sent, trial.last_line, following.line)
+        gaps.append(Gap(between, trial.closed, following.named, not trial.aborted))
+    last = trials[-1]
+    return [*gaps, Gap(on_lines(sent, last.last_line, math.inf), last.closed, math.inf, is_whole and not last.aborted)]
+
+
+def _owner(trials: list[Trial], line: int, is_ahead: bool) -> Trial | None:
+    """The trial in which a line lies, or the next one. What comes before the first trial is that trial's."""
+    n_begun = bisect_right(trials, line, key=lambda trial: trial.line)
+    if is_ahead or n_begun == 0:
+        return trials[n_begun] if n_begun < len(trials) else None
+    return trials[n_begun - 1]
+
+
+def _add_variables(trials: list[Trial], variables: list[Variable], ahead: set[int]) -> None:
+    sent_later = {variable.name for variable in on_lines(variables, trials[0].line, math.inf)}
+    for variable in variables:
+        if variable.name not in sent_later:  # such as the list, which holds for the whole session
+            for trial in trials:
+                trial.variables[variable.name] = [variable.value]
+            continue
+        owner = _owner(trials, variable.line, variable.line in ahead)
+        if owner is None:
+            continue
+        # A recording after the trial's result, such as a question's, does not change what the trial has said.
+        recorded_since = on_lines(owner.recordings, owner.last_line + 1, variable.line)
+        if not (recorded_since and owner.closings() and variable.name in owner.variables):
+            owner.variables.setdefault(variable.name, []).append(variable.value)
+
+
+def _add_areas(trials: list[Trial], areas: list[Message], ahead: set[int]) -> None:
+    any_ahead = False
+    for message in on_lines(areas, trials[0].line, math.inf):
+        current = _owner(trials, message.line, is_ahead=False)
+        # Boxes of letters and words' boundaries are worked out before the text is shown.
+        is_ahead = message.line in ahead or (not is_shape(message) and _follows_its_end(current, message))
+        any_ahead = any_ahead or is_ahead
+        if owner := _owner(trials, message.line, is_ahead):
+            owner.area_messages.append(message)
+    # Areas before the first trial are those of the instructions, unless the other trials' come ahead too.
+    if any_ahead or not trials[0].area_messages:
+        trials[0].area_messages[:0] = on_lines(areas, 0, trials[0].line)
+    for trial in trials:  # loading a file of areas may be the only sign that the text has appeared
+        trial.messages += filter(names_file, trial.area_messages)
+
+
+def _follows_its_end(trial: Trial | None, message: Message) -> bool:
+    return trial is not None and message.line > trial.last_line > trial.line

@@ -16,6 +16,7 @@ class Variable(NamedTuple):
     """One value that the experiment sent."""
 
     line: int
+    time: float
     name: str
     value: str
 
@@ -29,13 +30,13 @@ def split_variables(log: Log) -> tuple[list[Variable], list[Message]]:
         if found := _NAMED.match(message.text):
             value = found["value"].replace("\n", " ").strip()
             if found["form"].endswith("TRIAL_VAR"):
-                variables.append(Variable(message.line, found["name"], _with_spaces(value)))
+                variables.append(Variable(message.line, message.sent, found["name"], _with_spaces(value)))
             elif not _is_opensesames_own(found["name"], value):
-                variables.append(Variable(message.line, found["name"], value))
+                variables.append(Variable(message.line, message.sent, found["name"], value))
         elif found := _LABELS.match(message.text):
             labels = found[1].split()
         elif found := _DATA.match(message.text):
-            variables += _labelled(log.path, message.line, labels, found[1].strip())
+            variables += _labelled(log.path, message, labels, found[1].strip())
         else:
             others.append(message)
     if variables and variables[-1].line == log.last_line:
@@ -56,14 +57,15 @@ def _is_opensesames_own(name: str, value: str) -> bool:
     return value.startswith("<") or name.startswith(("time_", "count_"))
 
 
-def _labelled(path: Path, line: int, labels: list[str], data: str) -> list[Variable]:
+def _labelled(path: Path, message: Message, labels: list[str], data: str) -> list[Variable]:
     values = [data] if len(labels) == 1 else data.split()
     if len(values) != len(labels) and data.count("\t") + 1 == len(labels):
         values = data.split("\t")
     names = labels or [f"variable_{number}" for number in range(1, len(values) + 1)]
     if len(values) != len(names):
         raise InputError(
-            f"{path}, line {line:,}: TRIAL_VAR_DATA has {len(values)} values for the {len(names)} labels "
+            f"{path}, line {message.line:,}: TRIAL_VAR_DATA has {len(values)} values for the {len(names)} labels "
             f"{' '.join(names)}. In that line, write ^ for a space within a value, and . for an empty value."
         )
-    return [Variable(line, name, _with_spaces(value.strip())) for name, value in zip(names, values, strict=True)]
+    pairs = zip(names, values, strict=True)
+    return [Variable(message.line, message.sent, name, _with_spaces(value.strip())) for name, value in pairs]
