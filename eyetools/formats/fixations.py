@@ -8,7 +8,8 @@ import pandas as pd
 from ..corpus import WordLookup, trial_keys
 from ..io import MISSING_MARKS, as_text, first_row, fold, whole_numbers
 from ..messages import InputError, listing, nearest, note, spell, tell
-from ..names import POSITION_NAMES, named_as
+from ..names import named_as
+from .positions import WORD_POSITION_NAMES
 from .table import ID_COLUMNS, Table, use_column
 
 _EYES = {"l": "left", "left": "left", "r": "right", "right": "right"}
@@ -29,20 +30,25 @@ def name_trial(fixations: pd.DataFrame, row: int) -> str:
 def without_placeholders(table: Table) -> Table:
     """Leave out the rows that only say that a trial took place: those without a duration, a word and a position.
 
-    In a trial that has fixations, such a row is one of them, off the text and untimed, unless it has no index either.
+    In a trial that has fixations, such a row is one of them, off the text and untimed, unless it has no index either
+    or lasts 0 ms. Some programs fill the row with zeros.
     """
     if table.stored or not table.has("duration"):
         return table
-    empty = _is_missing(table.column("duration"))
+    instant = _is_zero(table.column("duration"))
+    empty = instant | _is_missing(table.column("duration"))
     if not empty.any():
         return table
+    zeros = instant
     places = [name for ours in ("word_index", "word", "x", "y", "landing") for name in table.parts(ours)]
-    for name in [*places, *named_as(table.frame, POSITION_NAMES)]:
-        empty = empty & _is_missing(table.frame[name])
+    for name in [*places, *named_as(table.frame, WORD_POSITION_NAMES)]:
+        missing = _is_missing(table.frame[name])
+        empty = empty & missing
+        zeros = zeros & (missing | _is_zero(table.frame[name]))
     keys = [name for ours in (*ID_COLUMNS, "text") for name in table.parts(ours)]
     keys += [name for name in table.frame if fold(name) in ("condition", "cond") or _OCCASIONS.fullmatch(fold(name))]
     trials = table.groups(dict.fromkeys(keys)) if keys else np.zeros(len(empty))
-    placeholders = empty.groupby(trials).transform("all")
+    placeholders = (empty | zeros).groupby(trials).transform("all") | (empty & instant)
     if table.has("fixation_index"):
         placeholders |= empty & _is_missing(table.column("fixation_index"))
     if placeholders.all():
@@ -60,6 +66,12 @@ def _is_missing(values: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(values):
         return values.isna()
     return as_text(values).fillna("").str.strip().isin(MISSING_MARKS)
+
+
+def _is_zero(values: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(values):
+        return values.isin([0])
+    return as_text(values).fillna("").str.strip().str.fullmatch(r"0+([.,]0*)?")
 
 
 def shape_values(table: Table) -> Table:

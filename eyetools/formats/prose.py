@@ -1,35 +1,23 @@
 """Whether a text file is prose, so that nothing else is scored as if its lines were sentences.
 
-A file is prose if nearly all its lines are made of words, and if they do not fall into columns. The test knows no
-language: it goes by the shape of a line, in which every letter is `a` or `A`, and every digit `0`.
+Prose has no cells, no row of names and no numbered lines, and nearly all its lines are made of words.
 """
 
 import re
-import unicodedata
-from itertools import pairwise
 
 from ..io import markup_of
 from ..messages import InputError, spell
 from .table import use_column
 
-_SAMPLE_LINES = 2_000
-_OTHER_LINES_SHARE = 0.2
-_MANY_LINES = 10
-_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "HALFWIDTH", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
-_FULL_STOPS = "。！？…।॥؟۔։።"
-
-# Patterns for shapes. Signs that labs mark regions with may stand wherever punctuation does.
-_MARKERS = r"|^/*#@~_"
-_OPENING = rf"[-\"'`(\[{{.{_MARKERS}]*+"
-_CLOSING = rf"[-\"')\]}}.,;:?!{_MARKERS}\\]*+"
-_JOINT = rf"(?:[-'`\".:&{_MARKERS}]++|[,;?!][-\"'{_MARKERS}]++)"
-_WORD = re.compile(rf"{_OPENING}[aA]++(?:{_JOINT}[aA]++)*+(?:\(a{{1,3}}\))?{_CLOSING}")
-_FIGURE = re.compile(rf"{_OPENING}[$+]?[aA0]++(?:(?:{_JOINT}|,(?=0))[aA0]++)*+[%+$]?{_CLOSING}|aaaaa?://\S+")
-_PUNCTUATION = re.compile(rf"[-\"'`()\[\].,;:?!&%$+{_MARKERS}\\]+")
-_SENTENCE_END = re.compile(rf"[.?!][-\"')\]}}{_MARKERS} ]*$")
-# Made of words, and yet no prose: a comment, a setting, or cells. In prose a space follows a comma.
-_COMMENT_OR_SETTING = re.compile(r"#+ |// |(- )?a[aA0_.-]*:( |$)|\S+: +\S*[^\s.?!\"']$|\[\S+\]$")
-_CELLS = re.compile(r"[aA\".?!][,;]+\"?0|[0\"][,;]+\"?[aAc]|[aAc.?!][,;]\"[aAc]|[.?!][,;][Ac]|\",$")
+_SAMPLE_LINES = 1_000  # from each end of the file
+_CJK = "[\u3040-\u9fff]"  # Chinese and Japanese, which are written without spaces
+_SENTENCE_END = re.compile(r"[.?!…。？！।؟۔։።][^\w,;>}]*$")
+_CELL_BORDER = re.compile(r'[,;]"?\w|" "')  # in prose, a space follows a comma
+_COMMA_IN_PROSE = re.compile(rf"\d,\d|{_CJK}[,;]{_CJK}")
+_NUMBER_LABEL = re.compile(r"\W*[A-Za-z_]*\d[A-Za-z_\d]*\W+\w")  # 1.  (2)  3a  item4
+_OTHER_LABEL = re.compile(r"\(?[a-z][.)] |[a-z] [A-Z]|[#?%] ")  # b.  and the signs of comments and questions
+_NOT_IN_WORDS = re.compile(r"[\d=<>{}]|\w\(|\w\.\w")  # 12  x=y  <p>  print(x)  owl.png
+_SETTING_OR_LOG = re.compile(r"^\w\w+: +\S*\w$|^\W?(DEBUG|INFO|WARNING|ERROR)\b|\d:\d\d:\d\d")
 
 
 def refuse_other_than_prose(content: str, label: str, marker: str | None = None) -> None:
@@ -37,115 +25,62 @@ def refuse_other_than_prose(content: str, label: str, marker: str | None = None)
     override = f"use {spell('format', 'text')} if each line is a text"
     if markup := markup_of(content[:5000]):
         raise InputError(f"{label} looks like {markup}, not like prose. Give a text file or a table, or {override}.")
-    lines = _sample(content, marker)
-    shapes = {number: _shape(line) for number, line in lines.items()}
-    if _in_columns(list(shapes.values())) or _are_numbered(list(lines.values())):
+    sample = _sample(content, marker)
+    lines = list(sample.values())
+    if _have_cells(lines) or _have_header(lines) or _are_numbered(lines):
         raise InputError(
-            f"{label} looks like a table, but has no column word or text. Name that column in a first row, or with "
-            f"{use_column('word')} or {use_column('text')}; or {override}."
+            f"{label} looks like a table or a numbered list, but has no column word or text. Leave only the texts; or "
+            f"save it as .csv, and name that column in a first row or with {use_column('word')} or "
+            f"{use_column('text')}; or {override}."
         )
-    if len(lines) > 1 and _is_column_name(*list(lines.values())[:2]):
-        raise InputError(
-            f"{label} begins with a column's name, and not with a text. Delete that line, or save it as .csv; or "
-            f"{override}."
-        )
-    others = [number for number, shape in shapes.items() if not _is_prose(shape)]
-    # A list of words may have a number among them.
-    numbers = [number for number in others if _FIGURE.fullmatch(shapes[number]) and len(shapes[number]) < 12]
-    if len(others) - len(numbers) > _OTHER_LINES_SHARE * len(lines) or 2 * len(others) >= len(lines) > 0:
-        first = min(set(others) - set(numbers) or others)
+    others = [number for number, line in sample.items() if not _is_made_of_words(line)]
+    if len(others) > len(lines) / 5:
         raise InputError(
             f"{label} does not look like prose: {len(others) / len(lines):.0%} of its lines are not made of words, "
-            f"such as line {first}. Give a text file with a sentence or passage on each line, or a table with a "
+            f"such as line {others[0]}. Give a text file with a sentence or passage on each line, or a table with a "
             f"column word or text; or {override}."
         )
 
 
 def _sample(content: str, marker: str | None) -> dict[int, str]:
-    """Lines by their numbers, without the regions' marker. Of a long file, the start and the end."""
+    """Lines by their numbers, without the regions' marker."""
     lines = [(number, line) for number, line in enumerate(content.split("\n"), 1) if line.strip()]
-    sample = dict(lines[: _SAMPLE_LINES // 2] + lines[-_SAMPLE_LINES // 2 :])
     blanks = str.maketrans(dict.fromkeys(marker if isinstance(marker, str) else "", " "))
-    return {number: line.translate(blanks).strip() for number, line in sample.items()}
+    return {number: line.translate(blanks).strip() for number, line in lines[:_SAMPLE_LINES] + lines[-_SAMPLE_LINES:]}
 
 
-def _shape(line: str) -> str:
-    """A line with each character replaced by its kind. `c` is a letter of a script that has no spaces.
-
-    >>> _shape("«Zoë» saw 12 猫。")
-    '-Aaa- aaa 00 c.'
-    """
-    return line.translate({ord(character): _kind(character) for character in set(line)}).strip()
+def _have_cells(lines: list[str]) -> bool:
+    """Whether any line has a tab within it, or most are parted as in a CSV file."""
+    parted = [line for line in lines if _CELL_BORDER.search(_COMMA_IN_PROSE.sub(" ", line))]
+    return any("\t" in line for line in lines) or len(parted) > max(1, len(lines) / 2)
 
 
-def _kind(character: str) -> str:
-    category = unicodedata.category(character)
-    if character.isspace():
-        return "\t" if character == "\t" else " "
-    if category == "Cf":  # such as a soft hyphen, or a mark of direction
-        return ""
-    if category[0] in "LM" and unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS):
-        return "c"
-    if category[0] in "LM":
-        return "A" if character.isupper() else "a"
-    if category[0] == "N":
-        return "0"
-    if character in _FULL_STOPS:
-        return "."
-    return character if character.isascii() else "-"
-
-
-def _is_prose(shape: str) -> bool:
-    """Whether a line is words, with no more numbers and signs among them than sentences have."""
-    shape = re.sub("<A+>$", "", shape)  # some corpora end each text with <EOS>
-    if _CELLS.search(shape) or _COMMENT_OR_SETTING.match(shape):
+def _have_header(lines: list[str]) -> bool:
+    """Whether the first line is only names, such as `sentence` or `cond, stimulus`, and most others are longer."""
+    if not lines or _SENTENCE_END.search(lines[0]):
         return False
-    tokens = [token for token in re.sub("c+", " a ", shape).split() if not _PUNCTUATION.fullmatch(token)]
-    words = sum(bool(_WORD.fullmatch(token)) for token in tokens)
-    foreign = [not (_WORD.fullmatch(token) or _FIGURE.fullmatch(token)) for token in tokens]
-    if not words or foreign[0] or foreign[-1]:
+    if any(len(cell.split()) > 1 for cell in re.split("[,;|]", lines[0])):
         return False
-    if _SENTENCE_END.search(shape):
-        return words > sum(foreign)
-    return "\t" not in shape and 2 * words > len(tokens) and words > 3 * sum(foreign)
-
-
-def _in_columns(shapes: list[str]) -> bool:
-    """Whether tabs part most lines, or another sign parts them all, into cells that prose would not have."""
-    if 2 * sum("\t" in shape for shape in shapes) > len(shapes):
-        return True
-    if len(shapes) > 1 and all(re.search("[aA.?!][,;][aA]", shape) for shape in shapes):
-        return True
-    for separator in (",", ";", "|", None):
-        rows = [[cell.strip() for cell in shape.split(separator)] for shape in shapes]
-        if len(rows) < 3 or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
-            continue
-        names, body = rows[0], rows[1:]
-        sentences = sum(bool(_SENTENCE_END.search(shape)) for shape in shapes[1:])
-        figures = [all(re.fullmatch(r"-?0+(\.0+)?", cell) for cell in column) for column in zip(*body, strict=True)]
-        named = all(re.fullmatch(r"[aAc][aAc0_.]*(?<!\.)", name) for name in names)
-        if separator is None:
-            # Sentences of one pattern, such as `Tom has 3 cats`, have a number in the same place too.
-            found = any(figures) and (named or figures[-1]) and not sentences
-        else:
-            found = any(figures) or (named and sentences == len(body))
-        if found:
-            return True
-    return False
+    longer = [line for line in lines[1:] if _SENTENCE_END.search(line) or len(line.split()) > len(lines[0].split())]
+    return len(longer) > len(lines[1:]) / 2
 
 
 def _are_numbered(lines: list[str]) -> bool:
-    """Whether each line begins with a label, such as `1.`, `2a`, `S03` or a time, which is no word of its text."""
-    labels = [re.match(r"\W*[A-Za-z_]*(\d{1,18})\S*?[\s.,;:|)、]+[^\s\d]", line) for line in lines]
-    if len(labels) > 2 and not labels[0]:  # a title, or a row of names
-        labels = labels[1:]
-    numbers = [int(label[1]) for label in labels if label]
-    if len(numbers) < len(labels):
+    """Whether over a tenth of the lines begin with a label. Titles and questions may stand between them."""
+    labelled = [line for line in lines if _NUMBER_LABEL.match(line) or _OTHER_LABEL.match(line)]
+    # A few sentences may begin with a quantity, as `3 men came.` does.
+    if len(labelled) < 10 and all(re.fullmatch(r"(?!1 )\d+ [a-z].*[.?!]", line) for line in labelled):
         return False
-    counting = all(after - before in (0, 1) for before, after in pairwise(numbers))
-    return len(numbers) >= _MANY_LINES or numbers == [1, 2] or (counting and len(numbers) > 2)
+    return len(labelled) > max(1, len(lines) / 10)
 
 
-def _is_column_name(first: str, second: str) -> bool:
-    """In a list of words, `text` is a word."""
-    return first.strip('"').casefold() in ("text", "sentence") and len(second.split()) > 1
+def _is_made_of_words(line: str) -> bool:
+    """Half of a sentence must be words. Any other line must end in a word, and be nine tenths words."""
+    tokens = re.sub(_CJK, " a ", line).split()
+    words = [token for token in tokens if any(map(str.isalpha, token)) and not _NOT_IN_WORDS.search(token)]
+    others = [token for token in tokens if _NOT_IN_WORDS.search(token)]
+    if not words or _SETTING_OR_LOG.search(line):
+        return False
+    if _SENTENCE_END.search(line):
+        return len(words) >= len(others)
+    return tokens[-1] not in others and len(words) >= 9 * len(others)

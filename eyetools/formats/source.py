@@ -270,6 +270,8 @@ class Source:
         table = self.table(frames, parts, role, names)
         if role == "fixations" and parts[0].export and table.has("duration"):
             trackers.refuse_other_than_fixations(parts[0].export, table)
+        if role == "words" and parts[0].export and (table.has("word") or table.has("text")):
+            trackers.refuse_other_than_texts(parts[0].export, table)
         return table
 
     def _chosen_for(self, role: str) -> Names:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..io import as_text, first_row, fold, plain_suffix
 from ..messages import InputError, spell
-from ..names import POSITION_NAMES, named_as
+from ..names import POSITION_NAMES, READER_NAMES, named_as
 from .table import Table
 
 _FIXATIONS = (
@@ -17,6 +17,7 @@ _FIXATIONS = (
 _REPORTS = "Export the fixation report and the interest-area report instead"
 _DA1 = "a DA1 file of EyeDoctor or RoboDoc, which has neither words nor pixels"
 _EVENT_COLUMNS = re.compile(r"eyemovementtype|gazeeventtype|eventtype|category(left|right|binocular)?")
+_RECORDING_COLUMNS = re.compile(r"(participant|subject|respondent|recording)(name|id)?|datafile|fixationindex")
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,22 @@ def is_usable(export: Export, head: Table) -> bool:
         return True
     if export.is_summary and (head.has("word") or head.is_chosen("text")):
         return True
+    if (head.has("word") or head.has("text")) and not _is_of_recordings(head):
+        return True
     return head.has("duration") and (head.has("word_index") or head.has("x"))
+
+
+def _is_of_recordings(head: Table) -> bool:
+    """Whether a table says who was recorded, as an export does and a lab's table of texts does not."""
+    names = [_squeezed(name) for name in head.frame]
+    return bool(named_as(head.frame, READER_NAMES)) or any(map(_RECORDING_COLUMNS.fullmatch, names))
+
+
+def refuse_other_than_texts(export: Export, table: Table) -> None:
+    """An export of samples or events repeats its word or text from row to row."""
+    spellings = as_text(table.column("word" if table.has("word") else "text")).fillna("")
+    if not export.is_summary and (spellings == spellings.shift()).mean() >= 0.5:
+        raise export.refusal(table.label)
 
 
 def refuse_other_than_fixations(export: Export, table: Table) -> None:

@@ -26,7 +26,9 @@ def test_a_lag_follows_the_positions_and_not_the_rows():
     assert table["length_lag1"].fillna(0).tolist() == [0, 3, 6, 5, 0, 4, 4]
 
 
-@pytest.mark.parametrize("name", POSITION_NAMES)
+@pytest.mark.parametrize(
+    "name", [*POSITION_NAMES, "word_order", "word_in_sentence", "token_id", "token_index", "ianum", "pos"]
+)
 def test_every_name_of_positions_orders_the_words(name):
     assert spelled(read_corpus(words(SHUFFLED, **{name.upper(): [1, 2, 3, 4, 1, 2, 3]}))) == TEXTS
 
@@ -70,6 +72,12 @@ def test_the_column_that_counts_the_words_wins_over_a_better_name():
         (words(SHUFFLED, wordn=[1, 2, 3, 4, 5, 6, 7]), "not in the order of wordn"),
         (words(SHUFFLED, wordn=[1, 2, 2, 4, 1, 2, 3]), "not in the order of wordn"),
         (words(SHUFFLED, position=[0, 4, 11, 17, 0, 5, 10]), "not in the order of position"),
+        (words(SHUFFLED, position=range(1, 8), word=list("abcdefg")), "not in the order of position"),
+        (words(SHUFFLED, zone=[1, 2, 3, 5, 1, 2, 4], word=list("abcdefg")), "not in the order of zone"),
+        (words([0, 2, 1, 3], wordn=[1, 2, 1, 2, 1, 2, 3]), "not in the order of wordn"),
+        (words([3, 0, 1, 2], wordn=[1, 2, 1, 3, 1, 2, 3], sent=[1, 1, 2, 2, 1, 1, 1]), "order of sent with wordn"),
+        (words(wordn=[1, 2, 3, 4, 1, 2, 3], position=[2, 1, 3, 4, 1, 2, 3]), "different orders.*word_index"),
+        (words(wordn=[2, 1, 3, 4, 5, 6, 7], position=[1, 2, 3, 4, 1, 2, 3]), "different orders.*word_index"),
         (words([0, 1, 3, 4, 5, 6], wordn=[1, 2, 3, 4, 1, 2, 3]), "has wordn 4 where 3 is due"),
         (words(SHUFFLED, wordn=[1, 2, None, 4, 1, 2, 3]), "wordn is missing"),
         (words(SHUFFLED, wordn=[1, 2, 3, 4, 1, 2, "nr"], item=[1, 1, 1, 1, 2, 2, 3]), "wordn holds 'nr'"),
@@ -80,13 +88,25 @@ def test_positions_that_leave_a_doubt_stop_the_reading(rows, message):
         read_corpus(rows)
 
 
+@pytest.mark.parametrize("part", ["sentence_index", "sent", "Sentence Nr", "line"])
+@pytest.mark.parametrize("rows", [range(7), SHUFFLED, [0, 4, 1, 5, 2, 6, 3], [4, 5, 6, 0, 1, 2, 3]])
+def test_a_count_may_start_again_with_each_sentence_or_line(part, rows):
+    table = words(rows, item=1, wordn=[1, 2, 3, 4, 1, 2, 3], **{part: [1, 1, 1, 1, 2, 2, 2]})
+    assert spelled(read_corpus(table)) == {"1": "Two narrow boats sank. Snow fell overnight."}
+
+
+def test_columns_that_agree_leave_no_doubt():
+    table = words(SHUFFLED, word_number=[1, 2, 3, 4, 1, 2, 3], word_in_sentence=[1, 2, 1, 2, 1, 2, 3], ianum=range(7))
+    assert spelled(read_corpus(table)) == TEXTS
+
+
 def fixations(**columns):
     return pd.DataFrame({"reader_id": "a", "item": 1, "fixation_index": [1, 2], "duration": [200, 300], **columns})
 
 
 @pytest.mark.parametrize(
     ("of_words", "of_fixations"),
-    [("wordn", "wordn"), ("zone", "zone"), ("wordn", "word_index"), ("word_index", "word_nr")],
+    [("wordn", "wordn"), ("zone", "zone"), ("ianum", "ianum"), ("wordn", "word_index"), ("word_index", "word_nr")],
 )
 def test_fixations_go_to_the_words_by_the_same_names(of_words, of_fixations):
     source = {"words": words(SHUFFLED, **{of_words: [1, 2, 3, 4, 1, 2, 3]})}

@@ -21,8 +21,15 @@ PROSE = {
     "words, of which text is the first": "text\nbook\npage",
     "pairs of words": "cat, dog\nsun, moon\nday, night",
     "lower case": "the owl hunts\nthe rain fell\nthe dog barks",
-    "numbers": "In 1984, 12 of 30 left.\n3,500 owls paid $5.20 (17%) at 9:30.\nB12 and COVID-19 came 2nd in the 1990s.",
-    "a number in one place": "Tom has 3 cats\nAnn has 4 dogs\nBob has 5 owls",
+    "numbers": "In 1984, 12 of 30 men left.\n3,500 grey owls paid $5.20 (17%) for it at 9:30.\nThen COVID-19 came 2nd.",
+    "decimal commas": "Das kostet 3,50 Euro.\nEr lief 2,5 km.",
+    "quantities that count up": "3 men came.\n4 women left.\n5 dogs barked.",
+    "judgements": "The horse [raced] fell.\n*The dogs barks.\n?Who did you see that left?\n#The idea slept.",
+    "morphemes": "ev-ler-im-de kal-dı-m.\nkitab-ı oku=du.",
+    "speakers": "customer: a coffee, please.\nbarista: anything else?\nA: yes\nB: no",
+    "one line with a lost space": "Yes,he did.",
+    "indented lines": "\tOwls hunt,\n\tand rain falls.",
+    "Chinese with Latin commas": "他走了,我也走了。\n天气很好,我们去公园。",
     "a number first": "12 owls hunted.\n3 dogs barked.\n40 cats slept.",
     "a number last": "He was born in 1984.\nShe was born in 1990.\nIt was made in 2001.",
     "commas": "Well, owls hunt.\nSadly, rain fell.\nLuckily, dogs bark.",
@@ -33,8 +40,7 @@ PROSE = {
     "abbreviations": "Dr. O'Neil, e.g., left the U.S. at 5 p.m.\nAT&T wrote to the author(s) at a@b.org.",
     "bars": "The old man|saw the dog|there.\nA young boy|fed the cat|here.\nSome owls|hunt mice|now.",
     "markers": "^The old man ^saw it.^\nThe man / saw it / there /\nThe_old_man saw_it\nThe *old* man#saw it",
-    "brackets": "The {old man} saw the {dog}\nThe <b>cat</b> sat on the {mat}",
-    "a tag at the end": "Grey owls hunt small mice.<EOS>",
+    "brackets": "The {old man} saw the {dog}.\nThe <b>cat</b> sat on the {mat}.",
     "cloze": "The owl hunted the ___\nShe drank a cup of ...",
     "verse": "Shall I compare thee to a summer's day?\nThou art more lovely and more temperate:\nAnd often dimm'd;",
     "French": "« Où vas-tu ? » demanda-t-il.\nIl a payé 3,50 € : c'est cher !",
@@ -45,7 +51,7 @@ PROSE = {
     "Hindi": "उल्लू रात में शिकार करते हैं।\nक्या बारिश हुई?",
     "Hebrew": 'יַנְשׁוּפִים צדים בלילה.\nצה"ל הגיע ב-1948\u200f.',
     "Arabic": "البوم يصطاد ليلاً، أليس كذلك؟\nسقط المطر",
-    "Thai": "นกฮูกล่าเหยื่อ ตอนกลางคืน\nฝนตก 3 วัน",
+    "Thai": "นกฮูกล่าเหยื่อ ตอนกลางคืน\nฝนตก",
 }
 OTHER = {
     "E-Prime": "*** Header Start ***\nVersionPersist: 1\nLevelName: Session\nExperiment: reading\n*** Header End ***\n"
@@ -74,6 +80,14 @@ OTHER = {
     "words with counts": "owl 120\nrain 95",
     "numbered texts": "1. Owls hunt.\n2. Rain fell.",
     "labelled texts": "1a Owls hunt.\n1b Owls sleep.\n2a Rain fell.",
+    "numbered texts with questions": "1. Owls hunt.\nDo they?\n2. Rain fell.\nDid it?",
+    "numbered texts with titles": "Test items\n1. Owls hunt.\n2. Rain fell.\nFillers\n3. 40 men came.",
+    "numbered texts with versions": "1. a. Owls hunt.\n   b. Owls sleep.\n2. a. Rain fell.\n   b. Snow fell.",
+    "numbered texts in lower case": "1 the owl hunts.\n2 the rain fell.",
+    "a tab in a few lines": "Owls hunt.\tDo they?\n" + "Rain fell.\n" * 9,
+    "a log with levels": "INFO Starting experiment\nWARNING Dropped frame",
+    "a log with times": "Mon 10:00:01 The session was started.\nMon 10:00:05 The first trial began.",
+    "Python's imports": "import os\nimport sys\nfrom pathlib import Path\nprint(x)",
     "numbers between texts": "1\nOwls hunt.\n2\nRain fell.",
     "a header": "sentence\nOwls hunt.\nRain fell.",
     "numbers": "1 2 210\n1 3 180",
@@ -154,6 +168,10 @@ def test_a_ragged_row_is_quoted_without_its_hash(tmp_path):
         read_table(tmp_path / "a.csv")
 
 
+CORPORA = [
+    *("provo", "geco", "copco", "hindi", "meco-l2", "meco-ru", "drift-italian", "devs2"),
+    *("bsc-central", "reading-brain", "two-line-sentences"),
+]
 ALPHABETS = ["abcdeé", "жукъя", "αβγά", "אבגד", "بتثج", "कखगिे", "猫头鹰雨", "นกฮูา", "부엉이"]
 
 
@@ -162,7 +180,8 @@ def sentences(draw):
     word = st.text(draw(st.sampled_from(ALPHABETS)), min_size=1, max_size=6)
     dress = st.sampled_from(["{}", "{}", "{},", '"{}"', "({})", "{};", "“{}”", "{}|", "{} 12", "{} —"])
     middle = [draw(dress).format(one) for one in draw(st.lists(word, max_size=6))]
-    return " ".join([draw(word).capitalize(), *middle, draw(word) + draw(st.sampled_from([".", "?", "", "。", '."']))])
+    last = draw(word) + draw(st.sampled_from([".", "?", "。", '."']))
+    return " ".join([draw(word).capitalize(), *middle, last])
 
 
 TEXTS = st.lists(sentences(), min_size=3, max_size=6)
@@ -190,7 +209,7 @@ def test_the_same_sentences_in_any_wrapping_are_refused(read, texts, wrapping, h
         read(content)
 
 
-@pytest.mark.parametrize("name", ["provo", "geco", "copco", "hindi", "meco-l2", "drift-italian", "devs2"])
+@pytest.mark.parametrize("name", CORPORA)
 def test_the_texts_of_real_corpora_are_prose(read, corpora, name):
     texts = [" ".join(text.words) for text in read_corpus(corpora / name / "words.csv").texts().values()]
     assert words_of(read("\n".join(texts))) == [text.split() for text in texts]

@@ -49,7 +49,7 @@ def spelled(corpus):
 
 
 def test_a_text_file_has_a_text_on_each_line(read):
-    corpus = read("texts.txt", '\ufeffWell, text,  word\u00a0and\tall.\r\n\r\n  "Rain, too," fell.\r')
+    corpus = read("texts.txt", '\ufeffWell, text,  word\u00a0and all.\r\n\r\n  "Rain, too," fell.\r')
     assert spelled(corpus) == {"1": "Well, text, word and all.", "2": '"Rain, too," fell.'}
     assert corpus.words["word_index"].tolist() == [1, 2, 3, 4, 5, 1, 2, 3]
     assert (corpus.record["format"], corpus.record["simulated"], len(corpus.files)) == ("text", False, 1)
@@ -472,6 +472,10 @@ def test_a_row_that_stands_for_a_trial_without_fixations_is_no_fixation():
         ("01,2,,,", False),
         ("01,2,1,NA,.", False),
         ("01,1,,,", False),
+        ("01,2,1,NA,0", False),
+        ("01,2,0,0,0", False),
+        ("01,1,4,,0", False),
+        ("01,1,4,2,0", True),
         ("01,2,1,2,", True),
         ("01,2,1,,80", True),
         ("01,1,4,,", True),

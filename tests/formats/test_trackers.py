@@ -70,6 +70,21 @@ def test_a_recording_is_known_by_its_extension(tmp_path, file, name):
             read_corpus(source)
 
 
+@pytest.mark.parametrize("name", ["average_fixation_duration", "RecordingTime_ms", "recording_timestamp"])
+@pytest.mark.parametrize(
+    "content", ["item,sentence,{}\n1,Snow,200\n2,Rain,210\n", "item,word,{}\n1,Snow,200\n1,Rain,210\n"]
+)
+def test_a_labs_table_may_share_a_columns_name_with_an_export(tmp_path, name, content):
+    (tmp_path / "items.csv").write_text(content.format(name))
+    words = read_corpus(tmp_path / "items.csv").words
+    assert words[["word", name]].to_numpy().tolist() == [["Snow", 200], ["Rain", 210]]
+
+
+def test_samples_without_a_reader_are_no_table_of_texts():
+    with pytest.raises(InputError, match="sample report"):
+        read_corpus(pd.DataFrame({"sentence": "Owls hunt.", "RIGHT_GAZE_X": [100, 101, 103]}))
+
+
 def tobii(durations, events="Fixation"):
     columns = {"Recording timestamp": range(len(durations)), "Participant name": "a", "Eye movement type": events}
     return pd.DataFrame(columns | {"Gaze event duration": durations, "area": 2})
