@@ -17,7 +17,7 @@ from .fixations import drop_needless_trial_id, shape_readers
 from .source import Format, Part, Source
 from .table import USUAL_NAMES, Table
 from .trials import is_measure, one_id_per_wording
-from .wordings import Wording, among_texts, completed, number_trials, positions_by_order, wordings_of
+from .wordings import Wording, among_texts, completed, least_length, number_trials, positions_by_order, wordings_of
 from .words import open_words, spelled_words
 
 MISSING_WORD = "(missing)"
@@ -207,8 +207,9 @@ def _words_of(wordings: dict[str, Wording], label: str) -> tuple[pd.DataFrame, d
             f"{label}: the words' positions do not count from the start of each text. "
             f"Name the column that does with {spell('columns', {'word_index': 'NAME'})}."
         )
-    rows = [(name, at, one.get(at, MISSING_WORD)) for name, one in wordings.items() for at in range(1, max(one) + 1)]
-    missing = {name: [at for at in range(1, max(one)) if at not in one] for name, one in wordings.items()}
+    positions = {name: range(1, least_length(one) + 1) for name, one in wordings.items()}
+    rows = [(name, at, one.get(at, MISSING_WORD)) for name, one in wordings.items() for at in positions[name]]
+    missing = {name: [at for at in positions[name] if at not in one] for name, one in wordings.items()}
     if missing := {name: places for name, places in missing.items() if places}:
         name, places = next(iter(missing.items()))
         note(

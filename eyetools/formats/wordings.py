@@ -4,6 +4,7 @@ The rows have `reader`, `item` (empty if the source names none), `word` and `pos
 `condition`. A wording maps positions to words, and is partial where rows are missing.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
@@ -16,6 +17,8 @@ from ..io import first_row
 from ..messages import InputError, note, spell
 
 Wording = dict[int, str]
+
+_SENTENCE_END = re.compile(r"[.?!…。？！؟।]\W*$")
 
 
 def number_trials(rows: pd.DataFrame, source: pd.DataFrame, label: str) -> np.ndarray:
@@ -87,6 +90,19 @@ def wordings_of(rows: pd.DataFrame, trials: np.ndarray) -> list[Wording]:
         if word:
             wordings[trial][position] = word
     return wordings
+
+
+def least_length(wording: Wording) -> int:
+    """How many words the text has at least. Rows that were cut to a target stop before the sentence does.
+
+    A text that lacks only its first word was not cut: self-paced reading often has no time for that.
+
+    >>> least_length({3: "darned"}), least_length({3: "slept."}), least_length({2: "owls", 3: "hunt"})
+    (4, 3, 3)
+    """
+    first, last = min(wording), max(wording)
+    was_cut = first > 2 or first == last == 2
+    return last + 1 if was_cut and not _SENTENCE_END.search(wording[last]) else last
 
 
 def completed(wordings: list[Wording], groups: Sequence[object], variables: pd.DataFrame, label: str) -> list[Wording]:

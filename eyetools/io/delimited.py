@@ -197,8 +197,8 @@ def refuse_ip_hashes(text: str, label: str) -> None:
     if has_ip_hashes(text):
         raise InputError(
             f"{label} has rows of Ibex's results, with hashes of IP addresses, and is neither a text nor a table with "
-            f"a header. Give the file as it was downloaded, with its # lines, as the source and without "
-            f"{spell('format')}."
+            f"a header. Make a table of the downloaded file first, without {spell('format')}: "
+            f"eyetools features {label} -o table.csv"
         )
 
 

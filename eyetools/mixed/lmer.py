@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..design import BETWEEN_ITEMS, BETWEEN_READERS, REPEATED
-from ..io import check_output, read_header, read_table
+from ..io import as_text, check_output, read_header, read_table
+from ..io.ip_hashes import has_hex_digits, hash_columns
 from ..measures import KINDS, our_name
 from ..messages import InputError, collect_notes, note, require_known, spell
 from ..missing import LIMITS, MISSING, Missing
@@ -298,7 +299,19 @@ class Source:
         return read_header(self.data, self.encoding, self.sheet, self.decimal) or list(self.read(None))
 
     def read(self, columns: Collection[str] | None, labels: Collection[str] = ()) -> pd.DataFrame:
-        """The named columns, or all. Those in `labels` keep their spelling."""
+        """The named columns, or all. Those in `labels` keep their spelling, and hashes of IP addresses are numbered."""
+        table = self._read(columns, labels)
+        if not has_hex_digits(table):
+            return table
+        with collect_notes(quiet=True):
+            hashed = hash_columns(table if columns is None else self._read(None, labels))
+        for name in table.columns.intersection(hashed):
+            numbers = pd.Series(pd.factorize(table[name])[0] + 1, table.index)
+            table = table.assign(**{name: as_text(numbers).where(table[name].notna())})
+            note(f"{self.label}: {name} holds hashes of IP addresses, so its values are numbered in their order.")
+        return table
+
+    def _read(self, columns: Collection[str] | None, labels: Collection[str]) -> pd.DataFrame:
         if isinstance(self.data, pd.DataFrame):
             return self.data.rename(columns=str)[self.names() if columns is None else list(columns)]
         keep = None if columns is None else columns.__contains__

@@ -553,3 +553,81 @@ def test_an_experiment_finds_its_planted_effect(save, tmp_path, lines, style):
     assert results.tables["means"]["n"].tolist() == [15, 15]
     address = hashlib.md5(b"10.0.0.1").hexdigest().encode()
     assert not any(address in file.read_bytes() for file in (tmp_path / "out").rglob("*") if file.is_file())
+
+
+# Logged and added columns
+
+
+def penn_file(save, *readers):
+    """PCIbex's results, from each reader's lines."""
+    return save("".join(sending(1600000000 + n, lines, "changes") for n, lines in enumerate(readers)))
+
+
+def keyed(item, right, *keys, element="reply", scores=()):
+    """The lines of a sentence that is answered by key."""
+    trial = Trial(item, "t", None, [f"Word{item}"], [300], list(scores), {"item": item, "correct": right})
+    return [*penn_lines([trial]), *(penn_line(trial, "Key", element, "PressedKey", key) for key in keys)]
+
+
+@pytest.mark.parametrize("server", ["ibex", "pcibex"])
+def test_columns_that_a_lab_added_word_by_word_stay_with_their_words(save, server):
+    trials = [Trial(1, "a", 1, OWLS.words, OWLS.times), Trial(2, "a", 2, ["Rain", "fell."], [320, 330])]
+    lines = [line for line in (ibex_lines if server == "ibex" else penn_lines)(trials) if "Newline?" in line[0]]
+    frame = pd.DataFrame(as_sheet(without_comments(sending(1600000000, lines))), columns=lines[0][0])
+    frame = frame.assign(region=["pre", "target", "pre", "pre"], logRT=[5.7, 5.74, 5.77, 5.8], site="north")
+    table = eyetools.features(save(frame.to_csv(index=False)), add="none")
+    assert table["region"].tolist() == ["pre", "target", "pre", "pre"]
+    assert (table["logRT"].tolist(), set(table["site"])) == ([5.7, 5.74, 5.77, 5.8], {"north"})
+
+
+@pytest.mark.parametrize(("item", "condition"), [("Item", "Condition"), ("item_id", "cond")])
+def test_templates_may_spell_the_item_and_the_condition_differently(save, item, condition):
+    readers = []
+    for version, number in (("a", 2), ("b", 3)):
+        practice = Trial(1, "practice", None, ["Rain"], [200], logged={"item": 9, "condition": "p"})
+        target = Trial(number, "exp", None, [f"Owls{version}"], [300], logged={item: 1, condition: version})
+        readers.append(penn_lines([practice, target]))
+    found = per_trial(read_corpus(penn_file(save, *readers)), "text_id", "item", "condition")
+    assert found[1::2] == [["1_a", "1", "a"], ["1_b", "1", "b"]]
+
+
+def test_a_forms_field_is_not_the_trials_condition_or_item(save):
+    corpus = read_corpus(save(sending(1600000000, ibex_lines([OWLS], {"condition": "none", "item": "pen"}))))
+    assert per_trial(corpus, "condition", "item", "condition_source", "item_source") == [["a", "1", "none", "pen"]]
+
+
+def test_two_results_with_one_id_are_a_question_also_if_there_are_no_others(save):
+    trials = [Trial(1, "t", None, ["Owls"], [time], logged={"participant": "P1"}) for time in (300, 400)]
+    with pytest.raises(InputError, match="1600000000, 1600000001 have the same participant"):
+        read_corpus(penn_file(save, *(penn_lines([trial]) for trial in trials)))
+
+
+@pytest.mark.parametrize(
+    ("lines", "accuracy"),
+    [
+        ([*keyed(1, "F", scores=[1]), *keyed(2, "J", "F"), *keyed(3, "F", "F")], [1, 0, 1]),
+        ([*keyed(1, "F", "F"), *keyed(2, "J", "F", "J")], [1, 0]),
+        ([*keyed(1, "F", "F"), *keyed(2, "J", "J", element="other"), *keyed(3, "F", "J", element="other")], [1, 1, 0]),
+        ([*keyed(1, "F", "F"), *keyed(2, "J", "F"), *keyed(3, "J", "NA")], [1, 0, None]),
+    ],
+    ids=["beside a question", "first press", "an element for each template", "always one key"],
+)
+def test_keys_are_scored_trial_by_trial(save, lines, accuracy):
+    assert per_trial(read_corpus(penn_file(save, lines)), "accuracy") == [[score] for score in accuracy]
+
+
+@pytest.mark.parametrize("name", ["item", "sentence_id"])
+def test_a_key_in_a_trial_of_its_own_is_scored_by_what_that_trial_logged(save, name):
+    lines = []
+    for item, right in ((1, "F"), (2, "J")):
+        lines += penn_lines([Trial(2 * item, "t", None, [f"Word{item}"], [300], [], {name: item})])
+        question = Trial(2 * item + 1, "q", None, [], [], [], {name: item, "correct": right})
+        lines.append(penn_line(question, "Key", "reply", "PressedKey", "F"))
+    assert per_trial(read_corpus(penn_file(save, lines)), "correct", "accuracy") == [["F", 1], ["J", 0]]
+
+
+def test_choices_that_are_spelt_unlike_the_right_answer_are_not_scored(save):
+    with collect_notes() as notes:
+        corpus = read_corpus(penn_file(save, [*keyed(1, "yes", "F"), *keyed(2, "no", "J")]))
+    assert "accuracy" not in corpus.measures
+    assert any("unclear what to compare (reply with correct)" in note for note in notes)

@@ -225,3 +225,26 @@ def test_an_experiment_finds_its_planted_effect(tmp_path, report):
     results = eyetools.experiment(tmp_path / "report.csv", "cond", output=tmp_path / "out", **options)
     assert results.tables["effects"]["estimate"][1] == pytest.approx(math.log(1.2), abs=0.03)
     assert "(1 | itemid)" in results.tables["models"]["formula"][0]
+
+
+def owl_reports():
+    """The reports of two readers who fixate every word of one text."""
+    path = list(range(1, len(OWLS) + 1))
+    trials = [(keys(reader, 1, 1, "a"), OWLS, path, [200] * len(OWLS)) for reader in ("s1", "s2")]
+    return [pd.DataFrame([row for trial in trials for row in rows(*trial)]) for rows in (fixation_rows, word_rows)]
+
+
+def test_a_labs_columns_in_the_report_of_words_go_along_with_the_fixations():
+    fixations, words = owl_reports()
+    words = words.assign(cloze=words["wordnum"] / 10, age=words["subid"].map({"s1": 20, "s2": 30}), own=range(16))
+    with collect_notes() as notes:
+        table = measures(fixations, words=words)
+    assert as_lists(table, ["cloze", "age"]) == [[place / 10, age] for age in (20, 30) for place in range(1, 9)]
+    assert any("left out own, whose values differ" in note for note in notes)
+    assert not {"firstrun.dur", "nfix"} & set(table)
+
+
+@pytest.mark.parametrize(("places", "last"), [([2], [False]), ([3, 4], [False, False]), ([7, 8], [False, True])])
+def test_a_report_that_was_cut_to_the_target_does_not_end_the_text_there(places, last):
+    _, words = owl_reports()
+    assert measures(words[words["wordnum"].isin(places)])["is_last_word"].tolist() == last * 2

@@ -12,13 +12,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...io.ip_hashes import HASH, TELLING_DIGITS, is_hash_name
 from ...messages import InputError
 
-HASH = re.compile(r"(?<![0-9a-zA-Z])[0-9a-fA-F]{32}(?![0-9a-zA-Z])")
-HASH_NAME = re.compile(
-    r"md5.{0,30}(participant|(?<![a-z])ip)|(?<![a-z])ip.?(address.?)?(hash|md5)|hash.{0,4}ip$|^ip(.?address)?$",
-    re.IGNORECASE,
-)
 # The start of a result: perhaps R's row number, a time, a hash or a standard controller, and two numbers.
 RESULT = re.compile(
     r"""^"?("?\d*"?[,;\t|])?[" ]*\d[\d.,eE+:/TZ\xa0 -]{6,}[" ]*[,;\t|][" ]*
@@ -70,6 +66,7 @@ _PADDING = ("", "NA")
 _RECEIVED = re.compile(r"[0-9][0-9.,:/eETZ+\s-]{6,}")
 _PLACE = re.compile(r"[0-9]+(\.0)?|DYNAMIC")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_ADDRESS = re.compile(r"[0-9a-fA-F]{32}|\d+(\.\d+){3}|[0-9a-fA-F]*(:[0-9a-fA-F]*){3,}")
 _NO_NAME = re.compile(r"([VX]?\d+)?")
 _CONTROLLERS_COMMENT = re.compile(r"NULL|Any add\w+ parameters.*")
 
@@ -255,9 +252,18 @@ def _continues_free_text(cells: Sequence[str], before: Line) -> bool:
 
 def _unescaped(cells: list[str]) -> list[str]:
     """The cells as they were before Ibex escaped them, and without the hash wherever it occurs."""
-    address = cells[1] if HASH.fullmatch(cells[1]) else None
-    cells = [cell.replace(address, "") for cell in cells] if address else cells
+    if HASH.fullmatch(cells[1]):
+        address = cells[1].lower()
+        start = address[:TELLING_DIGITS]
+        cells = [_without_hash(cell, address) if start in cell.lower() else cell for cell in cells]
     return [unescape(cell) if "%" in cell else cell for cell in cells]
+
+
+def _without_hash(cell: str, address: str) -> str:
+    """A lab may have made ids of the hash, or of its first digits."""
+    if cell.lower() == address:
+        return ""
+    return re.sub(f"(?i){address}|{address[:TELLING_DIGITS]}[0-9a-f]*", "", cell)
 
 
 def unescape(cell: str) -> str:
@@ -397,10 +403,10 @@ def _bears_on_results(names: Sequence[str]) -> bool:
 
 
 def _by_name(names: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
-    """A name that comes twice gets a number."""
+    """A name that comes twice gets a number. A logged IP address or its hash is left out."""
     named: dict[str, str] = {}
     for name, cell in zip(names, cells, strict=False):
-        if name and not HASH_NAME.search(name):
+        if name and not (_ADDRESS.search(cell) and is_hash_name(name)):
             named[f"{name}_2" if name in named else name] = cell
     return named
 

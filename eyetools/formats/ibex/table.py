@@ -7,26 +7,15 @@ from typing import Any
 import pandas as pd
 
 from ...corpus import constant_within
-from ...io import as_text, find_column, fold, with_added
-from ...io.columns import infer_types
-from ...messages import InputError, collect_notes, listing, note, spell, tell
-from ...names import ITEM_NAMES, READER_NAMES, named_as
+from ...io import as_text, find_column, find_name, fold, with_added
+from ...io.ip_hashes import HASH
+from ...messages import InputError, listing, note, spell, tell
+from ...names import ITEM_NAMES, named_as
 from ..table import Names, Table, find_parts, use_column
 from ..trials import one_id_per_wording
-from .lines import (
-    ALTERNATIVE,
-    ANSWER,
-    ANSWER_TIME,
-    CORRECT,
-    HASH,
-    NEWLINE,
-    NUMBER,
-    QUESTION,
-    SENTENCE,
-    TIME,
-    WORD,
-    Line,
-)
+from .answers import chose_right, with_answers
+from .lines import ALTERNATIVE, NEWLINE, NUMBER, SENTENCE, TIME, WORD, Line
+from .logged import CONDITION_NAMES, PERSON_NAMES, logged_by_trial, typed_cells, varying_names
 from .trials import NO_VALUE, Reader, Trial, reading_time
 
 _KEYS = (
@@ -40,37 +29,46 @@ _KEYS = (
     "sentence_index",
     "fixation_index",
 )
-_PERSON_NAMES = (*READER_NAMES, "id", "prolific_id", "prolificid", "prolific_pid", "sona_id")
-_RIGHT_ANSWER = re.compile(r"(correct|right|expected|target|corr)[_. ]?(answer|ans|response|resp|key|choice)?|answer")
-_MOSTLY = 0.8
+_LINE = "Line of the results"  # no controller's cell has this name, since those are folded
+_OF_TRIALS = (*ITEM_NAMES, "type", "label", "trial_order", "design_number", "sentence")
 
 
 def table_of(readers: list[Reader], label: str, chosen: Names) -> pd.DataFrame:
     """The rows of all words. The user's `chosen` columns of readers and texts are applied."""
     trials = [trial for reader in readers for trial in reader.trials]
-    variables = _with_answers(_variables(readers, label), trials, label)
+    varying = varying_names(trials)
+    logged = logged_by_trial(trials, varying)
+    variables = with_answers(_variables(readers, logged, varying, label), logged, trials, label)
     variables = _with_reader_ids(variables, label, chosen)
     variables = _with_text_ids(variables, trials, label, chosen)
     words = _words(trials, label)
     of_words = variables.iloc[words.pop("trial")].reset_index(drop=True)
     keys = ["reader_id", "text_id", "trial_id"]
-    table = pd.concat([of_words[keys], words[["word_index", "word", "rt"]], of_words.drop(columns=keys)], axis=1)
+    by_word = [line.logged for line in words.pop(_LINE)]
+    added = _apart_from_keys(typed_cells(pd.DataFrame(by_word, index=words.index, columns=varying, dtype="str")))
+    table = pd.concat([of_words[keys], words[["word_index", "word", "rt"]], added], axis=1)
+    table = with_added(table, of_words.drop(columns=keys))
     return with_added(table, words.drop(columns=["word_index", "word", "rt"]))
 
 
-def _variables(readers: list[Reader], label: str) -> pd.DataFrame:
+def _variables(readers: list[Reader], logged: pd.DataFrame, varying: list[str], label: str) -> pd.DataFrame:
     """A row for each trial, with what the experiment logged and what the reader entered."""
-    logged, known = [], []
+    entered, known = [], []
     for reader in readers:
         for order, trial in enumerate(reader.trials, 1):
             first = trial.words[0]
-            logged.append(first.logged | _fields_apart(trial))
+            entered.append(trial.fields)
             kind = {"label": first.label} if first.penn else {"type": first.label}
             place = {"trial_order": str(order), "design_number": reader.sending.design_number}
             known.append(kind | place | {"sentence": _sentence(trial)})
-    own = pd.DataFrame(logged, index=range(len(logged)), dtype="str")
+    # What a reader entered must not pass for the trial's item or condition.
+    reserved = (*_OF_TRIALS, *CONDITION_NAMES) if any("type" in row for row in known) else _OF_TRIALS
+    fields = pd.DataFrame(entered, index=logged.index, dtype="str")
+    fields = fields.rename(columns={name: f"{name}_chosen" for name in fields if name in (*logged, *varying)})
+    own = pd.concat([logged, _as_source(fields, reserved)], axis=1)
     forms = pd.DataFrame([reader.fields for reader in readers for _ in reader.trials], index=own.index, dtype="str")
-    forms = forms.drop(columns=[name for name in forms if find_column(own, name)])
+    forms = _as_source(forms.drop(columns=[name for name in forms if find_name([*own, *varying], name)]), reserved)
+    forms = forms.drop(columns=forms.columns.intersection(own.columns))
     if len(forms.columns):
         note(
             f"{label}: what the readers entered or was logged outside the reading is in the columns "
@@ -78,121 +76,29 @@ def _variables(readers: list[Reader], label: str) -> pd.DataFrame:
         )
     if unnamed := [name for name in own if re.fullmatch(r"column_\d+", name)]:
         note(f"{label} lacks the comments that name the logged columns, so they are called {listing(unnamed)}.")
-    own = _typed(pd.concat([own, forms], axis=1))
-    own = own.rename(columns=lambda name: f"{name}_source" if fold(name) in _KEYS else name)
-    ours = _typed(pd.DataFrame(known, dtype="str"), text=("label", "type", "sentence")).dropna(axis=1, how="all")
+    own = _apart_from_keys(typed_cells(pd.concat([own, forms], axis=1)))
+    ours = typed_cells(pd.DataFrame(known, dtype="str"), text=("label", "type", "sentence")).dropna(axis=1, how="all")
     if "sentence" in ours and find_column(own, "sentence"):
         ours = ours.drop(columns="sentence")
-    if "type" in ours and "label" not in ours and not named_as(own, ("condition", "cond")):
+    if "type" in ours and "label" not in ours and not named_as(own, CONDITION_NAMES):
         ours.insert(0, "condition", ours["type"])
     submissions = pd.Series([reader.name for reader in readers for _ in reader.trials], dtype="str")
     return with_added(own, ours).assign(submission=submissions)
 
 
-def _fields_apart(trial: Trial) -> dict[str, str]:
-    """The trial's fields, under other names than its logged columns."""
-    logged = trial.words[0].logged
-    return {f"{name}_chosen" if name in logged else name: value for name, value in trial.fields.items()}
+def _apart_from_keys(columns: pd.DataFrame) -> pd.DataFrame:
+    return _as_source(columns, _KEYS)
+
+
+def _as_source(columns: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    """The suffix `_source` for the columns that have one of these names."""
+    return columns.rename(columns={name: f"{name}_source" for name in named_as(columns, names)})
 
 
 def _sentence(trial: Trial) -> str:
     """The trial's whole text, unless Ibex was told to save a checksum in its place."""
     sentences = trial.recorded_sentences
     return "" if any(map(HASH.fullmatch, sentences)) else " ".join(sentences).strip()
-
-
-def _typed(cells: pd.DataFrame, text: tuple[str, ...] = ()) -> pd.DataFrame:
-    """Numbers and truth values, from JavaScript's spelling. Ids stay text."""
-    cells = cells.fillna("").replace(["NULL", "null", "undefined"], "")
-    for name in cells:
-        if cells[name].isin(["true", "false", ""]).all():
-            cells[name] = cells[name].str.upper()
-    ids = [*text, *named_as(cells, (*_PERSON_NAMES, *ITEM_NAMES))]
-    with collect_notes(quiet=True):
-        typed = infer_types(cells, ids, "", "", ".") if len(cells.columns) else cells
-    return typed.replace({name: {"": None} for name in ids if name in typed})
-
-
-# Answers
-
-
-def _with_answers(variables: pd.DataFrame, trials: list[Trial], label: str) -> pd.DataFrame:
-    answers = _typed(pd.DataFrame(map(_answers, trials), index=variables.index, dtype="str"), ("question",))
-    questions = [line for trial in trials for line in trial.questions]
-    if late := [line for line in questions if line.values.get(ANSWER) == "NULL"]:
-        note(
-            f"{label}: the time ran out in {len(late):,} question(s), first in {late[0].where}. They count as neither "
-            "right nor wrong."
-        )
-    accuracy = pd.Series([_share_right(trial.questions) for trial in trials], dtype="float64")
-    if accuracy.isna().all() and not find_column(variables, "accuracy"):
-        accuracy = _accuracy_of_choices(variables, trials, label)
-    if accuracy.notna().any():
-        answers.insert(0, "accuracy", accuracy)
-    choices = pd.Series([_share_of_maze(trial) for trial in trials], dtype="float64")
-    if choices.notna().any():
-        answers["maze_accuracy"] = choices
-        note(f"{label}: a wrong choice in the maze has a time too. To leave it out, use {spell('where', 'correct')}.")
-    return with_added(variables, answers)
-
-
-def _answers(trial: Trial) -> dict[str, str]:
-    """The first question's columns have no number, and a second's end in _2."""
-    columns = {}
-    for number, line in enumerate(trial.questions, 1):
-        suffix = f"_{number}" if number > 1 else ""
-        for ours, theirs in (("question", QUESTION), ("answer", ANSWER), ("answer_time", ANSWER_TIME)):
-            columns[ours + suffix] = line.values.get(theirs, "")
-    return columns
-
-
-def _share_right(questions: list[Line]) -> float | None:
-    scores = []
-    for line in questions:
-        if line.values[CORRECT] in ("0", "1"):
-            scores.append(int(line.values[CORRECT]))
-        elif line.values[CORRECT] not in NO_VALUE:
-            raise InputError(
-                f"{line.where}: whether the answer was correct is {line.values[CORRECT][:20]!r}, and not 1, 0 or NULL. "
-                "Correct it, or give the file as it was downloaded."
-            )
-    return sum(scores) / len(scores) if scores else None
-
-
-def _share_of_maze(trial: Trial) -> float | None:
-    choices = [_chose_right(line) for line in trial.words if ALTERNATIVE in line.values]
-    made = [choice for choice in choices if choice is not None]
-    return sum(made) / len(made) if made else None
-
-
-def _chose_right(line: Line) -> bool | None:
-    """The maze also writes `no` for the words after a mistake, which nobody saw."""
-    return None if line.values[TIME] in NO_VALUE else line.values.get("Correct") == "yes"
-
-
-def _accuracy_of_choices(variables: pd.DataFrame, trials: list[Trial], label: str) -> pd.Series:
-    """PCIbex's own elements log a choice and no score. The right answer is then usually a logged column.
-
-    Such a column has one value for each sentence, whoever read it, and its values are among those that were chosen.
-    """
-    sentences = pd.factorize(pd.Series([_wording(trial) for trial in trials]))[0]
-    chosen = pd.DataFrame([trial.fields for trial in trials], index=variables.index, dtype="str")
-    logged = pd.DataFrame([trial.words[0].logged for trial in trials], index=variables.index, dtype="str")
-    found = {}
-    for key in logged:
-        right = logged[key].mask(logged[key].isin(NO_VALUE)).str.casefold()
-        if not _RIGHT_ANSWER.fullmatch(fold(key)) or not constant_within(right, sentences):
-            continue
-        for element in chosen:
-            given = chosen[element].str.casefold()
-            both = right.notna() & given.notna()
-            if both.any() and right[both].isin(given).mean() >= _MOSTLY:
-                found[element, key] = (right == given).astype("float64").where(both)
-    if len(found) != 1:
-        return pd.Series(index=variables.index, dtype="float64")
-    [((element, key), accuracy)] = found.items()
-    note(f"{label}: accuracy is whether the choice in {element} equals the logged column {key}. Check that.")
-    return accuracy
 
 
 # Readers and texts
@@ -211,10 +117,10 @@ def _with_reader_ids(variables: pd.DataFrame, label: str, chosen: Names) -> pd.D
 def _refuse_shared_ids(variables: pd.DataFrame, label: str) -> None:
     """A person who took part twice must not count as two, and two who typed the same id must not count as one."""
     submissions = pd.factorize(variables["submission"])[0]
-    for name in named_as(variables, _PERSON_NAMES):
-        people = variables[name].groupby(submissions).first().dropna()
-        # An id that everyone has was never filled in.
-        if constant_within(variables[name], submissions) and 1 < people.nunique() < len(people):
+    for name in named_as(variables, PERSON_NAMES):
+        by_submission = variables[name].groupby(submissions)
+        people = by_submission.first().dropna()
+        if by_submission.nunique().max() == 1 and not people.is_unique:
             person = people[people.duplicated()].iloc[0]
             sent = variables["submission"][variables[name] == person].unique()
             raise InputError(
@@ -240,18 +146,13 @@ def _chosen_ids(variables: pd.DataFrame, ours: str, label: str, chosen: Names) -
     return as_text(table.column(ours))
 
 
-def _wording(trial: Trial) -> str:
-    """What tells a trial's text from any other, also where some of its lines were deleted."""
-    return " ".join(trial.recorded_sentences).strip() or " ".join(line.values[WORD] for line in trial.words)
-
-
 def _with_text_ids(variables: pd.DataFrame, trials: list[Trial], label: str, chosen: Names) -> pd.DataFrame:
     """An item is the logged one, or else the group of Ibex's Latin square.
 
     Ibex's own item number only counts the entries of the script, so the versions of an item have different ones.
     """
     firsts = [trial.words[0] for trial in trials]
-    wordings = pd.Series(pd.factorize(pd.Series([_wording(trial) for trial in trials]))[0])
+    wordings = pd.Series(pd.factorize(pd.Series([trial.wording for trial in trials]))[0])
     labels = pd.Series([line.label for line in firsts], dtype="str")
     numbers = pd.Series([line.item for line in firsts], dtype="str")
     groups = pd.Series([line.group or None for line in firsts], dtype="str")
@@ -271,7 +172,7 @@ def _with_text_ids(variables: pd.DataFrame, trials: list[Trial], label: str, cho
         variables.insert(0, "item", items)
     elif not _is_chosen(variables, "text_id", chosen):
         variables = variables.assign(**{logged[0]: items})
-    named = named_as(variables, ("condition", "cond"))
+    named = named_as(variables, CONDITION_NAMES)
     conditions = as_text(variables[named[0]]).fillna(labels) if named else labels
     text_ids = one_id_per_wording(items, wordings, conditions, label)
     # A filler's item already holds its label.
@@ -283,7 +184,7 @@ def _with_text_ids(variables: pd.DataFrame, trials: list[Trial], label: str, cho
 
 
 def _words(trials: list[Trial], label: str) -> pd.DataFrame:
-    """A row for each word, with its `trial`'s number."""
+    """A row for each word, with its `trial`'s number and its line."""
     rows = [row | {"trial": number} for number, trial in enumerate(trials) for row in _rows_of(trial)]
     if not rows:
         raise InputError(f"{label}: every word is blank. Give the file as it was downloaded.")
@@ -302,8 +203,8 @@ def _words(trials: list[Trial], label: str) -> pd.DataFrame:
         words = words.drop(columns=["sentence_index", "word_in_sentence"])
     if words["word"].str.contains(" ").any():
         tell(f"{label}: several words that were shown together have one row, and count as one word.")
-    further = words.columns.drop(["trial", "word_index", "word", "rt"])
-    return pd.concat([words.drop(columns=further), _typed(words[further].apply(as_text))], axis=1)
+    further = words.columns.drop(["trial", _LINE, "word_index", "word", "rt"])
+    return pd.concat([words.drop(columns=further), typed_cells(words[further].apply(as_text))], axis=1)
 
 
 def _rows_of(trial: Trial) -> Iterator[dict[str, Any]]:
@@ -318,7 +219,7 @@ def _rows_of(trial: Trial) -> Iterator[dict[str, Any]]:
                 shift -= 1
                 continue
             position = number + shift
-            row = {"word_index": before + position, "word": line.values[WORD], "rt": reading_time(line)}
+            row = {"word_index": before + position, "word": line.values[WORD], "rt": reading_time(line), _LINE: line}
             yield row | {"sentence_index": sentence_index, "word_in_sentence": position} | _further_cells(line)
         before += position
 
@@ -338,5 +239,5 @@ def _further_cells(line: Line) -> dict[str, Any]:
     usual = (NUMBER, WORD, TIME, NEWLINE, SENTENCE)
     cells: dict[str, Any] = {fold(name): cell for name, cell in line.values.items() if name not in usual}
     if ALTERNATIVE in line.values:
-        cells["correct"] = _chose_right(line)
+        cells["correct"] = chose_right(line)
     return {name: None if cell in NO_VALUE else cell for name, cell in cells.items() if name not in (*_KEYS, "trial")}

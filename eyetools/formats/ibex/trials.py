@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from math import nan
 
 from ...messages import InputError, listing, note
+from ...names import ITEM_NAMES, named_as
 from .lines import CORRECT, FIELD, FIELD_VALUE, NUMBER, SENTENCE, TIME, WORD, Line, Sending
 
 NO_VALUE = ("", "NULL", "null", "NA", "NaN", "None", "undefined")
 # The events in which an element of PCIbex logs what the reader chose or typed.
 _CHOICES = ("PressedKey", "Selection", "Choice", "Selected", "Final")
+# A script may ask again until the key or the click is right. A scale or a text can be revised before it is sent.
+_FIRST_COUNTS = ("PressedKey", "Selection")
 _TIME = re.compile(r"-?\d+(\.\d+|,\d{1,2}|,\d{4,})?")
 
 
@@ -26,12 +29,21 @@ class Trial:
         The lines of Ibex's controller `Question`.
     fields
         What was chosen or typed otherwise, by the name of the element or of the form's field.
+    logged_later
+        What was logged with its questions, where those are trials of their own.
     """
 
     first: Line
     sentences: dict[tuple[object, ...], dict[int, Line]] = field(default_factory=dict)
     questions: list[Line] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
+    logged_later: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def logged(self) -> dict[str, str]:
+        """The logged columns of the first word, and of the questions where that has no value."""
+        own = self.words[0].logged
+        return own | {name: value for name, value in self.logged_later.items() if own.get(name, "") in NO_VALUE}
 
     @property
     def words(self) -> list[Line]:
@@ -42,6 +54,11 @@ class Trial:
         """Each sentence, or its checksum, as most of its lines have it. It is empty if the controller saves none."""
         copies = (Counter(line.values.get(SENTENCE, "") for line in own.values()) for own in self.sentences.values())
         return [" ".join(counts.most_common(1)[0][0].split()) for counts in copies]
+
+    @property
+    def wording(self) -> str:
+        """What tells the trial's text from any other, also where some of its lines were deleted."""
+        return " ".join(self.recorded_sentences).strip() or " ".join(line.values[WORD] for line in self.words)
 
     @property
     def content(self) -> tuple[object, ...]:
@@ -119,6 +136,8 @@ def _trials(lines: list[Line]) -> list[Trial]:
             _add_word(trial, line)
         elif CORRECT in line.values:
             trial.questions.append(line)
+        elif line.penn and line.values.get(FIELD) in _FIRST_COUNTS:
+            trial.fields |= _field(line) | trial.fields
         elif FIELD in line.values:
             trial.fields |= _field(line)
     return trials
@@ -174,6 +193,8 @@ def _attach_questions(trials: list[Trial]) -> list[Line]:
         if trial.sentences:
             read = trial
         elif read and _same_item(read.words[0], trial.first):
+            if trial.questions or trial.fields:
+                read.logged_later = trial.first.logged | read.logged_later
             read.questions += trial.questions
             read.fields, trial.fields = trial.fields | read.fields, {}
         else:
@@ -182,10 +203,19 @@ def _attach_questions(trials: list[Trial]) -> list[Line]:
 
 
 def _same_item(sentence: Line, other: Line) -> bool:
-    items = [name for name in other.logged if name.lower().startswith("item") and other.logged[name] not in NO_VALUE]
-    if items:
-        return all(sentence.logged.get(name) == other.logged[name] for name in items)
+    read, asked = _items_of(sentence), _items_of(other)
+    if shared := read.keys() & asked.keys():
+        return all(read[name] == asked[name] for name in shared)
+    if asked:  # the two templates spell the column differently
+        return list(read.values())[:1] == list(asked.values())[:1]
     return bool(other.group) and other.group == sentence.group
+
+
+def _items_of(line: Line) -> dict[str, str]:
+    """The logged values that name the line's item, the likeliest first."""
+    filled = [name for name, value in line.logged.items() if value not in NO_VALUE]
+    names = named_as(filled, ITEM_NAMES) or [name for name in filled if name.lower().startswith("item")]
+    return {name.lower(): line.logged[name] for name in names}
 
 
 def _fields_of_reader(trials: list[Trial]) -> dict[str, str]:

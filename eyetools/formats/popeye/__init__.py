@@ -9,12 +9,13 @@ from dataclasses import replace
 import pandas as pd
 
 from ...corpus import Corpus, constant_within
-from ...io import as_text, find_column, fold, ids, numbers, whole_numbers
+from ...io import as_text, find_column, fold, ids, look_up, numbers, whole_numbers
 from ...messages import InputError, note, spell
 from .. import measure_table, meco
 from ..assemble import assemble
 from ..source import Format, Part, Source
 from ..table import Table, joined_ids
+from .added import added_columns
 from .measures import with_our_measures
 from .words import is_by_area, target_places, words_of_fixations
 
@@ -132,6 +133,11 @@ def _read_fixations(source: Source, parts: list[Part], reports: list[Part], text
     else:
         [fixations] = _with_text_ids([fixations])
     words = words_of_fixations(source, fixations, report, texts)
+    if report:
+        added, fixations = added_columns(report, fixations)
+        # The lab's own regions or target come before those of the interest areas.
+        words = words.drop(added)
+        words = words.with_frame(pd.concat([words.frame, look_up(words.frame, added)], axis=1))
     missing = words.facts.get("missing_words", {})
     if missing and fixations.has("landing"):
         # A launch site counts the letters of the words that a saccade crosses.
