@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -106,9 +107,42 @@ def _without_trials(corpus: Corpus, selection: Selection) -> Corpus:
         "fixations" if corpus.measures is None else "measures": every[kept].reset_index(drop=True),
         "record": corpus.record | {"cleaning": [*corpus.record.get("cleaning", []), *steps]},
     }
+    changes["record"]["excluded"] = _excluded_ids(corpus, kept)
     if isinstance(selection.exclude_trials, str | Path):
         changes["files"] = (*corpus.files, Path(selection.exclude_trials).expanduser())
     return replace(corpus, **changes)
+
+
+def _excluded_ids(corpus: Corpus, kept: np.ndarray) -> dict[str, list[Any]]:
+    """For the record: the readers and the texts that are gone by now, and the other trials, as reader and text."""
+    ids = _readings(corpus)[["reader_id", "text_id"]]
+    gone = ids[~kept].drop_duplicates()
+    reader_stays, text_stays = (gone[name].isin(ids[name][kept].unique()) for name in ids)
+    now = {
+        "readers": gone["reader_id"][~reader_stays].unique().tolist(),
+        "texts": gone["text_id"][~text_stays].unique().tolist(),
+        "trials": gone[reader_stays & text_stays].to_numpy().tolist(),
+    }
+    earlier = corpus.record.get("excluded", {})
+    return {kind: [*earlier.get(kind, []), *names] for kind, names in now.items()}
+
+
+def _excluded_before(corpus: Corpus, listed: pd.DataFrame, reader_column: str) -> np.ndarray:
+    """Whether each listed trial is one that the corpus lost to an exclusion, before it was saved or passed on."""
+    excluded = corpus.record.get("excluded", {})
+
+    def labels(ids: Iterable[Any]) -> pd.Series:
+        return _labels(pd.Series(list(ids), dtype="str"))
+
+    readers = _labels(listed[reader_column])
+    found = readers.isin(labels(excluded.get("readers", [])))
+    if text_column := find_column(listed, "text_id"):
+        texts, trials = _labels(listed[text_column]), excluded.get("trials", [])
+        is_reader = readers.isin(labels(_readings(corpus)["reader_id"].unique()))
+        found |= is_reader & texts.isin(labels(excluded.get("texts", [])))
+        pairs = set(zip(labels(reader for reader, _ in trials), labels(text for _, text in trials), strict=True))
+        found |= np.array([pair in pairs for pair in zip(readers, texts, strict=True)], dtype=bool)
+    return found.to_numpy()
 
 
 def _readings(corpus: Corpus) -> pd.DataFrame:
@@ -175,6 +209,7 @@ def listed_trials(corpus: Corpus, listed: Any, as_numbered: bool = False) -> Exc
 
     eyetools numbers texts that have no id, and the numbers change when a reader is added. So the column `words` has the
     last say. Without it, such a number is checked, unless it is to be taken `as_numbered` now.
+    A trial that the corpus lacks is an error, unless its record says that it was excluded.
     """
     label = "the table of trials to exclude" if isinstance(listed, pd.DataFrame) else str(listed)
     if not isinstance(listed, pd.DataFrame):
@@ -192,7 +227,7 @@ def listed_trials(corpus: Corpus, listed: Any, as_numbered: bool = False) -> Exc
         keys.pop("text_id", None)
     named = pd.MultiIndex.from_arrays([_labels(listed[theirs]) for theirs in keys.values()])
     ours = pd.MultiIndex.from_arrays([_labels(every[name]) for name in keys])
-    if len(unknown := named[~named.isin(ours)]):
+    if len(unknown := named[~named.isin(ours) & ~_excluded_before(corpus, listed, readers[0])]):
         raise InputError(
             f"{label} lists {len(unknown)} trial(s) that the data do not have, such as "
             f"{listing(f'{key} {value[:60]}' for key, value in zip(keys, unknown[0], strict=True))}. "
