@@ -11,6 +11,7 @@ import tomli_w
 from .io import read_text
 from .messages import InputError, flag, nearest
 from .options import options_of
+from .paths import user_path
 
 
 def read_config(path: str | Path, names: Any) -> dict[str, Any]:
@@ -23,7 +24,7 @@ def read_config(path: str | Path, names: Any) -> dict[str, Any]:
     keys = {key: name for name in allowed for key in (name, name.replace("_", "-"), flag(name)[2:]) if key != "config"}
     negated = {flag(name, on=False)[2:]: name for name in allowed}
     try:
-        stored = tomllib.loads(read_text(Path(path).expanduser()))
+        stored = tomllib.loads(read_text(user_path(path)))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Write a line for each flag, as in per = 'reader-word', "

@@ -13,6 +13,7 @@ import pandas as pd
 
 from .io import as_text, check_folder, look_up, replacing_folder, write_json, write_table
 from .messages import InputError, spell
+from .paths import user_path
 
 # Han, kana, their punctuation and full-width forms, Thai, Lao, Khmer and Burmese put no spaces between words.
 _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\u0e00-\u0eff\u1780-\u17ff\u1000-\u109f]")
@@ -190,7 +191,7 @@ class Corpus:
 
     def save(self, folder: str | Path) -> None:
         """Write the corpus as a folder that `read_corpus` opens. It replaces only a corpus that was saved this way."""
-        folder = Path(folder).expanduser()
+        folder = user_path(folder)
         tables = {f"{name}.csv": getattr(self, name) for name in TABLES}
         check_corpus_folder(folder, self.files, simulated=bool(self.record.get("simulated")))
         for name, table in tables.items():
@@ -209,7 +210,7 @@ class Corpus:
 def check_corpus_folder(folder: str | Path, inputs: Iterable[Path] = (), simulated: bool = False) -> None:
     """Refuse a folder in which saving a corpus would harm a file. Call it before long work."""
     check_folder(folder, "corpus", [*(f"{name}.csv" for name in TABLES), RECORD_FILE], inputs)
-    record = Path(folder).expanduser() / RECORD_FILE
+    record = user_path(folder) / RECORD_FILE
     if simulated and record.exists() and not is_simulated(record):
         raise InputError(f"{folder} holds recorded fixations or texts, not simulated ones. Choose another folder.")
 

@@ -33,7 +33,7 @@ from data frames. No fixation is removed unless an option asks for it.
 \section{Options}{
 
 \itemize{
-\item \code{format}: The source's format, if it is not detected: ucl, asc, bsc, meco, measures, onestop, celer, dataviewer, text, folder, table.
+\item \code{format}: The source's format, if it is not detected: ibex, ucl, asc, bsc, popeye, meco, measures, onestop, celer, dataviewer, text, folder, table.
 \item \code{columns}: Which of your columns is which of ours, as in reader_id=subject or text_id=item+condition.
 \item \code{words}: The words for a table of fixations: an interest-area report, a table, or a text file.
 \item \code{encoding}: The files' encoding, such as gb18030. UTF-8, UTF-16 and cp1252 are detected.
@@ -50,6 +50,8 @@ from data frames. No fixation is removed unless an option asks for it.
 \item \code{eye}: The eye to keep where both were recorded. By default, right.
 \item \code{start_message}: In ASC files, the message at which reading starts. START is the start of the recording.
 \item \code{end_message}: In ASC files, the message at which reading ends. END is the end of the recording.
+\item \code{screens}: In ASC files, which of a trial's screens are read. By default, the pages of its text.
+\item \code{between_trials}: In ASC files, whose the variables between two trials are, if the file does not show it.
 \item \code{exclude}: Trials to leave out, as in type=practice,filler or reader_id=s07.
 \item \code{exclude_readers}: Readers to leave out, by their mean over all their trials, as in accuracy\<0.75.
 \item \code{exclude_trials}: A table of single trials to leave out, by reader_id and item, text_id or words, as inspect saves.
@@ -60,7 +62,7 @@ from data frames. No fixation is removed unless an option asks for it.
 \item \code{drop_blinks = FALSE}: Drop fixations next to a blink. The times that they were part of are missing.
 \item \code{merge_short}: Add each fixation shorter than this many ms to a neighbour on the same word.
 \item \code{merge_within}: Merge short fixations by distance, not by word: in letters (1) or in degrees (0.5deg).
-\item \code{pixels_per_degree}: For distances in degrees. By default, Data Viewer's CURRENT_FIX_X_RESOLUTION.
+\item \code{pixels_per_degree}: For distances in degrees. By default, the tracker's own, from an ASC file or a report.
 \item \code{drop_short}: Drop fixations shorter than this many ms.
 \item \code{drop_long}: Drop fixations longer than this many ms. The times that they were part of are missing.
 }

@@ -14,6 +14,7 @@ from ..io import as_text, find_column, first_row, ids, numbers, read_table, whol
 from ..lm.sentences import sentences
 from ..messages import InputError, nearest, note, spell, tell, whole_number
 from ..options import ENCODING, SHEET, option_group
+from ..paths import user_path
 
 MEASURES = ("nFix", "FFD", "GPT", "TRT", "fixProp")
 KEYS = ("sentence_id", "word_id", "word")
@@ -111,7 +112,7 @@ def open_table(source: Any, label: str = "The table", **reading: Any) -> tuple[p
     if isinstance(source, pd.DataFrame):
         table = source.reset_index(drop=True)
     elif isinstance(source, str | Path):
-        table, label = read_table(Path(source).expanduser(), KEYS, **reading), str(source)
+        table, label = read_table(user_path(source), KEYS, **reading), str(source)
     else:
         raise InputError(f"{label} must be a file's path or a data frame, not {type(source).__name__}.")
     if table.empty:

@@ -17,6 +17,7 @@ from ..io.model_folder import ModelFormat, relocated
 from ..lm import locate
 from ..messages import InputError, listing, name_list, note, require_choice, require_known, spell, whole_number
 from ..options import DEFAULT_BERT, DEFAULT_LM, FREQUENCIES, VECTORS, option, option_group, options_of
+from ..paths import user_path
 from . import best, cues, paper
 from .data import MEASURES, Fitted, Inputs, Words, extra_columns
 
@@ -76,7 +77,7 @@ class FeatureOptions:
             }
             for name in ("frequencies", "vectors"):
                 if name in given and name in used:
-                    options[name] = str(Path(given[name]).expanduser().resolve())
+                    options[name] = str(user_path(given[name]).resolve())
             names = {role: name for role, name in names.items() if role in used}
         models = {role: locate(name) for role, name in names.items()}
         for role, model in models.items():
@@ -159,7 +160,7 @@ def load(model: Model | str | Path | None = None) -> Model:
     """
     if isinstance(model, Model):
         return model
-    folder = BUNDLED if model is None else Path(model).expanduser()
+    folder = BUNDLED if model is None else user_path(model)
     return FORMAT.read(folder, partial(_parse, folder))
 
 

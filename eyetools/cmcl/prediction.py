@@ -15,6 +15,7 @@ from ..lm import lexical, locate
 from ..lm.tokens import attachments, straight
 from ..messages import InputError, collect_notes, listing, note, require_choice, require_known, spell, whole_number
 from ..options import CACHE, DEVICE, option, options_of, pick, takes_options
+from ..paths import user_path
 from ..prepare import read_corpus
 from ..prepare.lines import wrap
 from . import cues
@@ -101,9 +102,9 @@ def predict(
 
 def _is_task_table(source: Any, reading: dict[str, Any]) -> bool:
     """Whether `source` is a data frame or a file with the task's three columns, and no `text_id`."""
-    if isinstance(source, str | Path) and Path(source).expanduser().is_file():
+    if isinstance(source, str | Path) and user_path(source).is_file():
         try:
-            names = read_header(Path(source).expanduser(), reading.get("encoding"), reading.get("sheet"))
+            names = read_header(user_path(source), reading.get("encoding"), reading.get("sheet"))
         except InputError:  # read_corpus says what is wrong, or reads it as plain text
             return False
     else:
@@ -122,7 +123,7 @@ def _read(source: Any, reading: dict[str, Any], legacy: bool) -> tuple[Words, pd
                 )
         words = read_words(source, **pick(TableOptions, reading))
         # A frame's ids keep their type, so that the result joins back onto it.
-        given, files = (source, ()) if isinstance(source, pd.DataFrame) else (words.table, (Path(source).expanduser(),))
+        given, files = (source, ()) if isinstance(source, pd.DataFrame) else (words.table, (user_path(source),))
         return words, pd.DataFrame({key: given[column(given, key, words.label)] for key in KEYS}), files
     corpus = read_corpus(source, **reading)
     words = corpus_words(corpus, legacy)

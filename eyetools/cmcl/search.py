@@ -15,6 +15,7 @@ from ..io import check_output, find_column, provenance
 from ..lm.cosine import SUBTOKENS
 from ..messages import InputError, collect_notes, listing, name_list, note, require_known, spell
 from ..options import CACHE, DEVICE, FREQUENCIES, SEED, VECTORS, option, options_of, pick, takes_options
+from ..paths import user_path
 from . import paper
 from .data import MEASURES, TableOptions, Words, checked_seed, extra_columns, fill_values, filled, read_words
 from .model import BERT, EXTRA, LM, PACKAGES, FeatureOptions, feature_names, options_in_use, prepare
@@ -146,7 +147,7 @@ def _named(tables: Any) -> dict[str, Any]:
 
 
 def _file(source: Any) -> Any:
-    if isinstance(source, str | Path) and (folder := Path(source).expanduser()).is_dir():
+    if isinstance(source, str | Path) and (folder := user_path(source)).is_dir():
         return folder / ("training_data.csv" if (folder / "training_data.csv").exists() else "words.csv")
     return source
 
@@ -154,7 +155,7 @@ def _file(source: Any) -> Any:
 def _name(source: Any) -> str:
     if not isinstance(source, str | Path):
         return "table"
-    path = Path(source).expanduser().resolve()
+    path = user_path(source).resolve()
     return path.parent.name if path.stem in ("words", "training_data") else path.stem
 
 

@@ -10,6 +10,7 @@ from ..corpus import Corpus, check_corpus_folder
 from ..eyelm import EyeLM
 from ..featurize import features
 from ..io import check_folder, replacing_folder, write_table
+from ..paths import user_path
 
 SENTENCES = Path(__file__).parents[1] / "data" / "demo" / "sentences.txt"
 FORMULA = (
@@ -35,7 +36,7 @@ def demo_corpus() -> Corpus:
 
 def demo_table(output: str | Path | None = None) -> pd.DataFrame:
     """The demo corpus's features. With `output`, that folder keeps them as table.csv, and the corpus as corpus/."""
-    kind, folder = "demo", Path(output or "").expanduser()
+    kind, folder = "demo", user_path(output or "")
     if output is not None:
         check_folder(folder, kind, ["table.csv", "table.csv.json"])
         check_corpus_folder(folder / "corpus", simulated=True)

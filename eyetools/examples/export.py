@@ -11,6 +11,7 @@ import pandas as pd
 from ..corpus import FORMAT_VERSION, RECORD_FILE
 from ..io import check_folder, replacing_folder, write_json, write_table
 from ..messages import InputError
+from ..paths import user_path
 
 _ITEMS = Path(__file__).parents[1] / "data" / "demo" / "items.csv"
 _CONDITIONS = list(product(("high", "low"), ("plausible", "implausible")))
@@ -34,7 +35,7 @@ def example_export(folder: str | Path) -> str:
         A folder that is empty or does not exist yet.
     """
     check_folder(folder, "example")
-    if (path := Path(folder).expanduser()).exists() and any(path.iterdir()):
+    if (path := user_path(folder)).exists() and any(path.iterdir()):
         raise InputError(f"{folder} already holds files. Choose a new folder for the example.")
     fixations, areas = simulated_reports()
     with replacing_folder(folder, "example") as scratch:

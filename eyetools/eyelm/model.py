@@ -17,6 +17,7 @@ from ..corpus import Corpus, Text, with_untimed, word_keys
 from ..io import provenance, with_computed
 from ..messages import InputError, listing, note, progress, require_choice, require_known, spell, tell, whole_number
 from ..options import CACHE, DEFAULT_LM, DEVICE, LANGUAGE, NATS_IN, SEED, UNIT, option, options_of, pick, takes_options
+from ..paths import user_path
 from ..prepare import read_corpus
 from .config import MOST_SEED, EvaluationOptions, TrainingOptions, bounded, mode_of
 from .data import Dataset, Scanpath, cross_validation, fingerprint, fixation_table
@@ -97,7 +98,7 @@ class EyeLM:
         checkpoint = None
         if output is not None:
             FORMAT.check(output)
-            checkpoint = Path(output).expanduser() / CHECKPOINT_FILE
+            checkpoint = user_path(output) / CHECKPOINT_FILE
         if settings.start is not None:
             settings = replace(settings, start=cls.load(settings.start))
         data = Dataset.joined(Dataset.each_of(_corpora(corpus), settings.language, "Training EyeLM"))

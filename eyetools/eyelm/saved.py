@@ -8,6 +8,7 @@ from typing import Any, Self
 from ..io.model_folder import ModelFormat, relocated
 from ..messages import InputError
 from ..options import NATS_IN
+from ..paths import user_path
 from .config import Config, mode_of
 
 ABOUT_FILE, CHECKPOINT_FILE = "eyelm.json", "checkpoint.safetensors"
@@ -49,7 +50,7 @@ class Saved:
     @classmethod
     def read(cls, folder: str | Path) -> Self:
         """The model in a folder."""
-        folder = Path(folder).expanduser()
+        folder = user_path(folder)
         if (folder / CHECKPOINT_FILE).is_file() and not (folder / ABOUT_FILE).is_file():
             raise InputError(f"The training in {folder} did not finish. Run the same training again to resume it.")
         return FORMAT.read(folder, partial(cls._parse, folder))

@@ -218,8 +218,11 @@ def trial_summary(corpus: Corpus, scores: pd.DataFrame | None) -> pd.DataFrame:
     """A row per trial. Counts and times cover all its fixations, and EyeLM's columns those on the text."""
     fixations = corpus.require_fixations("A table per trial")
     keys = [fixations[key] for key in trial_keys(fixations)]
-    durations = with_untimed(fixations).groupby(trial_keys(fixations), sort=False, dropna=False)["duration"]
-    table = pd.DataFrame({"n_fixations": durations.size(), "reading_time": durations.sum(skipna=False)})
+    timed = with_untimed(fixations)
+    rows = timed.assign(happened=timed["duration"].fillna(1) != 0).groupby(
+        trial_keys(fixations), sort=False, dropna=False
+    )
+    table = pd.DataFrame({"n_fixations": rows["happened"].sum(), "reading_time": rows["duration"].sum(skipna=False)})
     table.insert(0, "n_words", table.index.get_level_values("text_id").map(corpus.words.groupby("text_id").size()))
     table["ms_per_word"] = table["reading_time"] / table["n_words"]
     if scores is not None:

@@ -17,6 +17,7 @@ from ..corpus import FORMAT_VERSION, RECORD_FILE, UNTIMED, Corpus
 from ..io import as_text, find_name, fold, is_text, plain_suffix, read_header, read_start, read_table, read_text
 from ..messages import InputError, caller, listing, nearest, note, require_choice, spell
 from ..options import DECIMAL, ENCODING, SHEET, option, option_group
+from ..paths import user_path
 from ..record import Record
 from . import trackers
 from .fixations import without_placeholders
@@ -478,7 +479,7 @@ def as_path(item: str | os.PathLike[str]) -> Path:
     name = os.fspath(item)
     path = Path(name)
     with suppress(OSError, RuntimeError, ValueError):  # a text given by mistake can be too long, or start with ~
-        path = path.expanduser()
+        path = user_path(path)
         if name.strip() and (path.is_file() or path.is_dir()):
             return path
         if name.strip() and path.exists():

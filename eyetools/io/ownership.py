@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..messages import InputError
+from ..paths import user_path
 
 LIST_FILE = ".written-by-eyetools.json"
 _LOCK_FILE = ".written-by-eyetools.lock"
@@ -28,14 +29,14 @@ def check_folder(
     """
     if folder is None:
         return
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     there = next(place for place in (path.absolute(), *path.absolute().parents) if place.exists())
     if not there.is_dir():
         raise InputError(f"{there} is a file, but the output is a folder. Choose another name.")
     if not os.access(there, os.W_OK):
         raise InputError(f"{there} cannot be written: permission denied. Choose another folder.")
     written = written_in(path)
-    sources = [Path(source).expanduser() for source in inputs]
+    sources = [user_path(source) for source in inputs]
     files = [path / name for name in dict.fromkeys([*names, *written.get(kind, ())]) if os.path.lexists(path / name)]
     for file in files:
         if file.exists() and any(source.exists() and file.samefile(source) for source in sources):

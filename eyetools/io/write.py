@@ -22,6 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..messages import InputError
+from ..paths import user_path
 from ..version import __version__
 from .columns import as_text
 from .ownership import LIST_FILE, check_folder, list_files, locked, written_in
@@ -43,7 +44,7 @@ def check_output(
     """
     if path is None:
         return
-    path = Path(path).expanduser()
+    path = user_path(path)
     if suffixes is not None and path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write, such as {path / 'table.csv'}.")
     if suffixes is not None and path.suffix.lower() not in (allowed := list(suffixes)):
@@ -52,7 +53,7 @@ def check_output(
         raise InputError(f"There is no folder {path.parent} to write {path.name} into. Create it first.")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InputError(f"{path} cannot be written: permission denied. Choose another name or folder.")
-    sources = [Path(source).expanduser() for source in inputs]
+    sources = [user_path(source) for source in inputs]
     for target in (path, Path(f"{path}.json")):
         if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
             raise InputError(
@@ -83,7 +84,7 @@ class Outputs:
 
     def file(self, path: str | Path) -> Path:
         """The scratch path of an output file."""
-        target = Path(path).expanduser().resolve()  # a link keeps pointing at the output
+        target = user_path(path).resolve()  # a link keeps pointing at the output
         if target.exists() and not target.is_file():
             raise InputError(f"{path} is not an ordinary file, and cannot be replaced. Choose another name.")
         self._files.append((self._scratch(target, target.parent) / Path(path).name, target))
@@ -96,7 +97,7 @@ class Outputs:
         """
         inputs = tuple(inputs)
         check_folder(path, kind, (), inputs)
-        target = self._current = Path(path).expanduser().resolve()
+        target = self._current = user_path(path).resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch = (
             self._scratch(target, target) if target.exists() else self._scratch(target, target.parent) / target.name

@@ -22,6 +22,7 @@ from ..compute.cache import Arrays
 from ..compute.runtime import Advance, Runtime
 from ..corpus import Text, bare
 from ..messages import InputError, listing, note, progress
+from ..paths import user_path
 from .loading import ModelId, load_causal, load_encoder, load_tokenizer
 from .sentences import sentences
 from .surprisal import note_cut_words, note_unknown_words, prefix_starts, word_count
@@ -149,7 +150,7 @@ def vector_cosines(
 def read_vectors(path: str | Path, wanted: Collection[str]) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The vectors of the `wanted` words. The file is streamed, since such files run to gigabytes."""
     digest = hashlib.sha256()
-    lines = _lines(Path(path).expanduser())
+    lines = _lines(user_path(path))
     first = next(lines, (1, ""))
     fields = _SEPARATOR.split(first[1])
     has_header = len(fields) == 2 and all(field.isdecimal() for field in fields)

@@ -10,6 +10,7 @@ import pandas as pd
 from ..corpus import Text, bare
 from ..io import find_column, numbers, read_table
 from ..messages import InputError, listing, note, spell
+from ..paths import user_path
 from .tokens import straight
 
 # wordfreq would segment these again, with tools of its own. Our words are already segmented.
@@ -83,7 +84,7 @@ def frequency(
 
 def _read_list(path: str | Path, keep_typography: bool) -> dict[str, float]:
     """Zipf values by spelling. A spelling is tried as it is first, then in lower case."""
-    table = read_table(Path(path).expanduser(), text=["word"])
+    table = read_table(user_path(path), text=["word"])
     word = find_column(table, "word")
     scale = next((name for name in ("zipf", "per_million", "count") if find_column(table, name)), None)
     if word is None or scale is None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..messages import InputError, listing
+from ..paths import user_path
 
 # The hub keeps these short names as aliases. Spelling them out saves a second download.
 _ALIASES = {
@@ -77,7 +77,7 @@ def downloaded(name: str | Path) -> ModelId | None:
     """The model if it is on this machine. This never uses the network."""
     from huggingface_hub import try_to_load_from_cache
 
-    folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    folder = user_path(name)
     if (folder / "config.json").is_file():
         return ModelId(str(folder.resolve()), _digest(folder), folder.resolve())
     repository, revision = _split(name)

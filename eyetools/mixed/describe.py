@@ -35,6 +35,7 @@ from ..names import (
     named_as,
 )
 from ..options import DECIMAL, ENCODING, SHEET, option, takes_options
+from ..paths import user_path
 from ..record import Record
 from . import render
 from .chosen import ChosenRows
@@ -121,7 +122,7 @@ def describe(
     0    gaze  200.0     70.7       50.0  2      3           NaN
     """
     source = Source.of(data, encoding, decimal, sheet)
-    paths = [Path(path).expanduser() for path in ([output] if isinstance(output, str | Path) else output or [])]
+    paths = [user_path(path) for path in ([output] if isinstance(output, str | Path) else output or [])]
     for path in paths:
         inputs = [source.data, Path(f"{source.data}.json")] if isinstance(source.data, Path) else []
         check_output(path, inputs, (*TABLE_SUFFIXES, *render.SUFFIXES, *_FIGURES))

@@ -16,6 +16,7 @@ from ..measures import KINDS, our_name
 from ..messages import InputError, collect_notes, note, require_known, spell
 from ..missing import LIMITS, MISSING, Missing
 from ..options import DECIMAL, ENCODING, SHEET, option, options_of, takes_options
+from ..paths import user_path
 from ..record import Record
 from .fit import Fit
 from .rules import REASON
@@ -279,7 +280,7 @@ class Source:
                 f"The data must be a data frame or the name of a table's file, not a {type(data).__name__}. "
                 "Make a table with features() first."
             )
-        path = Path(data).expanduser()
+        path = user_path(data)
         if path.is_dir():
             raise InputError(
                 f"{path} is a folder, not a table. Make a table first: eyetools features {path} -o table.csv"

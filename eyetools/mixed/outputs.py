@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..io import TABLE_SUFFIXES, Outputs, check_folder, check_output, write_table
 from ..messages import InputError, require_choice, spell
+from ..paths import user_path
 from . import frames, render, report
 from .document import Picture
 from .frames import Result
@@ -41,9 +42,9 @@ def check_outputs(
 ) -> None:
     """Refuse outputs that cannot be written or would replace an input. Call it before the fit."""
     inputs = list(inputs)
-    targets = [Path(residual_plot).expanduser()] if residual_plot else []
+    targets = [user_path(residual_plot)] if residual_plot else []
     check_output(residual_plot, inputs, _FIGURES)
-    for path in (Path(path).expanduser() for path in paths):
+    for path in (user_path(path) for path in paths):
         check_output(path, inputs, None if _is_folder(path) else _SUFFIXES)
         if _is_folder(path):
             if path.is_file():
@@ -65,7 +66,7 @@ def save(
     result: Result, session: Session, paths: Iterable[str | Path], residual_plot: str | Path | None, inputs: list[Path]
 ) -> None:
     """Write every output beside its place, and move them all there once the last is done."""
-    targets = [Path(path).expanduser() for path in paths]
+    targets = [user_path(path) for path in paths]
     check_outputs(targets, residual_plot, inputs)
     with Outputs() as outputs:
         for path in targets:

@@ -16,6 +16,7 @@ from ..messages import InputError, listing, named_values, nearest, note, spell, 
 from ..missing import suspected_codes
 from ..names import ITEM_NAMES, READER_NAMES, TRIAL_NAMES, named_as
 from ..options import option, option_group
+from ..paths import user_path
 from ..record import Step, row_ranges, rows_as_read
 
 _POSITION = re.compile(r"(?P<column>.*?[^\s+-])??\s*(?P<number>(?:^|[+-])\s*\d+)?")
@@ -109,7 +110,7 @@ def _without_trials(corpus: Corpus, selection: Selection) -> Corpus:
     }
     changes["record"]["excluded"] = _excluded_ids(corpus, kept)
     if isinstance(selection.exclude_trials, str | Path):
-        changes["files"] = (*corpus.files, Path(selection.exclude_trials).expanduser())
+        changes["files"] = (*corpus.files, user_path(selection.exclude_trials))
     return replace(corpus, **changes)
 
 
@@ -213,7 +214,7 @@ def listed_trials(corpus: Corpus, listed: Any, as_numbered: bool = False) -> Exc
     """
     label = "the table of trials to exclude" if isinstance(listed, pd.DataFrame) else str(listed)
     if not isinstance(listed, pd.DataFrame):
-        path = Path(label).expanduser()
+        path = user_path(label)
         listed = read_table(path, read_header(path))
     every = _readings(corpus)
     if "word" in corpus.words:
@@ -223,11 +224,16 @@ def listed_trials(corpus: Corpus, listed: Any, as_numbered: bool = False) -> Exc
     if not (readers := named_as(listed, READER_NAMES)) or not keys.keys() - {"reader_id"}:
         raise InputError(f"{label} must have the columns {listing(trial_keys(every))}. It has {listing(listed, 10)}.")
     keys["reader_id"] = readers[0]
+    aborted = corpus.record.get("aborted_trials", {})
+    listed = _without_aborted(listed, readers[0], aborted)
     if "words" in keys and corpus.record.get("made_up_text_ids"):
         keys.pop("text_id", None)
     named = pd.MultiIndex.from_arrays([_labels(listed[theirs]) for theirs in keys.values()])
     ours = pd.MultiIndex.from_arrays([_labels(every[name]) for name in keys])
-    if len(unknown := named[~named.isin(ours) & ~_excluded_before(corpus, listed, readers[0])]):
+    is_unknown = ~named.isin(ours) & ~_excluded_before(corpus, listed, readers[0])
+    if is_unknown.any() and _could_be_aborted(listed[readers[0]][is_unknown], aborted):
+        note(f"{label} lists {is_unknown.sum()} trial(s) that the data lack. They are taken to be aborted ones.")
+    elif len(unknown := named[is_unknown]):
         raise InputError(
             f"{label} lists {len(unknown)} trial(s) that the data do not have, such as "
             f"{listing(f'{key} {value[:60]}' for key, value in zip(keys, unknown[0], strict=True))}. "
@@ -239,8 +245,25 @@ def listed_trials(corpus: Corpus, listed: Any, as_numbered: bool = False) -> Exc
         and corpus.record.get("made_up_text_ids") == "numbers"
         and not as_numbered
     ):
-        _check_numbers(every, flags, label)
+        _check_numbers(every, flags, label, bool(aborted))
     return Exclusion(Step("exclude_trials", rule=label), f"listed in {label}", flags)
+
+
+def _without_aborted(listed: pd.DataFrame, reader_column: str, aborted: dict[str, list[int]]) -> pd.DataFrame:
+    """A row for an aborted trial must not remove the later trial in which its text was shown again."""
+    trial_column = find_column(listed, "trial_id")
+    if not (aborted and trial_column):
+        return listed
+    gone = {(reader, str(number)) for reader, own in aborted.items() for number in own}
+    trials = zip(as_text(listed[reader_column]), as_text(listed[trial_column]), strict=True)
+    return listed[np.array([trial not in gone for trial in trials], dtype=bool)]
+
+
+def _could_be_aborted(readers: pd.Series, aborted: dict[str, list[int]]) -> bool:
+    """Whether each of these readers has as many aborted trials as they have rows here."""
+    return all(
+        count <= len(aborted.get(str(reader), [])) for reader, count in readers.value_counts(dropna=False).items()
+    )
 
 
 def wordings(corpus: Corpus) -> dict[str, str]:
@@ -248,12 +271,15 @@ def wordings(corpus: Corpus) -> dict[str, str]:
     return {text_id: f"[{' '.join(text.words)}]" for text_id, text in corpus.texts().items()}
 
 
-def _check_numbers(every: pd.DataFrame, flags: np.ndarray, label: str) -> None:
-    """A made-up number is safe only if its reader's own trials would give the text that number too."""
+def _check_numbers(every: pd.DataFrame, flags: np.ndarray, label: str, any_aborted: bool) -> None:
+    """A made-up number is safe only if its reader's own trials would give the text that number too.
+
+    Aborted trials may have had numbers when the list was made.
+    """
     firsts = ~every.duplicated(["reader_id", "text_id"])
     trials = every[firsts]
     alone = as_text(trials.groupby("reader_id").cumcount() + 1)
-    if (doubtful := (alone != trials["text_id"]) & flags[firsts]).any():
+    if (doubtful := ((alone != trials["text_id"]) | any_aborted) & flags[firsts]).any():
         trial = trials[doubtful].iloc[0]
         raise InputError(
             f"{label} names trials only by numbers that eyetools gave the texts, and those change when a reader is "

@@ -20,6 +20,7 @@ from ..mixed.lmer import select_rows, where_columns
 from ..mixed.rules import Reasons, names_of_limits, names_of_loss, names_of_step
 from ..mixed.workers import Workers, usable_cores
 from ..options import option, options_of, pick, takes_options
+from ..paths import user_path
 from ..prepare import read_corpus
 from ..record import Record
 from . import effects
@@ -77,7 +78,7 @@ def experiment(
     settings = planned | given
     source, output, cores = (settings.pop(name, None) for name in ("source", "output", "cores"))
     factors = factor_names(settings.pop("factors", None))
-    earlier = Plan(Path(config).expanduser(), departures(planned, given, options_of(experiment))) if config else None
+    earlier = Plan(user_path(config), departures(planned, given, options_of(experiment))) if config else None
     if settings.pop("plan", False) or plan:
         return write_plan(source, factors, settings, output, earlier)
     if source is None:

@@ -21,6 +21,7 @@ from ..mixed.lmer import Source
 from ..mixed.rules import names_of_step
 from ..names import ITEM_NAMES, READER_NAMES, named_as
 from ..options import options_of, pick
+from ..paths import user_path
 from ..prepare import read_corpus
 from ..prepare.cleaning import Cleaning
 from ..prepare.selection import Selection, apply_selection
@@ -70,7 +71,7 @@ def _header(source: Any, reading: dict[str, Any]) -> list[str]:
         return []
     if isinstance(source, pd.DataFrame):
         return [] if ibex.is_results(source) else [str(name) for name in source]
-    if isinstance(source, str | Path) and (path := Path(source).expanduser()).is_file():
+    if isinstance(source, str | Path) and (path := user_path(source)).is_file():
         with collect_notes(quiet=True):
             return [] if ibex.is_results(path) else read_header(path, reading.get("encoding"), reading.get("sheet"))
     return []
@@ -171,7 +172,7 @@ def _zeros_are_no_values(values: pd.Series, analysis: Analysis) -> bool:
 
 def _listed_files(reading: dict[str, Any]) -> list[Path]:
     listed = reading.get("exclude_trials")
-    return [Path(listed).expanduser()] if isinstance(listed, str | Path) else []
+    return [user_path(listed)] if isinstance(listed, str | Path) else []
 
 
 class FromTable:
@@ -214,9 +215,9 @@ class FromTable:
         self._units = table.assign(reader_id=told_apart(ids(table[reader], given.label), table, between))
         if "text_id" not in table:
             self._units["text_id"] = as_text(table[item] if item else table.index.to_series()).fillna("")
-        corpus = apply_selection(
-            Corpus(self._units[["text_id"]].drop_duplicates(), self._units), Selection(**exclusions)
-        )
+        excluded = {"excluded": record.corpus.get("excluded", {})}
+        trials = Corpus(self._units[["text_id"]].drop_duplicates(), self._units, record=excluded)
+        corpus = apply_selection(trials, Selection(**exclusions))
         self._steps = steps_of(corpus.record)
         self._table = table.iloc[rows_as_read(corpus.record, len(corpus.require_fixations("Excluding"))) - 1]
         steps = [replace(step, rows=None) for step in self._steps]  # those rows are not rows of fixations

@@ -14,6 +14,7 @@ from ..messages import InputError, flag, name_list
 from ..mixed.describe import conditions_of
 from ..mixed.document import code
 from ..options import Option, pick
+from ..paths import user_path
 from ..prepare import read_corpus
 from ..prepare.cleaning import Cleaning
 from ..version import __version__
@@ -54,7 +55,7 @@ class Plan:
 
     def is_in(self, folder: str | Path | None) -> bool:
         """Whether this is a folder's own study.toml."""
-        return folder is not None and self.file.resolve() == (Path(folder).expanduser() / "study.toml").resolve()
+        return folder is not None and self.file.resolve() == (user_path(folder) / "study.toml").resolve()
 
 
 def departures(planned: Mapping[str, Any], given: Mapping[str, Any], options: Mapping[str, Option]) -> list[Departure]:
@@ -99,7 +100,7 @@ def write_plan(
     }
     text = study_file(source, factors, reading, analysis, settled)
     if output is not None:
-        inputs, saved = earlier.inputs if earlier else [], Path(output).expanduser() / "study.toml"
+        inputs, saved = earlier.inputs if earlier else [], user_path(output) / "study.toml"
         check_folder(output, "plan", [saved.name], inputs)
         if saved.exists() and saved.read_text(encoding="utf-8") != text:
             raise InputError(

@@ -103,6 +103,13 @@ def test_a_region_sums_surprisal_and_has_measures_of_its_own(study, tiny_lm):
     assert partial["surprisal"].isna().tolist() == [True, False, False, True, False]
 
 
+def test_a_row_of_0_ms_is_no_fixation_of_its_trial():
+    words = pd.DataFrame({"text_id": "t", "word": ["Owls", "hunt."]})
+    fixations = pd.DataFrame({"reader_id": "a", "text_id": "t", "word_index": [1, 2], "duration": [200, 0]})
+    table = eyetools.features({"words": words, "fixations": fixations}, per="trial", add="none")
+    assert table[["n_fixations", "reading_time"]].to_numpy().tolist() == [[1, 200]]
+
+
 def test_a_table_per_reader_has_the_papers_four_entropies(study):
     entropy = eyetools.features(study, add="eyelm")["eyelm_entropy"]
     means, sums = [entropy[:5].mean(), entropy[5]], [entropy[:5].sum(), entropy[5]]

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from eyetools import InputError, features, read_corpus
@@ -269,6 +270,19 @@ def test_an_aborted_trial_is_left_out_with_a_note(asc, verdict):
     file = asc(*trial(*OWLS)[:-1], verdict, *trial(*OWLS), "TRIAL OK", "EXPERIMENT ABORTED")
     assert per_trial(file, "trial_order") == [[2]]
     assert "1 of 2 trial(s) that were aborted" in notes_of(file)
+
+
+def test_a_list_of_exclusions_may_name_an_aborted_trial(asc):
+    def shown(item, verdict):
+        return [*trial(*OWLS)[:-1], f"!V TRIAL_VAR item {item}", verdict]
+
+    file = asc(*shown(1, "TRIAL REPEATED"), *shown(2, "TRIAL ABORTED"), *shown(1, "TRIAL OK"), *shown(3, "TRIAL OK"))
+    by_trial = pd.DataFrame({"reader_id": "s1", "text_id": ["1", "3"], "trial_id": ["1", "4"]})
+    assert per_trial(file, "trial_order", exclude_trials=by_trial) == [[3]]
+    by_text = pd.DataFrame({"reader_id": "s1", "text_id": ["2", "3"]})
+    assert per_trial(file, "trial_order", exclude_trials=by_text) == [[3]]
+    with pytest.raises(InputError, match="the data do not have"):
+        read_corpus(file, exclude_trials=by_text.assign(reader_id="s01"))
 
 
 def test_a_trial_whose_area_the_tracker_lost_is_left_out(asc):

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 # A module may import from the rows above its own, and from its own subpackage.
 LAYERS = [
-    {"messages", "options", "version", "stopping"},
+    {"messages", "options", "version", "stopping", "paths"},
     {"io", "compute", "record", "r_bridge"},
     {"config", "corpus", "style", "names"},
     {"formats", "measures", "lm", "families"},

@@ -10,6 +10,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from ...corpus import Corpus
 from ...io import plain_suffix
@@ -75,7 +76,11 @@ def _read(
         trials += trials_of(read_log(file, source.options.encoding), reader, between_trials)
     marks = choose_marks(trials, start_message, end_message, str(source.path))
     pages = pages_of(source, trials, marks, screens)
-    return corpus_of(source, trials, pages, {"start_message": marks.start, "end_message": marks.end})
+    record: dict[str, Any] = {"start_message": marks.start, "end_message": marks.end}
+    for trial in trials:
+        if trial.aborted:  # a list of trials to exclude may name it
+            record.setdefault("aborted_trials", {}).setdefault(trial.reader, []).append(trial.number)
+    return corpus_of(source, trials, pages, record)
 
 
 def _files_by_reader(source: Source) -> dict[str, Path]:
