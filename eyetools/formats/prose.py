@@ -14,9 +14,12 @@ _CJK = "[\u3040-\u9fff]"  # Chinese and Japanese, which are written without spac
 _SENTENCE_END = re.compile(r"[.?!…。？！।؟۔։።][^\w,;>}]*$")
 _CELL_BORDER = re.compile(r'[,;]"?\w|" "')  # in prose, a space follows a comma
 _COMMA_IN_PROSE = re.compile(rf"\d,\d|{_CJK}[,;]{_CJK}")
+_COLUMN_NAME = re.compile(r'(?i)"?(sentences?|texts?|stimul(us|i)|items?|passages?|x|v1)"?')
 _NUMBER_LABEL = re.compile(r"\W*[A-Za-z_]*\d[A-Za-z_\d]*\W+\w")  # 1.  (2)  3a  item4
 _OTHER_LABEL = re.compile(r"\(?[a-z][.)] |[a-z] [A-Z]|[#?%] ")  # b.  and the signs of comments and questions
 _NOT_IN_WORDS = re.compile(r"[\d=<>{}]|\w\(|\w\.\w")  # 12  x=y  <p>  print(x)  owl.png
+_CODE = re.compile(r"\w\(.*\);?$|<-.*[)\d]$|^<.*>$|^\w+: \S+$")
+_TAB_IN_SENTENCE = re.compile(r"^[^\t]*[a-z]\t[a-z][^\t]*$")
 _SETTING_OR_LOG = re.compile(r"^\w\w+: +\S*\w$|^\W?(DEBUG|INFO|WARNING|ERROR)\b|\d:\d\d:\d\d")
 
 
@@ -34,7 +37,9 @@ def refuse_other_than_prose(content: str, label: str, marker: str | None = None)
             f"{use_column('text')}; or {override}."
         )
     others = [number for number, line in sample.items() if not _is_made_of_words(line)]
-    if len(others) > len(lines) / 5:
+    # One line of numbers or signs is too little to judge by, unless the file has no word at all.
+    is_lone = len(others) == 1 and not _CODE.search(sample[others[0]]) and any(map(_words, lines))
+    if len(others) > len(lines) / 5 and not is_lone:
         raise InputError(
             f"{label} does not look like prose: {len(others) / len(lines):.0%} of its lines are not made of words, "
             f"such as line {others[0]}. Give a text file with a sentence or passage on each line, or a table with a "
@@ -50,16 +55,20 @@ def _sample(content: str, marker: str | None) -> dict[int, str]:
 
 
 def _have_cells(lines: list[str]) -> bool:
-    """Whether any line has a tab within it, or most are parted as in a CSV file."""
+    """Whether most lines are parted as in a CSV file, or any by a tab that is no slip within a sentence."""
     parted = [line for line in lines if _CELL_BORDER.search(_COMMA_IN_PROSE.sub(" ", line))]
-    return any("\t" in line for line in lines) or len(parted) > max(1, len(lines) / 2)
+    with_tabs = [line for line in lines if "\t" in line]
+    if len(with_tabs) > 1 or any(not _TAB_IN_SENTENCE.search(line) for line in with_tabs):
+        return True
+    return len(parted) > max(1, len(lines) / 2)
 
 
 def _have_header(lines: list[str]) -> bool:
     """Whether the first line is only names, such as `sentence` or `cond, stimulus`, and most others are longer."""
     if not lines or _SENTENCE_END.search(lines[0]):
         return False
-    if any(len(cell.split()) > 1 for cell in re.split("[,;|]", lines[0])):
+    cells = re.split("[,;|]", lines[0])
+    if any(len(cell.split()) > 1 for cell in cells) or (len(cells) == 1 and not _COLUMN_NAME.fullmatch(cells[0])):
         return False
     longer = [line for line in lines[1:] if _SENTENCE_END.search(line) or len(line.split()) > len(lines[0].split())]
     return len(longer) > len(lines[1:]) / 2
@@ -74,10 +83,17 @@ def _are_numbered(lines: list[str]) -> bool:
     return len(labelled) > max(1, len(lines) / 10)
 
 
+def _tokens(line: str) -> list[str]:
+    return re.sub(_CJK, " a ", line).split()
+
+
+def _words(line: str) -> list[str]:
+    return [token for token in _tokens(line) if any(map(str.isalpha, token)) and not _NOT_IN_WORDS.search(token)]
+
+
 def _is_made_of_words(line: str) -> bool:
     """Half of a sentence must be words. Any other line must end in a word, and be nine tenths words."""
-    tokens = re.sub(_CJK, " a ", line).split()
-    words = [token for token in tokens if any(map(str.isalpha, token)) and not _NOT_IN_WORDS.search(token)]
+    tokens, words = _tokens(line), _words(line)
     others = [token for token in tokens if _NOT_IN_WORDS.search(token)]
     if not words or _SETTING_OR_LOG.search(line):
         return False

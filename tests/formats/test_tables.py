@@ -49,7 +49,7 @@ def spelled(corpus):
 
 
 def test_a_text_file_has_a_text_on_each_line(read):
-    corpus = read("texts.txt", '\ufeffWell, text,  word\u00a0and all.\r\n\r\n  "Rain, too," fell.\r')
+    corpus = read("texts.txt", '\ufeffWell, text,  word\u00a0and\tall.\r\n\r\n  "Rain, too," fell.\r')
     assert spelled(corpus) == {"1": "Well, text, word and all.", "2": '"Rain, too," fell.'}
     assert corpus.words["word_index"].tolist() == [1, 2, 3, 4, 5, 1, 2, 3]
     assert (corpus.record["format"], corpus.record["simulated"], len(corpus.files)) == ("text", False, 1)
