@@ -65,6 +65,8 @@ def _panel(curve: Curve, grid: Mapping[str, list[str]], inches: float) -> _Panel
         if len(taken) > 1:
             choices += [(name, value) for value in values if value in taken]
     title = f"{_wrapped(curve.effect, inches)}\n{_wrapped(curve.outcome, inches)}"
+    if len(fitted) < len(curve.rows):
+        title += "\n" + _wrapped(f"({len(curve.rows) - len(fitted)} of {len(curve.rows)} did not converge)", inches)
     return _Panel(title, curve.rows["size_unit"].iloc[0], fitted, choices)
 
 

@@ -52,3 +52,10 @@ def test_skipping_has_only_the_choices_that_change_it():
     assert choices[0] == ["keep short", "drop < 80 ms", "no trimming", "trim at 2.5 SD", "log times", "raw times"]
     assert choices[1] == ["keep short", "drop < 80 ms"]
     assert page.axes[5].texts[0].get_text() == "No choice changes this model."
+
+
+def test_a_panel_says_how_many_of_its_fits_are_not_drawn():
+    gaze = curve("Frequency", "Gaze duration", "%")
+    gaze.rows.loc[0, "converged"] = False
+    (page,) = curve_pages([gaze], GRID)
+    assert shown(page)[0].get_text().endswith("(1 of 8 did not converge)")
