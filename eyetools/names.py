@@ -41,6 +41,7 @@ POSITION_NAMES = (
     "ia_id",
 )
 REGION_NAMES = _spellings(("region", "roi", "aoi", "reg", "segment"), (*_OF_IDS, "name", "label"))
+CONDITION_NAMES = ("condition", "cond")
 SPELLING_NAMES = ("word", "ia_label")
 FIXATION_NAMES = ("fixation_index", "current_fix_index")
 TRIAL_NAMES = ("trial_id", "trial", "trial_index", "trial_number")

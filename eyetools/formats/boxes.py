@@ -49,10 +49,15 @@ def measured(boxes: pd.DataFrame) -> pd.DataFrame:
     return boxes.assign(top=top, bottom=bottom, sign=sign, start=start, end=end, line=lines.astype("float64"))
 
 
+def script_sign(word: str) -> int:
+    """-1 for a word that is written from right to left, 1 for one from left to right, and 0 for signs and numbers."""
+    kinds = {unicodedata.bidirectional(char) for char in word}
+    return -1 if kinds & {"R", "AL"} else int("L" in kinds)
+
+
 def _script_signs(words: pd.Series) -> np.ndarray:
     codes, distinct = pd.factorize(words)
-    kinds = ({unicodedata.bidirectional(char) for char in word} for word in distinct)
-    return np.array([-1 if {"R", "AL"} & kind else int("L" in kind) for kind in kinds])[codes]
+    return np.array([script_sign(word) for word in distinct])[codes]
 
 
 def under(boxes: pd.DataFrame, layouts: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, int]:

@@ -8,7 +8,7 @@ import pandas as pd
 from ..corpus import WordLookup, trial_keys
 from ..io import MISSING_MARKS, as_text, first_row, fold, whole_numbers
 from ..messages import InputError, listing, nearest, note, spell, tell
-from ..names import named_as
+from ..names import CONDITION_NAMES, named_as
 from .positions import WORD_POSITION_NAMES
 from .table import ID_COLUMNS, Table, use_column
 
@@ -46,7 +46,7 @@ def without_placeholders(table: Table) -> Table:
         empty = empty & missing
         zeros = zeros & (missing | _is_zero(table.frame[name]))
     keys = [name for ours in (*ID_COLUMNS, "text") for name in table.parts(ours)]
-    keys += [name for name in table.frame if fold(name) in ("condition", "cond") or _OCCASIONS.fullmatch(fold(name))]
+    keys += [name for name in table.frame if fold(name) in CONDITION_NAMES or _OCCASIONS.fullmatch(fold(name))]
     trials = table.groups(dict.fromkeys(keys)) if keys else np.zeros(len(empty))
     placeholders = (empty | zeros).groupby(trials).transform("all") | (empty & instant)
     if table.has("fixation_index"):

@@ -1,5 +1,6 @@
 """Tables that have a row for each reader and word: self-paced reading, maze, or an interest-area report alone."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,10 +18,18 @@ from .fixations import drop_needless_trial_id, shape_readers
 from .source import Format, Part, Source
 from .table import USUAL_NAMES, Table
 from .trials import is_measure, one_id_per_wording
-from .wordings import Wording, among_texts, completed, least_length, number_trials, positions_by_order, wordings_of
+from .wordings import (
+    Wording,
+    among_texts,
+    completed,
+    least_length,
+    number_trials,
+    positions_by_order,
+    with_gaps,
+    wordings_of,
+)
 from .words import open_words, spelled_words
 
-MISSING_WORD = "(missing)"
 NAMES = {
     **USUAL_NAMES,
     "reader_id": READER_NAMES,
@@ -153,7 +162,7 @@ def _keys(table: Table) -> pd.DataFrame:
     rows["item"] = ids(table.column(item), table.label) if item else ""
     if table.has("trial_id"):
         rows["trial"] = as_text(table.column("trial_id"))
-    if name := find_column(table.frame, "condition") or find_column(table.frame, "cond"):
+    if name := table.condition_column():
         rows["condition"] = as_text(table.frame[name])
     if not table.has("word_index"):
         table.require(*["text_id"] * (item is None and "trial" not in rows))
@@ -207,17 +216,15 @@ def _words_of(wordings: dict[str, Wording], label: str) -> tuple[pd.DataFrame, d
             f"{label}: the words' positions do not count from the start of each text. "
             f"Name the column that does with {spell('columns', {'word_index': 'NAME'})}."
         )
-    positions = {name: range(1, least_length(one) + 1) for name, one in wordings.items()}
-    rows = [(name, at, one.get(at, MISSING_WORD)) for name, one in wordings.items() for at in positions[name]]
-    missing = {name: [at for at in positions[name] if at not in one] for name, one in wordings.items()}
-    if missing := {name: places for name, places in missing.items() if places}:
+    words, missing = with_gaps(wordings, {name: least_length(one) for name, one in wordings.items()})
+    if missing:
         name, places = next(iter(missing.items()))
         note(
             f"{label}: words are missing from {len(missing):,} of {len(wordings):,} texts, such as word {places[0]} of "
             f"text {name}, for which no reader has a row. Surprisal and the other features that depend on a missing "
             f"word are left missing. To get them, give the whole texts with {spell('words')}."
         )
-    return pd.DataFrame(rows, columns=["text_id", "word_index", "word"]), missing
+    return words, missing
 
 
 def _trial_ids(rows: pd.DataFrame, trials: np.ndarray) -> pd.Series:
@@ -292,13 +299,26 @@ def _with_our_measures(table: Table) -> pd.DataFrame:
             f"{table.label} has no IA_SKIP, so a first pass cannot be told from a later one, and there is no "
             f"{listing(first_pass)}. Export the report again with that column."
         )
+    return with_added(table.frame, pd.DataFrame(in_our_terms(found)))
+
+
+def in_our_terms(reported: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
+    """A report's measures with its counts as yes or no, and its times of 0 as missing.
+
+    `refixated` comes as the number of fixations in the first pass.
+    """
+    found = dict(reported)
     if "refixated" in found and "first_fixation" in found:
         found["single_fixation"] = found["first_fixation"].where(found["refixated"] == 1)
     for name, limit in (("refixated", 1), ("regression_in", 0), ("regression_out", 0)):
         if name in found:
-            found[name] = (found[name] > limit).astype("boolean").mask(found[name].isna())
-    found |= {name: found[name].mask(found[name] == 0) for name in ("total_time", "second_pass") if name in found}
-    return with_added(table.frame, pd.DataFrame(found))
+            found[name] = is_above(found[name], limit)
+    return found | {name: found[name].mask(found[name] == 0) for name in ("total_time", "second_pass") if name in found}
+
+
+def is_above(counts: pd.Series, limit: int) -> pd.Series:
+    """Yes or no, and missing where the count is."""
+    return (counts > limit).astype("boolean").mask(counts.isna())
 
 
 FORMAT = Format("measures", _matches, _read)

@@ -159,7 +159,7 @@ def _as_numbers(values: pd.Series) -> pd.Series:
 def _texts(words: Table, values: pd.Series) -> pd.Series:
     """Each row's text as a number. An item's words may come again for each condition, reader or trial."""
     keys = words.parts("text_id") or words.parts("text")
-    condition = find_column(words.frame, "condition") or find_column(words.frame, "cond")
+    condition = words.condition_column()
     again = [*words.parts("reader_id"), *words.parts("trial_id"), *filter(None, [condition])]
     texts = pd.Series(words.groups(keys) if keys else np.zeros(len(values), dtype="int64"))
     if again and _repeated(values, texts).any():

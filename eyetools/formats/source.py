@@ -25,6 +25,7 @@ from .table import ID_COLUMNS, USUAL_NAMES, Names, Table, find_parts, use_column
 
 ROLES = ("words", "fixations", "readers", "measures")
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xls", ".xlsx", ".parquet", ".rda", ".rdata", ".rds", "")
+WORKBOOKS = (".xlsx", ".xlsm")
 _R_SUFFIXES = (".rda", ".rdata", ".rds")
 # The option `columns` is meant for the corpus's own tables. Of a table that is joined to them, it names only the key.
 _KEY_OF_JOINED = {"items": "text_id", "readers": "reader_id"}
@@ -358,7 +359,7 @@ class Source:
         """The files that the option `sheet` is for: the source's workbooks, or else the first that an option gave."""
         own = visible(self.folder) if self.folder else [self.path]
         added = [part.content for part in (self.words, self.items, self.readers) if part and part.name]
-        books = ([f for f in files if f and plain_suffix(f) in (".xlsx", ".xlsm")] for files in (own, added))
+        books = ([f for f in files if f and plain_suffix(f) in WORKBOOKS] for files in (own, added))
         return next(books) or next(books)[:1]
 
     def saved_record(self) -> dict[str, Any]:
@@ -478,7 +479,7 @@ def as_path(item: str | os.PathLike[str]) -> Path:
     """An existing file or folder."""
     name = os.fspath(item)
     path = Path(name)
-    with suppress(OSError, RuntimeError, ValueError):  # a text given by mistake can be too long, or start with ~
+    with suppress(OSError, ValueError):  # a text given by mistake can be too long
         path = user_path(path)
         if name.strip() and (path.is_file() or path.is_dir()):
             return path

@@ -10,7 +10,7 @@ import pandas as pd
 from ..corpus import EDGES
 from ..io import as_text, find_name, ids, numbers, with_added
 from ..messages import InputError, listing, named_values, nearest, note, spell
-from ..names import TEXT_NAMES, named_as
+from ..names import CONDITION_NAMES, TEXT_NAMES, named_as
 
 Names = Mapping[str, Sequence[str]]
 
@@ -124,6 +124,10 @@ class Table:
     def is_chosen(self, ours: str) -> bool:
         """Whether the user named the column, and this table has it."""
         return any(find_parts(self.frame.columns, theirs) for theirs in self.chosen.get(ours, ()))
+
+    def condition_column(self) -> str | None:
+        """The column that is named as the experiment's conditions are, if there is one."""
+        return next(iter(named_as(self.frame.columns.tolist(), CONDITION_NAMES)), None)
 
     def require(self, *needed: str) -> None:
         for ours in (ours for ours in needed if not self.has(ours)):

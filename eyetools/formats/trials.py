@@ -254,7 +254,7 @@ def _text_ids(shown: Table, trials: np.ndarray, fixations: Table | None, seen: n
             named = _per_trial(table, table.column("text_id"), numbers, len(wordings))
             if named is None and "text_id" in table.chosen:
                 raise InputError(f"{table.label}: {table.chosen['text_id'][0]} must have one value in each trial.")
-        if condition is None and (name := find_column(table.frame, "condition") or find_column(table.frame, "cond")):
+        if condition is None and (name := table.condition_column()):
             condition = _per_trial(table, table.frame[name], numbers, len(wordings))
     if named is None:
         tell(f"{shown.label} names no text, so texts are told apart by their words and numbered from 1.")

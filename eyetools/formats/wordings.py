@@ -17,6 +17,7 @@ from ..io import first_row
 from ..messages import InputError, note, spell
 
 Wording = dict[int, str]
+MISSING_WORD = "(missing)"
 
 _SENTENCE_END = re.compile(r"[.?!…。？！؟।]\W*$")
 
@@ -181,3 +182,15 @@ def among_texts(
             )
         found.append(min(fitting))
     return found
+
+
+def with_gaps(wordings: Mapping[str, Wording], lengths: Mapping[str, int]) -> tuple[pd.DataFrame, dict[str, list[int]]]:
+    """The words table of texts of these lengths, and the positions in each whose word is not known."""
+    rows = []
+    missing: dict[str, list[int]] = {}
+    for text_id, wording in wordings.items():
+        for position in range(1, lengths[text_id] + 1):
+            rows.append((text_id, position, wording.get(position, MISSING_WORD)))
+            if position not in wording:
+                missing.setdefault(text_id, []).append(position)
+    return pd.DataFrame(rows, columns=["text_id", "word_index", "word"]), missing

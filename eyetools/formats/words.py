@@ -68,7 +68,7 @@ def _adopt_optional(table: Table) -> Table:
 
 def shared_item_condition(table: Table) -> str | None:
     """The column of conditions, if they share an item number, so that each item in each condition is a text."""
-    condition = find_column(table.frame, "condition") or find_column(table.frame, "cond")
+    condition = table.condition_column()
     if condition is None or not table.has("text_id") or table.frame[condition].isna().any():
         return None
     keys = pd.DataFrame({"text": table.column("text_id")})

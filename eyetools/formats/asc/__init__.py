@@ -17,13 +17,14 @@ from ...io import plain_suffix
 from ...messages import InputError, progress, require_choice, spell
 from ...options import option, option_group
 from ..source import Format, Source, visible
+from .between import NEXT, PREVIOUS
 from .events import read_log
 from .lines import is_asc
 from .pages import choose_marks, pages_of
 from .tables import corpus_of
 from .trials import Trial, trials_of
 
-_SCREENS, _SIDES = ("first", "all"), ("next", "previous")
+_SCREENS, _SIDES = ("first", "all"), (NEXT, PREVIOUS)
 
 
 @option_group

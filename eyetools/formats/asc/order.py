@@ -1,10 +1,10 @@
 """The order in which a screen's areas are read. Data Viewer's ids only name areas, so their places decide."""
 
-import unicodedata
 from itertools import groupby, pairwise
 
 import numpy as np
 
+from ..boxes import script_sign
 from .areas import Area
 
 _SLACK_PIXELS = 2
@@ -39,7 +39,8 @@ def split_pages(areas: list[Area]) -> list[list[Area]]:
     middle = (top + bottom) / 2
     sticks_out = (left[:, None] + _SLACK_PIXELS < left) & (right[:, None] + _SLACK_PIXELS < right)
     meets = (left + _SLACK_PIXELS < right[:, None]) & (top[:, None] <= middle) & (middle <= bottom[:, None])
-    cuts = ((sticks_out & meets) | (sticks_out & meets).T)[:first, first:]
+    crosses = sticks_out & meets
+    cuts = (crosses | crosses.T)[:first, first:]
     if cuts.any(axis=0).sum() < 2 or cuts.any(axis=1).sum() < 2:
         return [areas]
     return [areas[:first], *split_pages(areas[first:])]
@@ -83,15 +84,9 @@ def _is_vertical(areas: list[Area]) -> bool:
     return only_down_and_up and sum(goes_down) > sum(goes_up) and 2 * sum(is_upright) > len(areas)
 
 
-def _script(label: str) -> int:
-    """-1 for a word that is written from right to left, 1 for one from left to right, and 0 for signs and numbers."""
-    kinds = {unicodedata.bidirectional(char) for char in label}
-    return -1 if kinds & {"R", "AL"} else int("L" in kinds)
-
-
 def _direction(as_sent: list[Area], by_id: list[Area]) -> int:
     """The script's direction. Labels may be transliterated, so it is also -1 if ids and messages both run left."""
-    scripts = [_script(area.label) for area in as_sent]
+    scripts = [script_sign(area.label) for area in as_sent]
     if -1 in scripts and sum(scripts) <= 0:
         return -1
     leftward = _reads_on(by_id, -1) and _reads_on(as_sent, -1) and not _reads_on(by_id, 1)
@@ -150,12 +145,12 @@ def _lines(areas: list[Area]) -> list[list[Area]]:
 def _along(line: list[Area], direction: int) -> list[Area]:
     """A line's areas in the text's direction. Words in the other script, such as a name, go by their ids."""
     ordered = sorted(line, key=lambda area: _middle(area)[0] * direction)
-    if not any(_script(area.label) == direction for area in line):
+    if not any(script_sign(area.label) == direction for area in line):
         return ordered
     along: list[Area] = []
-    for _, group in groupby(ordered, key=lambda area: _script(area.label) == direction):
+    for _, group in groupby(ordered, key=lambda area: script_sign(area.label) == direction):
         run = list(group)
-        is_foreign = any(_script(area.label) == -direction for area in run)
+        is_foreign = any(script_sign(area.label) == -direction for area in run)
         along += sorted(run, key=lambda area: area.id) if is_foreign else run
     return along
 

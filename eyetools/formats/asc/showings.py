@@ -24,10 +24,11 @@ def showings_of(trial: Trial, start: str, sets: list[AreaSet]) -> list[Showing]:
     onsets = _onsets(trial, start)
     if not onsets:
         return []
-    if len(sets) == len(onsets) and len({area_set.line for area_set in sets}) == 1:  # all were sent in one go
-        return [replace(onset, area_set=area_set) for onset, area_set in zip(onsets, sets, strict=True)]
-    if len(sets) == len(onsets) and sets[0].time > onsets[-1].time:  # all were sent at the end
-        return [replace(onset, area_set=area_set) for onset, area_set in zip(onsets, sets, strict=True)]
+    if len(sets) == len(onsets):
+        came_in_one_go = len({area_set.line for area_set in sets}) == 1
+        came_at_the_end = sets[0].time > onsets[-1].time
+        if came_in_one_go or came_at_the_end:
+            return [replace(onset, area_set=area_set) for onset, area_set in zip(onsets, sets, strict=True)]
     showings = list(onsets)
     for place, area_set in enumerate(sets):
         if place and area_set.line == sets[place - 1].line:
@@ -60,7 +61,7 @@ def _owner(trial: Trial, onsets: list[Showing], sets: list[AreaSet], area_set: A
         may_be_second = len(later) > 1 and all(one.time <= later[0].time for one in sets)
         return later[1] if may_be_second and not _was_read(trial, later[0], later[1].time, area_set) else later[0]
     current = earlier[-1]
-    if area_set.time - current.time <= SAME_MOMENT_MS:  # sent on time
+    if _comes_with(current, area_set):
         return current
     if current.area_set is None and (not later or _was_read(trial, current, later[0].time, area_set)):  # sent late
         return current
@@ -80,9 +81,9 @@ def _comes_with(onset: Showing, area_set: AreaSet) -> bool:
 def _was_read(trial: Trial, onset: Showing, until: float, area_set: AreaSet) -> bool:
     """Whether the eyes moved through these areas after an onset, and did not wait on a fixation point."""
     fixations = trial.fixations(onset.time, until)
-    visited = {area for area in area_set.areas for one in fixations if area.left <= one.x < area.right}
+    visited = {area.left for area in area_set.areas for one in fixations if area.left <= one.x < area.right}
     needed = min(2, len(area_set.areas))
-    return len({area.left for area in visited}) >= needed and len(fixations) > min(needed, 1)
+    return len(visited) >= needed and len(fixations) > min(needed, 1)
 
 
 def _without_start_message(trial: Trial, showings: list[Showing], area_set: AreaSet) -> Showing:

@@ -7,10 +7,9 @@ import pandas as pd
 from ...io import fold
 from ...io.columns import infer_types
 from ...messages import collect_notes
-from ...names import ITEM_NAMES, READER_NAMES, named_as
+from ...names import CONDITION_NAMES, ITEM_NAMES, READER_NAMES, named_as
 from .trials import NO_VALUE, Trial
 
-CONDITION_NAMES = ("condition", "cond")
 PERSON_NAMES = (*READER_NAMES, "id", "prolific_id", "prolificid", "prolific_pid", "sona_id")
 
 

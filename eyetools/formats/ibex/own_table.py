@@ -11,7 +11,7 @@ from .. import measure_table
 from ..source import Part, Source
 from ..table import Table
 from .lines import unescape
-from .recognition import hash_columns_of, is_tracked
+from .recognition import hash_columns_of, head_of, is_tracked
 
 
 def open_own_table(source: Source, parts: list[Part]) -> Table:
@@ -19,7 +19,7 @@ def open_own_table(source: Source, parts: list[Part]) -> Table:
     if any(map(is_tracked, parts)):
         raise InputError(
             f"{source.path or 'The source'} has hashes of IP addresses, which must not reach an output. Delete the "
-            f"column(s) {listing(hash_columns_of(parts[0]))}."
+            f"column(s) {listing(hash_columns_of(parts[0], head_of(parts[0])))}."
         )
     table = source.open(parts, "measures", measure_table.NAMES)
     hashed = hash_columns(table.frame)

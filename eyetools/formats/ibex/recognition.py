@@ -12,9 +12,9 @@ from ...io import blocks, is_text, plain_suffix
 from ...io.ip_hashes import hash_columns, hints_at_hashes, is_hash_name
 from ...messages import InputError, collect_notes, spell
 from .. import dataviewer, plain
-from ..source import Format, Part, Reading, Source, visible
+from ..source import WORKBOOKS, Format, Part, Reading, Source, visible
 from .lines import RESULT
-from .sheets import WORKBOOKS, rows_of_table
+from .sheets import rows_of_table
 
 _IN_FOLDERS = ("", ".csv", ".tsv", ".txt", ".rds", ".parquet", *WORKBOOKS)
 _HEAD_BYTES, _HEAD_ROWS = 2**16, 100
@@ -42,22 +42,22 @@ def has_results(head: str) -> bool:
 
 def has_hashes(part: Part) -> bool:
     """Whether a part holds Ibex's results, or is a table with their column of hashes."""
-    return has_results(head_of(part)) or bool(hash_columns_of(part))
+    head = head_of(part)
+    return has_results(head) or bool(hash_columns_of(part, head))
 
 
 def is_own_table(part: Part) -> bool:
     """Whether a lab has made a table of its own from the results, which has the hashes but not Ibex's columns."""
     head = head_of(part)
     if not has_results(head):
-        return has_hashes(part)
+        return bool(hash_columns_of(part, head))
     if _HASH_COMMENT.search(head) or re.search(r"(?i)PennController|new.?line|[,;\t]\W?(false|true)\b", head):
         return False
-    return bool(hash_columns_of(part)) and part.has("word")
+    return bool(hash_columns_of(part, head)) and part.has("word")
 
 
-def hash_columns_of(part: Part) -> list[str]:
-    """The columns that hold hashes, if the part is a table with a header."""
-    head = head_of(part)
+def hash_columns_of(part: Part, head: str) -> list[str]:
+    """The columns that hold hashes, if the part is a table with a header. `head` is its start, from `head_of`."""
     if not re.search("[0-9a-fA-F]{32}", head):
         return []
     with suppress(InputError), collect_notes(quiet=True):

@@ -8,10 +8,8 @@ import pandas as pd
 
 from ...io import as_text, limits, plain_suffix
 from ...messages import InputError
-from ..source import Part
+from ..source import WORKBOOKS, Part
 from .lines import Row
-
-WORKBOOKS = (".xlsx", ".xlsm")
 
 
 def rows_of_table(part: Part, limit: int | None = None) -> Iterator[Row]:

@@ -10,12 +10,12 @@ from ...corpus import constant_within
 from ...io import as_text, find_column, find_name, fold, with_added
 from ...io.ip_hashes import HASH
 from ...messages import InputError, listing, note, spell, tell
-from ...names import ITEM_NAMES, named_as
-from ..table import Names, Table, find_parts, use_column
+from ...names import CONDITION_NAMES, ITEM_NAMES, named_as
+from ..table import Names, Table, use_column
 from ..trials import one_id_per_wording
 from .answers import chose_right, with_answers
 from .lines import ALTERNATIVE, NEWLINE, NUMBER, SENTENCE, TIME, WORD, Line
-from .logged import CONDITION_NAMES, PERSON_NAMES, logged_by_trial, typed_cells, varying_names
+from .logged import PERSON_NAMES, logged_by_trial, typed_cells, varying_names
 from .trials import NO_VALUE, Reader, Trial, reading_time
 
 _KEYS = (
@@ -105,8 +105,9 @@ def _sentence(trial: Trial) -> str:
 
 
 def _with_reader_ids(variables: pd.DataFrame, label: str, chosen: Names) -> pd.DataFrame:
-    if _is_chosen(variables, "reader_id", chosen):
-        readers = _chosen_ids(variables, "reader_id", label, chosen)
+    table = Table(variables, label, chosen=chosen)
+    if table.is_chosen("reader_id"):
+        readers = _chosen_ids(table, "reader_id")
     else:
         readers = variables["submission"]
         _refuse_shared_ids(variables, label)
@@ -130,16 +131,12 @@ def _refuse_shared_ids(variables: pd.DataFrame, label: str) -> None:
             )
 
 
-def _is_chosen(variables: pd.DataFrame, ours: str, chosen: Names) -> bool:
-    return any(find_parts(variables, theirs) for theirs in chosen.get(ours, ()))
-
-
-def _chosen_ids(variables: pd.DataFrame, ours: str, label: str, chosen: Names) -> pd.Series:
-    table = Table(variables, label, chosen=chosen)
+def _chosen_ids(table: Table, ours: str) -> pd.Series:
+    variables = table.frame
     for name in table.parts(ours):
         if (lacking := variables[name].isna()).any():
             raise InputError(
-                f"{label}: {lacking.sum():,} trial(s) have no {name}, first among the results received at "
+                f"{table.label}: {lacking.sum():,} trial(s) have no {name}, first among the results received at "
                 f"{variables['submission' if 'submission' in variables else 'reader_id'][lacking].iloc[0]}. Fill it "
                 f"in, or leave out {use_column(ours, name)}."
             )
@@ -157,8 +154,9 @@ def _with_text_ids(variables: pd.DataFrame, trials: list[Trial], label: str, cho
     numbers = pd.Series([line.item for line in firsts], dtype="str")
     groups = pd.Series([line.group or None for line in firsts], dtype="str")
     logged = named_as(variables, ITEM_NAMES)
-    if _is_chosen(variables, "text_id", chosen):
-        items = _chosen_ids(variables, "text_id", label, chosen)
+    table = Table(variables, label, chosen=chosen)
+    if table.is_chosen("text_id"):
+        items = _chosen_ids(table, "text_id")
     elif logged:
         items = as_text(variables[logged[0]]).replace("NA", None).fillna(labels + "_" + numbers)
     elif groups.notna().any():
@@ -170,7 +168,7 @@ def _with_text_ids(variables: pd.DataFrame, trials: list[Trial], label: str, cho
     if not find_column(variables, "item"):
         variables = variables.copy()
         variables.insert(0, "item", items)
-    elif not _is_chosen(variables, "text_id", chosen):
+    elif not table.is_chosen("text_id"):
         variables = variables.assign(**{logged[0]: items})
     named = named_as(variables, CONDITION_NAMES)
     conditions = as_text(variables[named[0]]).fillna(labels) if named else labels

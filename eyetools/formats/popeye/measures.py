@@ -6,6 +6,7 @@ import pandas as pd
 
 from ...io import find_column, numbers, with_added
 from ...messages import listing, note
+from ..measure_table import in_our_terms, is_above
 from ..table import Table
 
 # popEye's `skip`, `refix` and `reg.out` are about all passes, and so are not our `skipped`, `refixated` and
@@ -33,23 +34,16 @@ def with_our_measures(table: Table) -> pd.DataFrame:
     never_fixated = skips["ever"] == 1 if "ever" in skips else pd.Series(False, index=table.frame.index)
     if "n_fixations" in found:
         found["n_fixations"] = found["n_fixations"].mask(never_fixated, 0).convert_dtypes()
-    if "total_time" in found:
-        found["total_time"] = found["total_time"].mask(found["total_time"] == 0)
     if "first" in skips:
         skipped = skips["first"].mask(never_fixated, 1)
-        found["skipped"] = _above(skipped, 0)
+        found["skipped"] = is_above(skipped, 0)
         found |= {ours: values.where(skipped == 0) for ours, values in first_pass.items()}
     elif first_pass:
         note(
             f"{table.label} has no firstrun.skip, so a first pass cannot be told from a later one, and there is no "
             f"{listing(first_pass)}. Save the report again with that column."
         )
-    if "refixated" in found and "first_fixation" in found:
-        found["single_fixation"] = found["first_fixation"].where(found["refixated"] == 1)
-    for name, limit in (("refixated", 1), ("regression_in", 0), ("regression_out", 0)):
-        if name in found:
-            found[name] = _above(found[name], limit)
-    return with_added(table.frame, pd.DataFrame(found, index=table.frame.index))
+    return with_added(table.frame, pd.DataFrame(in_our_terms(found), index=table.frame.index))
 
 
 def _columns(table: Table, names: Mapping[str, tuple[str, ...]]) -> dict[str, pd.Series]:
@@ -60,7 +54,3 @@ def _columns(table: Table, names: Mapping[str, tuple[str, ...]]) -> dict[str, pd
         if present:
             found[ours] = numbers(table.frame[present[0]], table.label, table.decimal)
     return found
-
-
-def _above(values: pd.Series, limit: int) -> pd.Series:
-    return (values > limit).astype("boolean").mask(values.isna())

@@ -5,10 +5,9 @@ import pandas as pd
 from ...io import as_text, find_column, first_row, limits, numbers, whole_numbers
 from ...messages import InputError, listing, note, spell
 from ..assemble import assemble
-from ..measure_table import MISSING_WORD
 from ..source import Part, Source
 from ..table import Table, use_column
-from ..wordings import Wording, among_texts
+from ..wordings import MISSING_WORD, Wording, among_texts, with_gaps
 from ..words import open_words
 
 _WORD = ["text_id", "word_index"]
@@ -45,7 +44,7 @@ def words_of_fixations(source: Source, fixations: Table, report: Table | None, t
         )
     furthest = fixated.groupby("text_id")["word_index"].max().to_dict()
     lengths = {text_id: max((lengths or {}).get(text_id, 1), furthest.get(text_id, 1)) for text_id in text_ids}
-    words = _with_gaps({text_id: wordings.get(text_id, {}) for text_id in text_ids}, lengths, label)
+    words = _words_of({text_id: wordings.get(text_id, {}) for text_id in text_ids}, lengths, label)
     return _with_areas(words, fixations, fixated)
 
 
@@ -103,16 +102,10 @@ def _lengths(fixations: Table) -> dict[str, int] | None:
     return counts.groupby(fixations.frame["text_id"]).max().dropna().to_dict()
 
 
-def _with_gaps(wordings: dict[str, Wording], lengths: dict[str, int], label: str) -> Table:
+def _words_of(wordings: dict[str, Wording], lengths: dict[str, int], label: str) -> Table:
     """The words table, in which a word that the source does not spell keeps its place."""
-    rows = []
-    missing: dict[str, list[int]] = {}
-    for text_id, wording in wordings.items():
-        for position in range(1, max([*wording, lengths[text_id]]) + 1):
-            rows.append((text_id, position, wording.get(position, MISSING_WORD)))
-            if position not in wording:
-                missing.setdefault(text_id, []).append(position)
-    words = Table(pd.DataFrame(rows, columns=[*_WORD, "word"]), f"the words found in {label}")
+    frame, missing = with_gaps(wordings, {name: max([*one, lengths[name]]) for name, one in wordings.items()})
+    words = Table(frame, f"the words found in {label}")
     if not missing:
         return words
     text_id, positions = next(iter(missing.items()))
