@@ -24,6 +24,7 @@ dependencies:
   - tabulate >=0.9.0
   - python-docx >=1.1.2
   - tomli-w >=1.2.0
+  - msgspec >=0.18.6
   - pysbd >=0.3.4
   - scipy >=1.14.1
   - scikit-learn >=1.6.1
@@ -47,6 +48,7 @@ dependencies:
   - libopenblas
   # Checks
   - pytest
+  - pytest-xdist
   - hypothesis
   - ruff
   - mypy

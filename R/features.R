@@ -61,18 +61,26 @@ et_example_export <- function(folder = tempfile("export")) call_python("example_
 #' @export
 et_features <- function(source, per = NULL, add = NULL, ...) {
   table <- call_python("features", source, per = per, add = add, ...)
-  given <- if (is.data.frame(source)) list(source) else if (is.list(source)) Filter(is.data.frame, source)
-  for (frame in given) table <- restore_types(table, frame)
+  for (frame in frames_in(source)) table <- restore_types(table, frame)
   table
+}
+
+frames_in <- function(source) {
+  if (is.data.frame(source)) return(list(source))
+  if (is.list(source)) Filter(is.data.frame, source) else list()
 }
 
 # Python holds ids, words and dates as text. They go back as what they were, so that joins work.
 restore_types <- function(table, original) {
-  for (name in intersect(names(Filter(is.character, table)), names(original))) {
+  text_columns <- names(Filter(is.character, table))
+  for (name in intersect(text_columns, names(original))) {
     before <- original[[name]]
     if (is.character(before)) next
-    rows <- match(if (is.numeric(before)) as_numbers(table[[name]]) else table[[name]], plain_column(before))
-    if (identical(is.na(before[rows]), is.na(table[[name]]))) table[[name]] <- before[rows]
+    returned <- table[[name]]
+    keys <- if (is.numeric(before)) as_numbers(returned) else returned
+    restored <- before[match(keys, plain_column(before))]
+    all_found <- identical(is.na(restored), is.na(returned))
+    if (all_found) table[[name]] <- restored
   }
   table
 }
@@ -99,7 +107,8 @@ restore_types <- function(table, original) {
 et_surprisal <- function(word, by = NULL, position = NULL, ...) {
   if (!length(word)) return(numeric())
   if (!is_text(word) || anyNA(word)) refuse("`word` must be text without NA, one word in each element.")
-  if (is.null(by) && (length(word) == 1 || all(grepl(" ", word)))) {
+  looks_like_sentences <- length(word) == 1 || all(grepl(" ", word))
+  if (is.null(by) && looks_like_sentences) {
     warning("`word` takes a word in each element, and all are scored as one text. For sentences, use et_features().",
       call. = FALSE
     )
@@ -115,19 +124,23 @@ et_surprisal <- function(word, by = NULL, position = NULL, ...) {
   }
   if (is.null(position)) warn_of_repeats(rows)
   scored <- et_features(words, per = "word", add = "surprisal", ...)
-  at <- match(paste(rows$text_id, rows$word_index), paste(scored$text_id, scored$word_index))
-  values <- lapply(scored[startsWith(names(scored), "surprisal")], `[`, at)
+  scored_row <- match(paste(rows$text_id, rows$word_index), paste(scored$text_id, scored$word_index))
+  columns <- scored[startsWith(names(scored), "surprisal")]
+  values <- lapply(columns, function(column) column[scored_row])
   if (length(values) == 1) values[[1]] else list2DF(values)
 }
 
+# A number for each of `n` words, which is the same for the words of one text.
 text_numbers <- function(by, n) {
-  keys <- if (is.null(by)) list(integer(n)) else if (is.list(by)) unname(as.list(by)) else list(by)
+  if (is.null(by)) return(rep(1L, n))
+  keys <- if (is.list(by)) unname(as.list(by)) else list(by)
   if (!length(keys) || any(lengths(keys) != n) || anyNA(keys, recursive = TRUE)) {
     refuse(
       "`by` must give each word's text, without NA: a column such as text_id (not in quotes), or a list of columns."
     )
   }
-  combined <- do.call(paste, lapply(keys, function(key) match(key, key)))
+  codes <- lapply(keys, function(key) match(key, key))
+  combined <- do.call(paste, codes)
   match(combined, unique(combined))
 }
 
@@ -136,11 +149,12 @@ word_positions <- function(position, text) {
   if (!is.numeric(position) || length(position) != length(text) || anyNA(position) || any(position %% 1 != 0)) {
     refuse("`position` must give each word's place in its text, as whole numbers without NA.")
   }
-  position <- position + (min(position) == 0)
-  whole <- tapply(position, text, function(places) setequal(places, seq_len(max(places))))
-  if (!all(whole)) {
+  if (min(position) == 0) position <- position + 1
+  is_complete <- tapply(position, text, function(places) setequal(places, seq_len(max(places))))
+  if (!all(is_complete)) {
+    first_row <- match(which(!is_complete)[1], text)
     refuse(
-      "Words are missing from ", count(sum(!whole), "text"), " (the first is in row ", match(which(!whole)[1], text),
+      "Words are missing from ", count(sum(!is_complete), "text"), " (the first is in row ", first_row,
       "), so the rest would be scored in the wrong context. Score the whole texts first, and filter afterwards."
     )
   }
@@ -149,10 +163,7 @@ word_positions <- function(position, text) {
 
 # A table with a row for each reader and word holds each text many times over, and the repeats are easy to predict.
 warn_of_repeats <- function(rows) {
-  repeats <- tapply(rows$word, rows$text_id, function(words) {
-    periods <- Filter(function(k) length(words) %% k == 0, seq_len(length(words) %/% 2))
-    any(vapply(periods, function(k) all(words == words[seq_len(k)]), TRUE))
-  })
+  repeats <- tapply(rows$word, rows$text_id, is_periodic)
   if (any(repeats)) {
     warning(
       "In ", count(sum(repeats), "text"), " the same words repeat, and were scored as one long text. If these are ",
@@ -160,4 +171,12 @@ warn_of_repeats <- function(rows) {
       call. = FALSE
     )
   }
+}
+
+# Whether the words are one run of words, several times over.
+is_periodic <- function(words) {
+  for (period in seq_len(length(words) %/% 2)) {
+    if (length(words) %% period == 0 && all(words == words[seq_len(period)])) return(TRUE)
+  }
+  FALSE
 }

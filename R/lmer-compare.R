@@ -1,89 +1,143 @@
-# Models on the same rows: likelihood-ratio tests, and the gain on held-out items.
+# Comparing models on the same rows, by likelihood-ratio tests. The gain on held-out items is in lmer-held-out.R.
 
+# Tests a fit, and each of the plan's rivals, against the smaller model. Returns the smaller model's `call`, and a
+# `result` with the first fit's `comparison` and `held_out` gain, and with a table of `gains` if there are rivals.
 compare_fits <- function(fit, plan, work) {
-  if (plan$simplify) plan$against <- with_random_terms(plan$against, random_terms(fit$formula))
-  folds <- if (!is.null(plan$folds)) deal_folds(plan, work)
+  if (plan$simplify) {
+    plan$against <- with_random_terms(plan$against, random_terms(fit$formula))
+  }
+  folds <- NULL
+  if (!is.null(plan$folds)) {
+    folds <- deal_folds(plan, work)
+  }
   first <- against_smaller(fit, folds, plan, work)
-  result <- first[c("comparison", if (!is.null(folds)) "held_out")]
   rivals <- lapply(plan$rivals, function(formula) {
     about(paste0("In ", as_code(formula), ": "), {
-      against_smaller(fit_carefully(formula, plan, work), folds, plan, work, first$smaller)
+      rival <- fit_carefully(formula, plan, work)
+      against_smaller(rival, folds, plan, work, first$smaller)
     })
   })
-  if (length(rivals)) result$gains <- table_of_gains(c(list(first), rivals), folds, plan)
+
+  result <- list(comparison = first$comparison)
+  if (!is.null(folds)) {
+    result$held_out <- first$held_out
+  }
+  if (length(rivals)) {
+    result$gains <- table_of_gains(c(list(first), rivals), folds, plan)
+  }
   list(result = result, call = first$smaller$call)
 }
 
-# `fitted` is the smaller model as another comparison had it, which saves fitting it to every fold again.
-against_smaller <- function(fit, folds, plan, work, fitted = NULL) {
-  formula <- without_columns(plan$against, fit$formula, work)
-  smaller <- fitted
-  if (!identical(formula, plan$against) || !identical(formula, fitted$formula)) {
-    smaller <- about("In the smaller model: ", fit_carefully(formula, plan, work))
-    if (!is.null(folds)) {
-      smaller$by_row <- about("In the smaller model: ", held_out_log_lik(smaller, folds$fold, plan, work))
-    }
+# A list of the `fit`, the `smaller` fit and their `comparison`. With folds it also has the fit's held-out
+# log-likelihood `by_row`, and the `held_out` gain. The smaller fit of an `earlier` comparison is used again if it can
+# be, which saves fitting it to every fold.
+against_smaller <- function(fit, folds, plan, work, earlier = NULL) {
+  formula <- smaller_formula(plan$against, fit$formula, work)
+  if (identical(formula, plan$against) && identical(formula, earlier$formula)) {
+    smaller <- earlier
+  } else {
+    smaller <- about("In the smaller model: ", fit_smaller(formula, folds, plan, work))
   }
-  found <- list(fit = fit, smaller = smaller, comparison = likelihood_ratio(fit, smaller, plan))
-  if (is.null(folds)) return(found)
-  by_row <- held_out_log_lik(fit, folds$fold, plan, work)
-  design <- list(
-    unit = "nats", folds = plan$folds, fold_by = folds$by, n_groups = max(folds$unit), seed = plan$seed
+  compared <- list(fit = fit, smaller = smaller, comparison = likelihood_ratio(fit, smaller, plan))
+  if (is.null(folds)) return(compared)
+
+  compared$by_row <- held_out_log_lik(fit, folds$fold, plan, work)
+  compared$held_out <- c(
+    paired_gain(compared$by_row - smaller$by_row, folds$unit, plan$seed),
+    list(unit = "nats", folds = plan$folds, fold_by = folds$by, n_groups = max(folds$unit), seed = plan$seed)
   )
-  c(found, list(by_row = by_row, held_out = c(paired_gain(by_row - smaller$by_row, folds$unit, plan$seed), design)))
+  compared
 }
 
-# A row for each model against the baseline, and then one for each pair of models.
+fit_smaller <- function(formula, folds, plan, work) {
+  smaller <- fit_carefully(formula, plan, work)
+  if (!is.null(folds)) {
+    smaller$by_row <- held_out_log_lik(smaller, folds$fold, plan, work)
+  }
+  smaller
+}
+
+# The table of several models ----
+
+# A row for each model against the baseline, and then one for each pair of models. `compared` has what
+# against_smaller() gave for each.
 table_of_gains <- function(compared, folds, plan) {
-  names <- model_names(lapply(compared, function(one) one$fit$formula), plan)
-  row_of <- function(model, against, gain, sides, fits) {
-    data.frame(
-      model = model, against = against, held_out_gain = gain$gain, held_out_std_error = gain$std_error,
-      held_out_p_value = gain$p_value, sides = sides, delta_log_lik = fits[[1]]$log_lik - fits[[2]]$log_lik,
-      n_obs = length(folds$unit), singular = fits[[1]]$singular || fits[[2]]$singular,
-      converged = fits[[1]]$converged && fits[[2]]$converged
+  names <- model_names(lapply(compared, function(model) model$fit$formula), plan)
+  rows <- list()
+  for (k in seq_along(compared)) {
+    model <- compared[[k]]
+    rows[[k]] <- data.frame(
+      model = names[k], against = "baseline", gain_columns(model$held_out, 1L, model$fit, model$smaller, folds),
+      model$comparison[c("chisq", "df", "p_value")], formula = as_code(model$fit$formula)
     )
   }
-  singles <- do.call(rbind, Map(compared, names, f = function(one, name) {
-    row <- row_of(name, "baseline", one$held_out, 1L, list(one$fit, one$smaller))
-    data.frame(row, one$comparison[c("chisq", "df", "p_value")], formula = as_code(one$fit$formula))
-  }))
-  pairs <- do.call(rbind, utils::combn(length(compared), 2, simplify = FALSE, function(at) {
-    gain <- paired_gain(compared[[at[1]]]$by_row - compared[[at[2]]]$by_row, folds$unit, plan$seed, sides = 2)
-    row <- row_of(names[at[1]], names[at[2]], gain, 2L, lapply(compared[at], `[[`, "fit"))
-    data.frame(row, chisq = NA_real_, df = NA_integer_, p_value = NA_real_, formula = NA_character_)
-  }))
-  table <- rbind(singles, pairs)
-  adjusted <- stats::ave(table$held_out_p_value, table$sides, FUN = function(p) stats::p.adjust(p, "holm"))
-  data.frame(table[1:5], held_out_p_adjusted = adjusted, table[-(1:5)], row.names = NULL)
+  for (pair in utils::combn(length(compared), 2, simplify = FALSE)) {
+    first <- compared[[pair[1]]]
+    second <- compared[[pair[2]]]
+    gain <- paired_gain(first$by_row - second$by_row, folds$unit, plan$seed, two_sided = TRUE)
+    rows[[length(rows) + 1]] <- data.frame(
+      model = names[pair[1]], against = names[pair[2]], gain_columns(gain, 2L, first$fit, second$fit, folds),
+      chisq = NA_real_, df = NA_integer_, p_value = NA_real_, formula = NA_character_
+    )
+  }
+  table <- do.call(rbind, rows)
+  # The one-sided tests against the baseline are one family, and the two-sided tests of pairs are another.
+  holm <- function(p) stats::p.adjust(p, "holm")
+  table$held_out_p_adjusted <- stats::ave(table$held_out_p_value, table$sides, FUN = holm)
+  table
 }
 
-# A model without a name of its own is called after the first term that only it has.
+gain_columns <- function(gain, sides, fit, other, folds) {
+  data.frame(
+    held_out_gain = gain$gain,
+    held_out_std_error = gain$std_error,
+    held_out_p_value = gain$p_value,
+    held_out_p_adjusted = NA_real_,
+    sides = sides,
+    delta_log_lik = fit$log_lik - other$log_lik,
+    n_obs = length(folds$unit),
+    singular = fit$singular || other$singular,
+    converged = fit$converged && other$converged
+  )
+}
+
+# The user's name for each model. One without a name is called after the first term that only it has.
 model_names <- function(formulas, plan) {
   terms <- lapply(c(formulas, plan$against), function(formula) vapply(summands(formula[[3]]), as_code, ""))
-  own <- vapply(seq_along(formulas), function(k) c(setdiff(terms[[k]], unlist(terms[-k])), paste("model", k))[1], "")
-  given <- c(plan$models, character(length(own)))[seq_along(own)]
-  names <- ifelse(nzchar(given), given, own)
-  if (anyDuplicated(c(names, "baseline"))) refuse("Each model needs a name of its own, other than baseline.")
+  name_of <- function(k) {
+    if (k <= length(plan$models) && nzchar(plan$models[k])) return(plan$models[k])
+    unshared <- setdiff(terms[[k]], unlist(terms[-k]))
+    if (length(unshared)) unshared[1] else paste("model", k)
+  }
+  names <- vapply(seq_along(formulas), name_of, "")
+  if (anyDuplicated(c(names, "baseline"))) {
+    refuse("Each model needs a name of its own, other than baseline.")
+  }
   names
 }
 
-# R makes up for a main effect that is left out: b + a:b is the same model as a * b. To test that main effect, the
-# smaller model must be the larger one's columns without those of a (Levy 2014). That holds only if b's contrasts are
-# centred.
-without_columns <- function(smaller, larger, work) {
-  layouts <- lapply(c(larger, smaller), fixed_layout, work$scope)
-  codes <- lapply(layouts, attr, "factors")
-  if (!all(lengths(codes)) || !all(vapply(layouts, attr, 0, "intercept") == 1)) return(smaller)
-  members <- lapply(codes, function(one) apply(one, 2, function(code) toString(sort(rownames(one)[code > 0]))))
-  kept <- match(members[[2]], members[[1]])
+# Testing a main effect under an interaction ----
+
+# The formula to fit for the smaller model, which is nearly always `smaller` itself. But R makes up for a main effect
+# that is left out: b + a:b is the same model as a * b. To test that main effect, the smaller model must be the larger
+# one's columns without those of a (Levy 2014). That holds only if b's contrasts are centred.
+smaller_formula <- function(smaller, larger, work) {
+  larger_layout <- fixed_layout(larger, work$scope)
+  smaller_layout <- fixed_layout(smaller, work$scope)
+  if (!has_intercept_and_terms(larger_layout) || !has_intercept_and_terms(smaller_layout)) return(smaller)
+  larger_coding <- attr(larger_layout, "factors")
+  smaller_coding <- attr(smaller_layout, "factors")
+  kept <- match(variables_of_terms(smaller_coding), variables_of_terms(larger_coding))
   if (anyNA(kept)) return(smaller)
-  shared <- intersect(rownames(codes[[2]]), rownames(codes[[1]]))
-  in_full <- rowSums(codes[[2]][shared, , drop = FALSE] > codes[[1]][shared, kept, drop = FALSE]) > 0
-  frame <- stats::model.frame(layouts[[1]], table_of(work), na.action = stats::na.pass)
-  factors <- Filter(Negate(is.numeric), frame[match(shared[in_full], rownames(codes[[1]]))])
+
+  # R makes up for a term by coding a factor of the interaction with every level (2) in place of its contrasts (1).
+  shared <- intersect(rownames(smaller_coding), rownames(larger_coding))
+  is_recoded <- rowSums(smaller_coding[shared, , drop = FALSE] > larger_coding[shared, kept, drop = FALSE]) > 0
+  frame <- stats::model.frame(larger_layout, table_of(work), na.action = stats::na.pass)
+  factors <- Filter(Negate(is.numeric), frame[match(shared[is_recoded], rownames(larger_coding))])
   if (!length(factors)) return(smaller)
-  uncentred <- names(Filter(function(x) any(abs(colSums(stats::contrasts(as.factor(x)))) > 1e-9), factors))
+
+  uncentred <- names(Filter(Negate(has_centred_contrasts), factors))
   if (length(uncentred)) {
     caution(
       "R puts the term left out of the smaller formula back, inside its interaction with ", listing(uncentred), ". To ",
@@ -93,20 +147,32 @@ without_columns <- function(smaller, larger, work) {
   }
   note(
     "The smaller model keeps an interaction without its lower terms, so it was given the larger model's columns ",
-    "without ", listing(colnames(codes[[1]])[-kept]), ". The test is of the mean effect over the levels of ",
+    "without ", listing(colnames(larger_coding)[-kept]), ". The test is of the mean effect over the levels of ",
     listing(names(factors)), "."
   )
-  columns <- which(attr(stats::model.matrix(layouts[[1]], frame), "assign") %in% kept)
-  fixed <- with_random_terms(larger, NULL)[-2]
+  columns <- which(attr(stats::model.matrix(larger_layout, frame), "assign") %in% kept)
+  fixed <- fixed_side(larger)
   design <- bquote(model.matrix(.(fixed), model.frame(.(fixed), model_data, na.action = na.pass)))
   set_column(work, ".kept", bquote(.(design)[, .(columns), drop = FALSE]))
-  offsets <- calls_to("offset", variables_in(smaller[[3]], random = FALSE))
+  offsets <- calls_to("offset", fixed_variables(smaller))
   call("~", smaller[[2]], add_up(c(quote(.kept), offsets, random_terms(smaller))))
 }
 
+has_intercept_and_terms <- function(layout) attr(layout, "intercept") == 1 && length(attr(layout, "factors")) > 0
+
+# A text for each term that lists its variables in order, so that a:b and b:a match.
+variables_of_terms <- function(coding) apply(coding, 2, function(term) toString(sort(rownames(coding)[term > 0])))
+
+has_centred_contrasts <- function(values) all(abs(colSums(stats::contrasts(as.factor(values)))) <= 1e-9)
+
+# The likelihood-ratio test ----
+
+n_parameters <- function(model) attr(stats::logLik(model), "df")
+
+# The test of two fits, as a list. Its `chisq` and `p_value` are NA unless the models are nested.
 likelihood_ratio <- function(fit, smaller, plan) {
-  df <- attr(stats::logLik(fit$model), "df") - attr(stats::logLik(smaller$model), "df")
-  delta <- fit$log_lik - smaller$log_lik
+  df <- n_parameters(fit$model) - n_parameters(smaller$model)
+  gain <- fit$log_lik - smaller$log_lik
   if (df < 0 && is_nested(fit$model, smaller$model)) {
     refuse("The model to compare against, ", as_code(plan$against), ", is the larger of the two. Swap the formulas.")
   }
@@ -116,149 +182,71 @@ likelihood_ratio <- function(fit, smaller, plan) {
       "The smaller model is not the larger with terms left out, so a likelihood-ratio test does not apply. ",
       "Compare their AIC, or use ", spell("folds"), "."
     )
-  } else if (delta < -same_optimum) {
+  } else if (gain < -same_optimum) {
     caution(
       "The larger model fits worse than the one nested in it, so it is not at its optimum. Try another optimizer."
     )
   } else if (!setequal(random_terms(fit$formula), random_terms(plan$against))) {
     note("The models differ in random effects. A variance cannot be below 0, so the test's p value is conservative.")
   }
-  chisq <- if (nested) max(0, 2 * delta) else NA_real_
+  chisq <- if (nested) max(0, 2 * gain) else NA_real_
   list(
-    chisq = chisq, df = as.integer(df), p_value = stats::pchisq(chisq, df, lower.tail = FALSE),
-    delta_log_lik = delta, against = as_code(plan$against), nested = nested,
-    log_lik_against = smaller$log_lik, aic_against = stats::AIC(smaller$model),
-    singular = smaller$singular, converged = smaller$converged
+    chisq = chisq,
+    df = as.integer(df),
+    p_value = stats::pchisq(chisq, df, lower.tail = FALSE),
+    delta_log_lik = gain,
+    against = as_code(plan$against),
+    nested = nested,
+    log_lik_against = smaller$log_lik,
+    aic_against = stats::AIC(smaller$model),
+    singular = smaller$singular,
+    converged = smaller$converged
   )
 }
 
+# Whether each column of the matrix `inner` is a weighted sum of the columns of `outer`.
 spans <- function(outer, inner) all(colSums(qr.resid(qr(outer), inner)^2) <= 1e-12 * colSums(inner^2))
 
+# Each row's offset, which is 0 in a model without one.
 offset_of <- function(model) {
   offset <- stats::model.offset(stats::model.frame(model))
   if (is.null(offset)) numeric(stats::nobs(model)) else as.numeric(offset)
 }
 
-# By what the columns can express, not by their names: x is nested in poly(x, 2).
+# Whether `outer` can express all that `inner` can. This goes by columns, not by names: x is nested in poly(x, 2).
 is_nested <- function(inner, outer) {
-  outer_parts <- free_parts(outer)
-  is_covered <- function(part) {
-    any(vapply(outer_parts, function(other) {
-      alike <- other$structure == part$structure && identical(other$x, part$x)
-      same_groups <- identical(match(part$levels, part$levels), match(other$levels, other$levels))
-      same_groups && (alike || other$structure == "us" && spans(other$x, part$x))
-    }, TRUE))
+  inner_columns <- cbind(fixed_design(inner), offset_of(inner) - offset_of(outer))
+  if (!spans(fixed_design(outer), inner_columns)) return(FALSE)
+  outer_blocks <- independent_blocks(outer)
+  for (block in independent_blocks(inner)) {
+    if (!any(vapply(outer_blocks, block_covers, TRUE, block))) return(FALSE)
   }
-  spans(fixed_design(outer), cbind(fixed_design(inner), offset_of(inner) - offset_of(outer))) &&
-    all(vapply(free_parts(inner), is_covered, TRUE))
+  TRUE
 }
 
-# A model's random blocks, with an uncorrelated one taken as a block for each column. If its variances are all the
-# same, they are tied together (hom = TRUE), and it stays whole.
-free_parts <- function(model) {
-  unlist(recursive = FALSE, lapply(random_blocks(model), function(block) {
-    variances <- diag(block$covariance)
-    if (block$structure != "diag" || ncol(block$x) > 1 && variances[1] > 0 && all(variances == variances[1])) {
-      return(list(block))
-    }
-    lapply(
-      seq_along(variances), function(k) list(levels = block$levels, x = block$x[, k, drop = FALSE], structure = "us")
-    )
-  }))
+# Whether one block of random effects can express all that another can. "us" is an unstructured covariance.
+block_covers <- function(outer, inner) {
+  same_groups <- identical(match(inner$levels, inner$levels), match(outer$levels, outer$levels))
+  if (!same_groups) return(FALSE)
+  is_same <- outer$structure == inner$structure && identical(outer$x, inner$x)
+  is_same || (outer$structure == "us" && spans(outer$x, inner$x))
 }
 
-# Rows of one text are not independent, so the error and the test both work on the sums of whole texts.
-paired_gain <- function(gains, unit, seed, sides = 1) {
-  sums <- drop(rowsum(gains, unit))
-  deviations <- sums - tabulate(unit) * mean(gains)
-  list(
-    gain = mean(gains), std_error = sqrt(sum(deviations^2) * length(sums) / (length(sums) - 1)) / length(gains),
-    p_value = with_seed(seed, sign_flip_test(sums, if (sides == 2) abs else identity))
-  )
-}
-
-held_out_log_lik <- function(fit, fold, plan, work) {
-  used <- table_of(work)$.used
-  log_lik <- numeric(length(fold))
-  troubled <- 0
-  call <- fit$call
-  if (identical(call[[1]], quote(lmerTest::lmer))) call[[1]] <- quote(lme4::lmer)
-  call$subset <- quote(.training)
-  whole <- list(x = fixed_design(fit$model), offset = offset_of(fit$model), blocks = random_blocks(fit$model))
-  for (k in seq_len(plan$folds)) {
-    data <- table_of(work)
-    data$.training <- replace(used, used, fold != k)
-    trained <- fit_once(call, new_scope(data))
-    if (is.null(trained$model) || !same_terms(trained$model, whole)) {
-      refuse(
-        "The model cannot be fitted without fold ", k, ": ",
-        if (is.null(trained$model)) trained$error else "a term or a factor's level occurs only there",
-        ". Take that term out, or make the folds by another column."
-      )
-    }
-    troubled <- troubled + !is_sound(trained)
-    log_lik[fold == k] <- log_density(fit$model, fold == k, predict_rows(trained$model, whole, fold == k), plan)
-  }
-  if (troubled) caution("In ", troubled, " of ", plan$folds, " folds the fit was singular or did not converge.")
-  log_lik
-}
-
-block_keys <- function(blocks) vapply(blocks, `[[`, "", "key")
-
-same_terms <- function(model, whole) {
-  identical(as.character(names(fixed_estimates(model))), as.character(colnames(whole$x))) &&
-    setequal(block_keys(random_blocks(model)), block_keys(whole$blocks))
-}
-
-# A group seen in training gets its own effect. One not seen gets none, and its variance instead.
-predict_rows <- function(model, whole, rows) {
-  mean <- drop(whole$x[rows, , drop = FALSE] %*% fixed_estimates(model)) + whole$offset[rows]
-  variance <- numeric(length(mean))
+# A model's blocks of random effects, with an uncorrelated one taken as a block for each column.
+independent_blocks <- function(model) {
+  blocks <- list()
   for (block in random_blocks(model)) {
-    new <- whole$blocks[[match(block$key, block_keys(whole$blocks))]]
-    x <- new$x[rows, , drop = FALSE]
-    seen <- match(as.character(new$levels[rows]), levels(block$levels))
-    mean <- mean + ifelse(is.na(seen), 0, rowSums(x * block$modes[seen, , drop = FALSE]))
-    variance <- variance + is.na(seen) * block_variance(block, x)
+    variances <- diag(block$covariance)
+    # Variances that are all the same were tied together by hom = TRUE, and such a block stays whole.
+    are_tied <- ncol(block$x) > 1 && variances[1] > 0 && all(variances == variances[1])
+    if (block$structure != "diag" || are_tied) {
+      blocks <- c(blocks, list(block))
+      next
+    }
+    for (k in seq_along(variances)) {
+      column <- list(levels = block$levels, x = block$x[, k, drop = FALSE], structure = "us")
+      blocks <- c(blocks, list(column))
+    }
   }
-  residual <- if (inherits(model, "merMod")) stats::sigma(model)^2 else mean(stats::residuals(model)^2)
-  list(mean = mean, variance = variance, residual = residual)
-}
-
-log_density <- function(model, rows, predicted, plan) {
-  y <- stats::model.response(stats::model.frame(model))
-  y <- as.matrix(if (is.factor(y)) as.integer(y) - 1 else y + 0)[rows, , drop = FALSE]
-  if (plan$linear) {
-    return(stats::dnorm(y[, 1], predicted$mean, sqrt(predicted$residual + predicted$variance), log = TRUE))
-  }
-  # There is no residual to add the variance to, so the unseen effects are integrated out.
-  nodes <- lme4::GHrule(100)
-  expected <- stats::family(model)$linkinv(predicted$mean + outer(sqrt(predicted$variance), nodes[, "z"]))
-  trials <- if (ncol(y) == 2) rowSums(y) else 1
-  density <- if (plan$family == "poisson") {
-    stats::dpois(y[, 1], expected, log = TRUE)
-  } else {
-    stats::dbinom(y[, 1], trials, expected, log = TRUE)
-  }
-  density <- matrix(density, nrow(y))
-  peak <- apply(density, 1, max)
-  peak + log(drop(exp(density - peak) %*% nodes[, "w"]))
-}
-
-# How often do the texts' gains add up to as much when their signs are left to chance? With `size = abs`, two-sided.
-sign_flip_test <- function(sums, size = identity, draws = 9999) {
-  observed <- size(sum(sums)) - 1e-12 * sum(abs(sums))
-  both_ways <- function(totals, x) c(totals + x, totals - x)
-  if (2^length(sums) <= draws) return(mean(size(Reduce(both_ways, sums, 0)) >= observed))
-  totals <- replicate(draws, sum(sums * sample(c(-1, 1), length(sums), replace = TRUE)))
-  (1 + sum(size(totals) >= observed)) / (1 + draws)
-}
-
-# Leaves the session's own random numbers as they were.
-with_seed <- function(seed, work) {
-  session <- globalenv()
-  before <- session$.Random.seed
-  on.exit(if (is.null(before)) rm(".Random.seed", envir = session) else list2env(list(.Random.seed = before), session))
-  set.seed(seed, kind = "Mersenne-Twister", normal.kind = "Inversion", sample.kind = "Rejection")
-  work
+  blocks
 }

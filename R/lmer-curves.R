@@ -4,84 +4,124 @@ curve_points <- 41
 curve_bins <- 20
 spline_df <- 4
 
+# The tables `curves`, `curve_bins`, `curve_tests` and `held_at` for one predictor. The second and third may be NULL.
 curve_of <- function(fit, name, plan, work) {
   values <- used_rows(work)[[name]]
-  ends <- stats::quantile(values, c(0.01, 0.99), type = 1, names = FALSE)
-  if (ends[1] == ends[2]) ends <- range(values)
-  points <- seq(ends[1], ends[2], length.out = curve_points)
+  points <- points_along(values)
   reference <- reference_grid(fit$model, work, stats::setNames(list(points), name))
   grid <- emmeans::emmeans(reference, specs = name)
-  figures <- figures_of(summary(grid, infer = c(TRUE, FALSE), type = "link"), grid, fit)
-  in_own_units <- function(at, figures) {
-    back <- lapply(figures[c("estimate", "conf_low", "conf_high")], to_response, fit$model, plan, work)
+  curve <- estimates_of(summary(grid, infer = c(TRUE, FALSE), type = "link"), grid, fit)
+
+  in_user_units <- function(at, estimates) {
+    response <- lapply(estimates[c("estimate", "conf_low", "conf_high")], to_response, fit$model, plan, work)
+    # A transformation such as 1 / y swaps the limits.
     data.frame(
-      column = name, value = unscaled(at, name, work), figures, response = back$estimate,
-      response_low = pmin(back$conf_low, back$conf_high), response_high = pmax(back$conf_low, back$conf_high)
+      column = name, value = unscaled(at, name, work), estimates, response = response$estimate,
+      response_low = pmin(response$conf_low, response$conf_high),
+      response_high = pmax(response$conf_low, response$conf_high)
     )
   }
-  bins <- if (!anyNA(figures$estimate)) binned_data(fit$model, values, points, figures$estimate)
+  bins_in_user_units <- function() {
+    if (anyNA(curve$estimate)) return(NULL)
+    bins <- binned_data(fit$model, values, points, curve$estimate)
+    if (!NROW(bins)) return(NULL)
+    in_user_units(bins$value, bins[names(bins) != "value"])
+  }
   list(
-    curves = in_own_units(points, figures),
-    curve_bins = if (NROW(bins)) in_own_units(bins$value, bins[-1]),
+    curves = in_user_units(points, curve),
+    curve_bins = bins_in_user_units(),
     curve_tests = test_linearity(fit, name, plan, work),
     held_at = explain_grid(reference, name, name, paste("The curve of", name, "is"), plan, work)
   )
 }
 
+# Even steps from the 1st to the 99th percentile, since a few extreme rows would take up most of the figure.
+points_along <- function(values) {
+  ends <- stats::quantile(values, c(0.01, 0.99), type = 1, names = FALSE)
+  if (ends[1] == ends[2]) {
+    ends <- range(values)
+  }
+  seq(ends[1], ends[2], length.out = curve_points)
+}
+
 # Partial residuals, in bins of about equal size: the curve, plus how far the outcome there is from what was fitted.
 binned_data <- function(model, values, points, curve) {
-  family <- stats::family(model)
   rows <- data.frame(
-    value = values, fitted = as.numeric(stats::fitted(model)),
+    value = values,
+    fitted = as.numeric(stats::fitted(model)),
     residual = as.numeric(stats::residuals(model, "response")),
     curve = stats::approx(points, curve, values)$y
   )
   rows <- rows[!is.na(rows$curve), ]
-  bins <- ceiling(rank(rows$value) / nrow(rows) * min(curve_bins, max(2, nrow(rows) %/% 20)))
-  found <- do.call(rbind, lapply(split(rows, bins), function(bin) {
-    observed <- mean(bin$fitted + bin$residual) + c(0, -1.96, 1.96) * stats::sd(bin$residual) / sqrt(nrow(bin))
-    on_curve <- tryCatch(suppressWarnings(family$linkfun(observed)), error = function(error) rep(NA_real_, 3))
-    on_curve <- on_curve - family$linkfun(mean(bin$fitted)) + mean(bin$curve)
-    data.frame(
-      value = mean(bin$value), n = nrow(bin), estimate = on_curve[1], conf_low = min(on_curve),
-      conf_high = max(on_curve)
-    )
-  }))
-  found[is.finite(found$conf_low + found$conf_high), ]
+  n_bins <- min(curve_bins, max(2, nrow(rows) %/% 20))
+  bin <- ceiling(rank(rows$value) / nrow(rows) * n_bins)
+  bins <- do.call(rbind, lapply(split(rows, bin), summarise_bin, stats::family(model)$linkfun))
+  bins[is.finite(bins$conf_low + bins$conf_high), ]
 }
 
-# If the formula bends the predictor, that bend is tested. If it does not, a natural spline in its place is.
+# One row: a bin's mean partial residual with its 95% interval, on the scale of the link.
+summarise_bin <- function(rows, link) {
+  observed <- mean(rows$fitted + rows$residual) + c(0, -1.96, 1.96) * stats::sd(rows$residual) / sqrt(nrow(rows))
+  # An interval can reach outside the link's range, as a rate below 0 does.
+  linked <- tryCatch(suppressWarnings(link(observed)), error = function(error) rep(NA_real_, 3))
+  partial <- linked - link(mean(rows$fitted)) + mean(rows$curve)
+  data.frame(
+    value = mean(rows$value), n = nrow(rows), estimate = partial[1], conf_low = min(partial), conf_high = max(partial)
+  )
+}
+
+# One row with the likelihood-ratio test of a curved effect against a straight one, or NULL if there can be none.
 test_linearity <- function(fit, name, plan, work) {
-  column <- as.name(name)
-  values <- used_rows(work)[[name]]
-  is_own <- function(code) identical(names_in(list(code)), name) && function_name(code) != "offset"
-  own <- Filter(is_own, variables_in(fit$formula[[3]], random = FALSE))
-  columns_of <- function(code) as.matrix(value_of(code, work))[table_of(work)$.used, , drop = FALSE] + 0
-  bends <- Filter(function(code) !spans(cbind(1, values), columns_of(code)), own)
-  df <- min(spline_df, length(unique(stats::quantile(values, 0:spline_df / spline_df, type = 1))) - 1)
-  if (!length(own) || !length(bends) && df < 2 || !is.null(fit$separation) || is_uncalibrated(fit$model)) return(NULL)
-  spline <- call("ns", column, df)
-  formulas <- if (length(bends)) {
-    c(fit$formula, with_variable(fit$formula, own, column))
-  } else {
-    c(with_variable(fit$formula, own, spline), fit$formula)
-  }
+  if (!is.null(fit$separation) || is_uncalibrated(fit$model)) return(NULL)
+  formulas <- curved_and_straight(fit$formula, name, work)
+  if (is.null(formulas)) return(NULL)
+
   method <- utils::modifyList(method_for(plan, work), list(reml = FALSE, retry = "unconverged"))
-  fits <- lapply(formulas, best_fit, method, work$scope)
-  if (any(vapply(fits, function(one) is.null(one$model) || !one$converged, TRUE))) {
+  curved <- best_fit(formulas$curved, method, work$scope)
+  straight <- best_fit(formulas$straight, method, work$scope)
+  has_failed <- function(fit) is.null(fit$model) || !fit$converged
+  if (has_failed(curved) || has_failed(straight)) {
     note(
       "The effect of ", name, " could not be tested against a straight line, since a fit failed or did not converge."
     )
     return(NULL)
   }
-  extra <- diff(vapply(rev(fits), function(one) attr(stats::logLik(one$model), "df"), 0))
-  gain <- fits[[1]]$log_lik - fits[[2]]$log_lik
-  chisq <- if (extra > 0 && is_nested(fits[[2]]$model, fits[[1]]$model)) max(0, 2 * gain) else NA_real_
+  df <- n_parameters(curved$model) - n_parameters(straight$model)
+  gain <- curved$log_lik - straight$log_lik
+  nested <- df > 0 && is_nested(straight$model, curved$model)
+  chisq <- if (nested) max(0, 2 * gain) else NA_real_
   data.frame(
-    column = name, curve = paste(vapply(if (length(bends)) own else list(spline), as_code, ""), collapse = " + "),
-    chisq = chisq, df = as.integer(extra), p_value = stats::pchisq(chisq, extra, lower.tail = FALSE),
-    delta_aic = 2 * (gain - extra)
+    column = name,
+    curve = paste(vapply(formulas$curve_terms, as_code, ""), collapse = " + "),
+    chisq = chisq,
+    df = as.integer(df),
+    p_value = stats::pchisq(chisq, df, lower.tail = FALSE),
+    delta_aic = 2 * (gain - df)
   )
+}
+
+# The `curved` and `straight` formulas to compare, with the `curve_terms` of the first, or NULL. If the formula bends
+# the predictor, that bend is tested. If it does not, a natural spline in its place is.
+curved_and_straight <- function(formula, name, work) {
+  is_of_predictor <- function(code) identical(names_in(list(code)), name) && function_name(code) != "offset"
+  variables <- Filter(is_of_predictor, fixed_variables(formula))
+  if (!length(variables)) return(NULL)
+
+  values <- used_rows(work)[[name]]
+  is_straight <- function(code) {
+    columns <- as.matrix(value_of(code, work))[table_of(work)$.used, , drop = FALSE]
+    storage.mode(columns) <- "double"
+    spans(cbind(1, values), columns)
+  }
+  if (!all(vapply(variables, is_straight, TRUE))) {
+    return(list(curved = formula, straight = with_variable(formula, variables, as.name(name)), curve_terms = variables))
+  }
+  # The spline's knots are at quantiles, and those must differ.
+  quantiles <- stats::quantile(values, 0:spline_df / spline_df, type = 1)
+  df <- min(spline_df, n_distinct(quantiles) - 1)
+  if (df < 2) return(NULL)
+  spline <- call("ns", as.name(name), df)
+  list(curved = with_variable(formula, variables, spline), straight = formula, curve_terms = list(spline))
 }
 
 # The formula with each of the `old` variables of its fixed effects replaced by `new`.
@@ -89,7 +129,7 @@ with_variable <- function(formula, old, new) {
   swap <- function(code) {
     if (any(vapply(old, identical, TRUE, code))) return(new)
     if (is_random(code) || !function_name(code) %in% formula_operators) return(code)
-    as.call(c(code[[1]], lapply(arguments(code), swap)))
+    with_arguments(code, lapply(arguments(code), swap))
   }
   formula[[3]] <- swap(formula[[3]])
   formula

@@ -1,51 +1,60 @@
-# The plan: the user's settings, checked before any row is read.
+# The plan: the user's settings, checked before any row is read. `known` is always the names of the table's columns.
+#
+# The plan is a list. It has the parts of fitting_method(), most of et_lmer()'s options under their own names, and:
+#
+# columns            The columns that the model uses, as the formula spells them.
+# sources            The table's own name for each of those.
+# roles              The outcome, the predictors and the groups of the formulas: see roles_in().
+# design             The table's columns of readers, items and words: see design_columns().
+# factors            The columns that the user called factors, or gave levels, a contrast or a reference.
+# where              The conditions, with one for each of the `limits`.
+# folds_by_item      Whether the folds go by the items because the user named no column.
+# idle               The options that were set but do nothing.
+# label              What messages call the table.
+# usual_contrast     For power, the coding of a factor that was given none.
+# factorial          For an experiment, the parts that its columns play: see lmer-factorial.R.
+# most_correlations  With more correlations than this, simplifying removes them before the first fit.
 
-family_links <- list(
-  gaussian = c("identity", "log", "inverse"),
-  binomial = c("logit", "probit", "cloglog"),
-  poisson = c("log", "identity", "sqrt"),
-  Gamma = c("inverse", "identity", "log"),
-  inverse.gaussian = c("1/mu^2", "identity", "log", "inverse")
-)
-optimizers <- c("nloptwrap", "bobyqa", "Nelder_Mead", "nlminbwrap")
 adjustments <- c("tukey", "holm", "bonferroni", "sidak", "fdr", "none")
 
 make_plan <- function(settings, known, label) {
-  settings <- c(Filter(Negate(is.null), settings), default_settings())
-  settings <- settings[!duplicated(names(settings))]
-  plan <- c(list(label = label), plan_formulas(settings), plan_coding(settings, known), plan_extras(settings, known))
-  mixed <- any(vapply(formulas_of(plan), has_random_terms, TRUE))
-  plan <- c(plan, fitting_method(settings[["family"]], settings$link, settings$reml, settings$optimizer, mixed))
-  plan$reml <- plan$reml && is.null(plan$against)
-  plan$retry <- yes_or_no(settings$retry, "retry")
-  has_density <- plan$linear || plan$family == "binomial" || plan$family == "poisson" && plan$link == "log"
-  if (!is.null(plan$folds) && !has_density) {
-    refuse(spell("folds"), " works for linear, binomial and log-Poisson models, not for this family and link.")
-  }
+  settings <- with_defaults(settings)
+  plan <- c(
+    list(label = label), plan_formulas(settings), plan_coding(settings, known), plan_folds(settings, known),
+    plan_trimming(settings, known), plan_reporting(settings, known)
+  )
+  plan$idle <- idle_options(settings, plan)
+  plan <- c(plan, plan_method(settings, plan))
+
   roles <- roles_in(formulas_of(plan))
-  limits <- read_limits(settings$limits, names_in(roles$variables))
-  plan$where <- c(lapply(as_conditions(settings$where), read_condition), limits)
+  conditions <- lapply(as_conditions(settings$where), read_condition)
+  plan$where <- c(conditions, read_limits(settings$limits, names_in(roles$variables)))
   plan$design <- design_columns(names_in(roles$groups), known)
-  plan$usual_contrast <- settings$usual_contrast
-  if (!is.null(plan$trim_sd) && !length(plan$trim_by)) plan$trim_by <- reader_column(plan, known)
+  if (!is.null(plan$trim_sd) && !length(plan$trim_by)) {
+    plan$trim_by <- default_trim_by(plan, known)
+  }
+  if (!is.null(settings$factorial)) {
+    plan$factorial <- lapply(settings$factorial, as.character)
+  }
   find_columns(plan, known)
+}
+
+with_defaults <- function(settings) {
+  given <- Filter(Negate(is.null), settings)
+  defaults <- default_settings()
+  c(given, defaults[setdiff(names(defaults), names(given))])
 }
 
 # `rivals` are further formulas that et_compare() tests against the same smaller one, and `models` names them all.
 plan_formulas <- function(settings) {
-  formulas <- lapply(c(list(settings$formula), settings$rivals), read_formula)
-  against <- if (!is.null(settings$against)) read_formula(settings$against, "The smaller formula")
+  # An experiment's formula is made of its columns' names, whatever they are.
+  dot_is_column <- !is.null(settings$factorial)
+  formulas <- lapply(c(list(settings$formula), settings$rivals), read_formula, dot_is_column = dot_is_column)
   simplify <- yes_or_no(settings$simplify, "simplify")
-  for (formula in if (!is.null(against)) formulas) {
-    if (!identical(formula[[2]], against[[2]])) {
-      refuse(
-        "The models have different outcomes, ", as_code(formula[[2]]), " and ", as_code(against[[2]]),
-        ", so their likelihoods cannot be compared. Give both the same."
-      )
-    }
-    if (simplify && !setequal(random_terms(formula), random_terms(against))) {
-      refuse(spell("simplify"), " gives both models the same random terms, so their formulas must start with the same.")
-    }
+  against <- NULL
+  if (!is.null(settings$against)) {
+    against <- read_formula(settings$against, "The smaller formula")
+    for (formula in formulas) check_comparable(formula, against, simplify)
   }
   if (simplify && length(formulas) > 1) {
     refuse(
@@ -54,90 +63,169 @@ plan_formulas <- function(settings) {
   }
   list(
     formula = formulas[[1]], rivals = unname(formulas[-1]), models = as.character(unlist(settings$models)),
-    against = against, simplify = simplify
+    against = against, simplify = simplify, most_correlations = Inf
   )
+}
+
+check_comparable <- function(formula, against, simplify) {
+  if (!identical(formula[[2]], against[[2]])) {
+    refuse(
+      "The models have different outcomes, ", as_code(formula[[2]]), " and ", as_code(against[[2]]),
+      ", so their likelihoods cannot be compared. Give both the same."
+    )
+  }
+  if (simplify && !setequal(random_terms(formula), random_terms(against))) {
+    refuse(spell("simplify"), " gives both models the same random terms, so their formulas must start with the same.")
+  }
 }
 
 formulas_of <- function(plan) c(plan$formula, plan$rivals, plan$against)
 
-plan_coding <- function(settings, known) {
-  plan <- lapply(c(levels = "levels", contrast = "contrast", reference = "reference"), named_values, settings)
-  plan$contrast <- lapply(plan$contrast, one_of, names(contrast_schemes), "A contrast")
-  plan$factors <- union(column_names(settings$factor, known), unlist(lapply(plan, names), use.names = FALSE))
-  plan$missing <- read_codes(settings$missing)
-  plan$repeated <- yes_or_no(settings$repeated, "repeated")
-  c(plan, lapply(settings[c("scale", "center", "between_readers", "between_items")], column_names, known))
+plan_method <- function(settings, plan) {
+  any_mixed <- any(vapply(formulas_of(plan), has_random_terms, TRUE))
+  retry <- if (yes_or_no(settings$retry, "retry")) "unsound" else "never"
+  method <- fitting_method(settings[["family"]], settings$link, settings$reml, settings$optimizer, any_mixed, retry)
+  # Likelihoods by REML cannot be compared.
+  method$reml <- method$reml && is.null(plan$against)
+  is_log_poisson <- method$family == "poisson" && method$link == "log"
+  if (!is.null(plan$folds) && !(method$linear || method$family == "binomial" || is_log_poisson)) {
+    refuse(spell("folds"), " works for linear, binomial and log-Poisson models, not for this family and link.")
+  }
+  method
 }
 
-plan_extras <- function(settings, known) {
-  folds <- if (!is.null(settings$folds)) whole_number(settings$folds, 2, "folds") else if (length(settings$rivals)) 10L
+plan_coding <- function(settings, known) {
+  levels <- named_values("levels", settings)
+  contrast <- lapply(named_values("contrast", settings), one_of, names(contrast_schemes), "A contrast")
+  reference <- named_values("reference", settings)
+  list(
+    levels = levels, contrast = contrast, reference = reference,
+    usual_contrast = settings$usual_contrast,
+    factors = union(column_names(settings[["factor"]], known), c(names(levels), names(contrast), names(reference))),
+    missing = read_codes(settings$missing),
+    repeated = yes_or_no(settings$repeated, "repeated"),
+    scale = column_names(settings$scale, known),
+    center = column_names(settings$center, known),
+    between_readers = column_names(settings$between_readers, known),
+    between_items = column_names(settings$between_items, known)
+  )
+}
+
+plan_folds <- function(settings, known) {
+  folds <- NULL
+  if (!is.null(settings$folds)) {
+    folds <- whole_number(settings$folds, 2, "folds")
+  } else if (length(settings$rivals)) {
+    folds <- 10L
+  }
   if (!is.null(folds) && is.null(settings$against)) {
     refuse("Folds measure the gain over a smaller model. Give its formula with ", spell("against", "y ~ x"), ".")
   }
-  if (length(settings$fold_by) > 1) refuse(spell("fold_by"), " takes one column.")
+  if (length(settings$fold_by) > 1) {
+    refuse(spell("fold_by"), " takes one column.")
+  }
+  fold_by <- NULL
+  if (!is.null(folds)) {
+    # The user's column, or else that of the items, or else that of the texts.
+    fold_by <- as.character(c(settings$fold_by, named_as(known, item_names), "text_id")[1])
+  }
+  list(
+    folds = folds, fold_by = fold_by, folds_by_item = is.null(settings$fold_by),
+    seed = whole_number(settings$seed, 0, "seed")
+  )
+}
+
+plan_trimming <- function(settings, known) {
   trim_sd <- settings$trim_sd
   if (!is.null(trim_sd) && !(is.numeric(trim_sd) && isTRUE(trim_sd >= 1 & trim_sd < Inf))) {
     refuse(spell("trim_sd"), " must be a number of at least 1, such as 2.5, not ", as_code(trim_sd), ".")
   }
-  if (is.null(trim_sd) && length(settings$trim_by)) refuse(spell("trim_by"), " needs ", spell("trim_sd", 2.5), ".")
-  # emmeans' users write ~ cond.
+  if (is.null(trim_sd) && length(settings$trim_by)) {
+    refuse(spell("trim_by"), " needs ", spell("trim_sd", 2.5), ".")
+  }
+  list(trim_sd = trim_sd, trim_by = column_names(settings$trim_by, known))
+}
+
+plan_reporting <- function(settings, known) {
   means <- settings$means
+  # Those who know emmeans write ~ cond.
   means <- if (inherits(means, "formula")) list(means[[length(means)]]) else as.character(unlist(means))
-  plan <- list(
-    folds = folds, folds_by_item = is.null(settings$fold_by), reason = as_pairs(settings$reason),
-    fold_by = if (!is.null(folds)) as.character(c(settings$fold_by, named_as(known, item_names), "text_id")[1]),
-    seed = whole_number(settings$seed, 0, "seed"), trim_sd = trim_sd, trim_by = column_names(settings$trim_by, known),
-    means = lapply(means, read_means), adjust = one_of(settings$adjust, adjustments, "The adjustment"),
-    curve = column_names(settings$curve, known), labels = lapply(named_values("labels", settings), toString)
+  list(
+    means = lapply(means, read_means),
+    adjust = one_of(settings$adjust, adjustments, "The adjustment"),
+    curve = column_names(settings$curve, known),
+    labels = lapply(named_values("labels", settings), toString),
+    reason = as_pairs(settings$reason)
   )
-  # Each option that was set, by the one without which it does nothing.
+}
+
+# The options that were set but do nothing. The names are those options, and the values the option that each lacks.
+idle_options <- function(settings, plan) {
   needs <- c(fold_by = "folds", seed = "folds", adjust = "means")
   is_set <- vapply(settings[names(needs)], toString, "") != vapply(default_settings()[names(needs)], toString, "")
-  plan$idle <- needs[is_set & lengths(plan[needs]) == 0]
-  plan
+  needs[is_set & lengths(plan[needs]) == 0]
 }
 
-reader_column <- function(plan, known) {
+# The column to trim within: the table's readers, or else the formula's only group, unless that is the items.
+default_trim_by <- function(plan, known) {
+  if (length(plan$design$reader)) {
+    return(plan$design$reader)
+  }
   groups <- names_in(roles_in(c(plan$formula))$groups)
-  found <- plan$design$reader
-  if (length(groups) == 1 && !length(named_as(groups, item_names))) found <- c(found, groups)
-  if (!length(found)) refuse(plan$label, " has no reader_id to trim by. Name the readers with ", spell("trim_by"), ".")
-  found[1]
+  if (length(groups) != 1 || length(named_as(groups, item_names))) {
+    refuse(plan$label, " has no reader_id to trim by. Name the readers with ", spell("trim_by"), ".")
+  }
+  groups
 }
 
-# A column keeps the spelling that the formula gives it. `sources` holds the table's own name for each.
+# The names in some code that stand for columns. pi, T and F do only if the table has such a column.
+columns_in <- function(codes, known) setdiff(names_in(codes), setdiff(listed_constants, known))
+
+# The plan with its `columns` and `sources`. A column may be typed in several ways, such as Gaze and gaze, and the first
+# spelling then replaces the others.
 find_columns <- function(plan, known) {
-  variables <- roles_in(formulas_of(plan))$variables
-  in_model <- setdiff(names_in(variables), setdiff(listed_constants, known))
-  used <- c(in_model, setdiff(names_in(plan$where), setdiff(listed_constants, known)), plan$fold_by, plan$trim_by)
-  used <- c(used, plan$between_readers, plan$between_items)
-  recoded <- c(plan$factors, plan$scale, plan$center)
-  typed <- unique(c(used, recoded))
   if (length(plan$fold_by) && is.na(find_column(plan$fold_by, known, plan$label))) {
     refuse(
       plan$label, " has no column ", plan$fold_by, " to make folds by. Name one with ", spell("fold_by", "item"), "."
     )
   }
+  in_model <- columns_in(roles_in(formulas_of(plan))$variables, known)
+  recoded <- c(plan$factors, plan$scale, plan$center)
+  typed <- unique(c(
+    in_model, columns_in(plan$where, known), plan$fold_by, plan$trim_by, plan$between_readers, plan$between_items,
+    recoded
+  ))
   sources <- vapply(typed, require_column, "", known, plan$label)
-  for (name in recoded[!sources[match(recoded, typed)] %in% sources[match(in_model, typed)]]) {
-    refuse(name, " is to be recoded or scaled, but the formula does not use it. Add it there, or leave the option out.")
+  unused <- recoded[!sources[recoded] %in% sources[in_model]]
+  # An experiment codes all of its factors, also those that one model has to leave out.
+  if (length(unused) && is.null(plan$factorial)) {
+    refuse(
+      unused[1], " is to be recoded or scaled, but the formula does not use it. Add it there, or leave the option out."
+    )
   }
   plan$sources <- sources[!duplicated(sources)]
   plan$columns <- as.character(names(plan$sources))
+
   typed <- union(typed, c(names_in(plan$means), plan$curve))
-  spellings <- plan$columns[match(vapply(typed, find_column, "", known, plan$label), plan$sources)]
-  rename_in_plan(plan, stats::setNames(spellings, typed)[!is.na(spellings)])
+  first_spellings <- plan$columns[match(vapply(typed, find_column, "", known, plan$label), plan$sources)]
+  rename_in_plan(plan, stats::setNames(first_spellings, typed)[!is.na(first_spellings)])
 }
 
+# `new` is a vector of new names, named by the old ones.
 rename_in_plan <- function(plan, new) {
-  between <- c("between_readers", "between_items")
-  for (part in c("columns", "factors", "scale", "center", "fold_by", "trim_by", "curve", between)) {
-    plan[part] <- list(unique(rename(plan[[part]], new)))
-  }
+  lists_of_columns <- c(
+    "columns", "factors", "scale", "center", "fold_by", "trim_by", "curve", "between_readers", "between_items"
+  )
+  # Assigning list(value) keeps an element whose value is NULL.
+  for (part in lists_of_columns) plan[part] <- list(unique(rename(plan[[part]], new)))
   for (part in c("levels", "contrast", "reference", "sources")) names(plan[[part]]) <- rename(names(plan[[part]]), new)
+  if (!is.null(plan$factorial)) {
+    plan$factorial <- lapply(plan$factorial, rename, new)
+  }
   rewrite_plan(plan, function(code) rename_in_code(code, new))
 }
 
+# The plan with a function applied to each formula and condition in it.
 rewrite_plan <- function(plan, rewrite) {
   for (part in c("formula", "against")) plan[part] <- list(rewrite(plan[[part]]))
   for (part in c("rivals", "where", "means")) plan[[part]] <- lapply(plan[[part]], rewrite)
@@ -145,24 +233,28 @@ rewrite_plan <- function(plan, rewrite) {
   plan
 }
 
+# The table, with the model's columns named as the formula spells them.
 planned_table <- function(plan, data) {
   table <- as.data.frame(data)
-  at <- match(plan$sources, names(table))
-  names(table)[at] <- plan$columns
-  for (column in at) table[[column]] <- blank_is_missing(table[[column]])
+  positions <- match(plan$sources, names(table))
+  names(table)[positions] <- plan$columns
+  for (position in positions) table[[position]] <- blank_is_missing(table[[position]])
   table
-}
-
-# The table's columns whose cells are labels, so that a reader of files keeps `01` and `1` apart.
-label_columns <- function(plan) {
-  roles <- plan$roles
-  as_values <- names_in(c(list(roles$outcome), roles$predictors))
-  labels <- union(plan$factors, setdiff(c(names_in(roles$groups), plan$fold_by, plan$trim_by), as_values))
-  c(rename(labels, plan$sources), setdiff(columns_to_read(plan), plan$sources))
 }
 
 # The model's own columns, and those that show the table's design.
 columns_to_read <- function(plan) unique(unname(c(plan$sources, unlist(plan$design))))
+
+# The table's columns whose cells are labels, so that a reader of files keeps `01` and `1` apart.
+label_columns <- function(plan) {
+  roles <- plan$roles
+  used_as_values <- names_in(c(list(roles$outcome), roles$predictors))
+  used_as_ids <- c(names_in(roles$groups), plan$fold_by, plan$trim_by)
+  labels <- union(plan$factors, setdiff(used_as_ids, used_as_values))
+  c(rename(labels, plan$sources), setdiff(columns_to_read(plan), plan$sources))
+}
+
+# Checks of single options ----
 
 # Names with commas between them, unless the comma is part of a column's name.
 column_names <- function(given, known) {
@@ -172,23 +264,32 @@ column_names <- function(given, known) {
   setdiff(as.character(unlist(names)), "")
 }
 
+# An option that gives values for columns, as a named list of character vectors.
 named_values <- function(option, settings) {
   given <- lapply(settings[[option]], function(value) as.character(unlist(value)))
-  if (length(given) && (is.null(names(given)) || !all(nzchar(names(given))) || anyDuplicated(names(given)))) {
+  if (!length(given)) {
+    return(stats::setNames(list(), character()))
+  }
+  if (is.null(names(given)) || !all(nzchar(names(given))) || anyDuplicated(names(given))) {
     example <- if (context$caller == "r") "list(cond = ...)" else "{'cond': ...}"
     refuse(spell(option), " must name each column once, as in ", example, ".")
   }
-  if (length(given)) given else stats::setNames(list(), character())
+  given
 }
 
+# The one of `choices` that `value` is, in any case.
 one_of <- function(value, choices, what) {
-  found <- if (is.character(value) && length(value) == 1) choices[tolower(choices) == tolower(value)]
-  if (!length(found)) refuse(what, " cannot be ", as_code(value), ". Choose from: ", listing(choices), ".")
-  found
+  is_one_string <- is.character(value) && length(value) == 1
+  if (!is_one_string || !tolower(value) %in% tolower(choices)) {
+    refuse(what, " cannot be ", as_code(value), ". Choose from: ", listing(choices), ".")
+  }
+  choices[tolower(choices) == tolower(value)]
 }
 
 yes_or_no <- function(value, what) {
-  if (!isTRUE(value) && !isFALSE(value)) refuse(spell(what), " must be true or false, not ", as_code(value), ".")
+  if (!isTRUE(value) && !isFALSE(value)) {
+    refuse(spell(what), " must be true or false, not ", as_code(value), ".")
+  }
   value
 }
 

@@ -1,8 +1,11 @@
-# Choosing the rows to fit. Each change to the table is a piece of R code that is both run here and written to the
-# standalone script, so the two cannot drift apart.
+# Preparing the rows to fit. Each change to the table is a piece of R code, a step, that is both run here and written
+# to the standalone script, so the two cannot drift apart.
 
+# The `work` for a plan: its table is ready to fit, and `counts` says which rows were left out and why.
 prepare <- function(plan, data) {
-  if (!nrow(data)) refuse(plan$label, " has no rows.")
+  if (!nrow(data)) {
+    refuse(plan$label, " has no rows.")
+  }
   work <- new_work(data)
   check_text(plan, data)
   check_arguments(c(plan$roles$variables, plan$where), work)
@@ -13,26 +16,37 @@ prepare <- function(plan, data) {
   check_missing_with_outcome(plan, work)
   tell_ids_apart(plan, work)
   make_factors(plan, work)
-  dropped <- drop_incomplete(plan, work)
-  losses <- rbind(chosen$losses, loss("missing", sub("^missing ", "", dropped$reason), dropped$n))
+  lacking <- drop_incomplete(plan, work)
+  dropped <- tally(sprintf("missing %s", lacking$reason), lacking$n)
+
+  losses <- rbind(chosen$losses, loss("missing", lacking$reason, lacking$n))
   excluded <- chosen$excluded
-  n <- if (!is.null(plan$trim_sd)) trim_rows(plan, work)
-  if (!is.null(n)) {
-    losses <- rbind(losses, loss("trim", NA_character_, n, plan$trim_sd, plan$trim_by))
-    reason <- paste(
-      as_code(plan$roles$outcome), "is over", plan$trim_sd, "SD from the mean of its", listing(plan$trim_by)
-    )
-    excluded <- rbind(excluded, tally(reason, n))
+  n_trimmed <- trim_rows(plan, work)
+  if (!is.null(n_trimmed)) {
+    losses <- rbind(losses, loss("trim", NA_character_, n_trimmed, plan$trim_sd, plan$trim_by))
+    outcome <- as_code(plan$roles$outcome)
+    reason <- paste(outcome, "is over", plan$trim_sd, "SD from the mean of its", listing(plan$trim_by))
+    excluded <- rbind(excluded, tally(reason, n_trimmed))
   }
+
   code_factors(plan, work)
   work$scaling <- scale_columns(plan, work)
   work$counts <- list(
-    n_obs = sum(table_of(work)$.used), n_dropped = sum(dropped$n), dropped = dropped, n_excluded = sum(excluded$n),
-    excluded = excluded, n_rows = nrow(data), losses = with_totals(losses, nrow(data)), codes = work$codes
+    n_obs = sum(table_of(work)$.used),
+    n_dropped = sum(dropped$n),
+    dropped = dropped,
+    n_excluded = sum(excluded$n),
+    excluded = excluded,
+    n_rows = nrow(data),
+    losses = with_totals(losses, nrow(data)),
+    codes = work$codes
   )
   work
 }
 
+# The table and its steps ----
+
+# An environment with the `scope` that holds the table, and the `steps` that have been run on it.
 new_work <- function(data) list2env(list(scope = new_scope(data), steps = list()))
 
 # The formula's environment. It travels with the model, so that update() and emmeans find the data later.
@@ -43,6 +57,7 @@ new_scope <- function(data) {
 
 table_of <- function(work) work$scope$model_data
 
+# The rows to be fitted, which the column .used marks.
 used_rows <- function(work) table_of(work)[table_of(work)$.used, , drop = FALSE]
 
 run_step <- function(work, step) {
@@ -50,12 +65,14 @@ run_step <- function(work, step) {
   work$steps <- c(work$steps, step)
 }
 
+# The code model_data$name.
 column_code <- function(name) call("$", quote(model_data), as.name(name))
 
 set_column <- function(work, name, value) run_step(work, call("<-", column_code(name), value))
 
 keep_rows <- function(work, condition) run_step(work, bquote(model_data <- subset(model_data, .(condition))))
 
+# What some code gives on the table.
 value_of <- function(code, work, data = table_of(work)) {
   tryCatch(suppressWarnings(eval(code, data, work$scope)), error = function(error) {
     refuse(
@@ -64,198 +81,134 @@ value_of <- function(code, work, data = table_of(work)) {
   })
 }
 
+# The columns that some code uses, as a data frame. It always has a column, which complete.cases() needs.
+inputs_of <- function(code, data) {
+  inputs <- data[intersect(names_in(list(code)), names(data))]
+  if (length(inputs)) inputs else data.frame(constant = logical(nrow(data)))
+}
+
+# Counting what is left out ----
+
+# A data frame of how many rows were left out for each reason.
 tally <- function(reason = character(), n = integer()) data.frame(reason = reason, n = n)
 
-# Rows lost by `kind`: to a selection, to a missing value, or to trimming by a rule or at `sd` SDs within `by`.
+# Rows of the table of losses. `kind` is "selection", "missing" or "trim". Trimming is by a `rule`, or else at `sd`
+# standard deviations within the columns `by`.
 loss <- function(kind, rule = character(), n = integer(), sd = NA_real_, by = character()) {
   data.frame(kind = rep(kind, length(n)), rule, n, sd = rep(sd, length(n)), by = I(rep(list(by), length(n))))
 }
 
+# The losses with a column `of`: how many rows there were before each.
 with_totals <- function(losses, n_rows) data.frame(losses, of = n_rows - cumsum(losses$n) + losses$n)
 
-# Applies each condition in turn. `rows` are the numbers of the rows that are left. A test of a column that is
-# `spared` keeps the rows that have no value in it.
-choose_rows <- function(conditions, outcomes, work, spared = character()) {
-  whole <- table_of(work)
-  as_test <- function(code) sparing(with_numbers(code, whole), spared)
-  rows <- seq_len(nrow(whole))
-  excluded <- tally()
-  parts <- list()
-  for (condition in conditions) {
-    check_labels(condition, whole)
-    test <- Reduce(function(a, b) call("&", a, b), lapply(conjuncts(condition), as_test))
-    keep <- verdicts_of(test, as_code(condition), work)
-    for (code in conjuncts(condition)) {
-      # A mean is that of the rows left so far. Any other test can be put to every row.
-      own <- if (length(calls_to(pooling_functions, list(code)))) rows else seq_len(nrow(whole))
-      verdicts <- as.logical(value_of(as_test(code), work, inputs_of(code, whole)[own, , drop = FALSE]))
-      parts <- c(parts, list(list(code = code, verdicts = replace(rep(TRUE, nrow(whole)), own, verdicts))))
-    }
-    reasons <- paste(as_code(condition), c("is false", "is unknown, for a missing value"))
-    excluded <- rbind(excluded, tally(reasons, c(sum(keep %in% FALSE), sum(is.na(keep))))[c(TRUE, anyNA(keep)), ])
-    keep_rows(work, test)
-    rows <- rows[which(keep)]
-  }
-  list(rows = rows, excluded = excluded, losses = losses_of(parts, outcomes, whole))
-}
-
-conjuncts <- function(code) {
-  if (!function_name(code) %in% c("&", "(")) return(list(code))
-  unlist(lapply(arguments(code), conjuncts), use.names = FALSE)
-}
-
-# A skipped word has no time to test, and must stay, or `gaze < 800` would make every skip rate 0.
-sparing <- function(code, spared) {
-  tested <- intersect(names_in(list(code)), spared)
-  asks_for_a_value <- function_name(code) %in% c(">", "!=") && identical(code[[3]], 0)
-  if (!length(tested) || asks_for_a_value || length(calls_to("is.na", list(code)))) return(code)
-  Reduce(function(test, name) call("|", test, call("is.na", as.name(name))), tested, call("(", code))
-}
-
-# Ids are read as labels, but `item <= 8` and `item == 8` mean the numbers that those spell.
-with_numbers <- function(code, data) {
-  if (!is.call(code)) return(code)
-  parts <- lapply(arguments(code), with_numbers, data)
-  is_equality <- function_name(code) %in% c("==", "!=", "%in%")
-  has_text <- any(rapply(lapply(calls_in(code), arguments), is.character, "character"))
-  computes <- function_name(code) %in% c(setdiff(arithmetic, c("as.numeric", "as.integer")), "%%", "%/%")
-  for (k in which((computes || is_equality && !has_text) & vapply(parts, is.name, TRUE))) {
-    values <- data[[as.character(parts[[k]])]]
-    if (!is_text(values) || is.ordered(values)) next
-    spelt <- as_numbers(as.character(unique(values[!is.na(values)])))
-    # Readers 01 and 1 are two readers.
-    if (anyNA(spelt) || is_equality && anyDuplicated(spelt)) next
-    parts[[k]] <- bquote(as.numeric(as.character(.(parts[[k]]))))
-  }
-  as.call(c(code[[1]], parts))
-}
-
-verdicts_of <- function(test, text, work) {
-  keep <- value_of(test, work)
-  if (!is.logical(keep) || length(keep) != nrow(table_of(work))) {
-    refuse("The condition `", text, "` must be true or false for each row, like this: gaze >= 80")
-  }
-  if (!any(keep, na.rm = TRUE)) refuse("No row meets the condition `", text, "`. Loosen it.")
-  c(keep)
-}
-
-# A test of an outcome trims, and any other selects. In whatever order they were given, a paper counts the selection
-# first, then the missing values, and then what was trimmed of the rest.
-losses_of <- function(parts, outcomes, whole) {
-  left <- rep(TRUE, nrow(whole))
-  lose <- function(kind, rule, lost) {
-    n <- sum(left & lost)
-    left <<- left & !lost
-    if (n || kind != "missing") loss(kind, rule, n)
-  }
-  trims <- vapply(parts, function(part) any(names_in(list(part$code)) %in% outcomes), TRUE)
-  failing <- function(part, kind) lose(kind, as_code(part$code), part$verdicts %in% FALSE)
-  lacking <- function(part) {
-    inputs <- inputs_of(part$code, whole)
-    absent <- is.na(part$verdicts) | !part$verdicts & !stats::complete.cases(inputs)
-    lose("missing", paste(lacking_in(inputs, part$code), collapse = " or "), absent)
-  }
-  selected <- lapply(parts[!trims], failing, "selection")
-  missing <- lapply(parts, lacking)
-  do.call(rbind, c(list(loss("selection")), selected, missing, lapply(parts[trims], failing, "trim")))
-}
-
-lacking_in <- function(inputs, code) if (anyNA(inputs)) names(Filter(anyNA, inputs)) else as_code(code)
+# Trimming ----
 
 # Whether each value lies more than `sds` standard deviations from the mean of its cell. `by` is a list of columns.
+# A value that lies just at the limit stays, however its z score was rounded.
+# An experiment applies the same rule in Python: see `Trimming`.
+# This function is copied into the standalone script, so it can call no other of this package.
 outlying <- function(values, by, sds) {
   cells <- do.call(paste, lapply(unname(by), function(column) match(column, column)))
   z <- stats::ave(as.numeric(values), cells, FUN = function(own) (own - mean(own, na.rm = TRUE)) / stats::sd(own, TRUE))
-  !is.na(z) & abs(z) > sds
+  !is.na(z) & abs(z) > sds + 10^-9
 }
 
-# Once, on the scale of the formula's outcome. Returns how many rows went, or NULL if none could.
+# Trims once, on the scale of the formula's outcome. Returns how many rows went, or NULL if there was no trimming.
 trim_rows <- function(plan, work) {
+  if (is.null(plan$trim_sd)) return(NULL)
   outcome <- plan$roles$outcome
   values <- value_of(outcome, work)
   if (plan$family == "binomial" || !is.numeric(values) || NCOL(values) > 1) {
     refuse(spell("trim_sd"), " is for an outcome such as a reading time, which ", as_code(outcome), " is not.")
   }
   cells <- used_rows(work)[plan$trim_by]
-  for (name in names(Filter(anyNA, cells))) refuse(name, " is missing in some rows, which then cannot be trimmed.")
-  size <- max(table(group_codes(cells)))
-  if ((size - 1) / sqrt(size) <= plan$trim_sd) {
+  incomplete <- names(Filter(anyNA, cells))
+  if (length(incomplete)) {
+    refuse(incomplete[1], " is missing in some rows, which then cannot be trimmed.")
+  }
+  # Of n values, none can lie further than (n - 1) / sqrt(n) standard deviations from their mean.
+  largest_cell <- max(table(group_codes(cells)))
+  if ((largest_cell - 1) / sqrt(largest_cell) <= plan$trim_sd) {
     note(
-      "No ", listing(plan$trim_by), " has more than ", count(size), ", too few for any to lie ", plan$trim_sd,
+      "No ", listing(plan$trim_by), " has more than ", count(largest_cell), ", too few for any to lie ", plan$trim_sd,
       " SD out. Nothing is trimmed."
     )
     return(NULL)
   }
-  run_step(work, call("<-", quote(outlying), call("function", formals(outlying), body(outlying))))
+  definition <- call("function", formals(outlying), body(outlying))
+  run_step(work, call("<-", quote(outlying), definition))
   by <- as.call(c(quote(list), lapply(plan$trim_by, as.name)))
   keep_rows(work, bquote(!outlying(ifelse(.used, .(outcome), NA), .(by), .(plan$trim_sd))))
   nrow(cells) - sum(table_of(work)$.used)
 }
 
-# cond != "filer" excludes nothing, and looks as if it had worked.
-check_labels <- function(condition, data) {
-  for (test in calls_to(c("==", "!=", "%in%"), list(condition))) {
-    name <- intersect(bare_names(arguments(test)), names(data))
-    if (length(name) != 1) next
-    if (!is_text(data[[name]]) && !fold_name(name) %in% c(reader_names, item_names)) next
-    parts <- unlist(lapply(arguments(test), function(x) if (function_name(x) == "c") arguments(x) else list(x)))
-    known <- union(levels(data[[name]]), stats::na.omit(as.character(data[[name]])))
-    # A variable of the user's that holds a run of numbers need not list only those that there are.
-    for (part in Filter(function(part) is.character(part) || is.numeric(part) && length(part) == 1, as.list(parts))) {
-      for (label in part[!part %in% c(if (is.numeric(part)) as_numbers(known) else known, NA)]) {
-        refuse(
-          "No row has ", name, " equal to '", label, "'. ", nearest(as.character(label), known),
-          " Correct it, or take it out of the condition."
-        )
-      }
-    }
-  }
-}
+# Rows without a value ----
 
-# Each row is counted once, under the first variable that it lacks.
+# Sets the column .used, and returns a tally() of the other rows, each under the name of the first column it lacks.
 drop_incomplete <- function(plan, work) {
   variables <- plan$roles$variables
   dropped <- tally()
   # poly() cannot be worked out at all while a value is missing.
   for (name in names_in(calls_to("poly", variables))) {
-    if (!anyNA(table_of(work)[[name]])) next
-    dropped <- rbind(dropped, tally(paste("missing", name), sum(is.na(table_of(work)[[name]]))))
-    keep_rows(work, bquote(!is.na(.(as.name(name)))))
+    n_missing <- sum(is.na(table_of(work)[[name]]))
+    if (n_missing > 0) {
+      dropped <- rbind(dropped, tally(name, n_missing))
+      keep_rows(work, bquote(!is.na(.(as.name(name)))))
+    }
   }
-  gaps <- lapply(variables, gaps_in, work = work)
+
   used <- rep(TRUE, nrow(table_of(work)))
-  for (gap in gaps) {
-    if (any(used & gap$rows)) dropped <- rbind(dropped, tally(paste("missing", gap$name), sum(used & gap$rows)))
-    used <- used & !gap$rows
+  for (variable in variables) {
+    is_lost <- used & rows_without_value(variable, work)
+    if (any(is_lost)) {
+      reason <- what_is_missing(inputs_of(variable, table_of(work)), variable)
+      dropped <- rbind(dropped, tally(reason, sum(is_lost)))
+      used <- used & !is_lost
+    }
   }
   if (!any(used)) {
-    reasons <- listing(paste(dropped$reason, "in", vapply(dropped$n, count, "")))
+    reasons <- listing(paste("missing", dropped$reason, "in", vapply(dropped$n, count, "")))
     refuse("No row has every variable of the model (", reasons, "). Take the empty column out of the formula.")
   }
   for (variable in variables) check_finite(variable, used, work)
-  set_column(work, ".used", call("with", quote(model_data), as.call(c(quote(complete.cases), variables))))
-  set_aside(variables, used, work)
+
+  is_complete <- as.call(c(quote(complete.cases), variables))
+  set_column(work, ".used", call("with", quote(model_data), is_complete))
+  if (!all(used)) {
+    remove_unused_rows(variables, work)
+  }
   dropped
 }
 
-# R works out scale() and its kind before it drops rows. To agree with lme4 run by hand, those rows stay in the table.
-set_aside <- function(variables, used, work) {
-  if (all(used)) return()
+# R works out scale() and the like before it drops rows. To agree with lme4 run by hand, the rows then have to stay.
+remove_unused_rows <- function(variables, work) {
   pooled <- calls_to(pooling_functions, variables)
-  if (!length(pooled)) return(keep_rows(work, quote(.used)))
-  note(
-    listing(unique(vapply(pooled, as_code, ""))), ": as always in R, worked out over all ", count(length(used)),
-    ", before those with missing values were dropped. ", spell("scale"), " uses the fitted rows only."
-  )
+  if (length(pooled)) {
+    note(
+      listing(unique(vapply(pooled, as_code, ""))), ": as always in R, worked out over all ",
+      count(nrow(table_of(work))), ", before those with missing values were dropped. ", spell("scale"),
+      " uses the fitted rows only."
+    )
+  } else {
+    keep_rows(work, quote(.used))
+  }
 }
 
-by_row <- function(flags) if (is.matrix(flags)) rowSums(flags) > 0 else flags
+# Such as "gaze or length": the `inputs` that have missing values, or the code itself if none has.
+what_is_missing <- function(inputs, code) {
+  if (anyNA(inputs)) paste(names(Filter(anyNA, inputs)), collapse = " or ") else as_code(code)
+}
 
-not_finite <- function(values) if (is.numeric(values)) by_row(is.nan(values) | is.infinite(values)) else FALSE
+# A variable such as poly(x, 2) is a matrix, with several flags for a row.
+any_in_row <- function(flags) if (is.matrix(flags)) rowSums(flags) > 0 else flags
 
-gaps_in <- function(variable, work) {
+not_finite <- function(values) if (is.numeric(values)) any_in_row(is.nan(values) | is.infinite(values)) else FALSE
+
+# Whether each row lacks a variable of the formula.
+rows_without_value <- function(variable, work) {
   data <- table_of(work)
   values <- tryCatch(value_of(variable, work), eyetools_error = function(error) {
+    # The cause may be an infinite value further in, as in poly(log(x), 2), and that has a better message.
     for (inner in utils::head(calls_in(variable), -1)) {
       check_finite(inner, stats::complete.cases(inputs_of(inner, data)), work)
     }
@@ -264,29 +217,30 @@ gaps_in <- function(variable, work) {
   if (NROW(values) != nrow(data) || !is.atomic(values)) {
     refuse("`", as_code(variable), "` does not give one value for each row. Take it out of the formula.")
   }
-  inputs <- inputs_of(variable, data)
   # log(-1) is NaN, which R would drop as if it were missing. check_finite() refuses it instead.
-  rows <- by_row(is.na(values)) & !(not_finite(values) & stats::complete.cases(inputs))
-  list(rows = rows, name = paste(lacking_in(inputs, variable), collapse = " or "))
+  is_undefined <- not_finite(values) & stats::complete.cases(inputs_of(variable, data))
+  any_in_row(is.na(values)) & !is_undefined
 }
 
-inputs_of <- function(code, data) {
-  inputs <- data[intersect(names_in(list(code)), names(data))]
-  if (length(inputs)) inputs else data.frame(constant = logical(nrow(data)))
-}
-
+# Refuses a variable that is infinite or NaN in a row that is `used`, and names the innermost part that makes it so.
 check_finite <- function(variable, used, work) {
   if (!any(not_finite(value_of(variable, work)) & used)) return()
-  for (part in c(lapply(names_in(list(variable)), as.name), calls_in(variable))) {
+  parts <- c(lapply(names_in(list(variable)), as.name), calls_in(variable))
+  for (part in parts) {
     inputs <- inputs_of(part, table_of(work))
-    bad <- not_finite(value_of(part, work)) & stats::complete.cases(inputs) & (used | !identical(part, variable))
-    if (!any(bad)) next
+    is_bad <- not_finite(value_of(part, work)) & stats::complete.cases(inputs)
+    # An inner part counts in every row, since scale() and the like spread one bad value over all.
+    if (identical(part, variable)) {
+      is_bad <- is_bad & used
+    }
+    if (!any(is_bad)) next
     is_log <- function_name(part) %in% c("log", "log2", "log10") && is.name(part[[2]])
     remedy <- if (is_log) paste(as_code(part[[2]]), "> 0") else paste0("abs(", as_code(part), ") < Inf")
+    first <- which(is_bad)[1]
     refuse(
-      as_code(part), " is not a finite number in ", count(sum(bad)), " (the first is row ",
-      rownames(inputs)[which(bad)[1]], ", where ", listing(paste(names(inputs), "is", inputs[which(bad)[1], ])),
-      "). Mend those values, or leave the rows out with ", spell("where", remedy), "."
+      as_code(part), " is not a finite number in ", count(sum(is_bad)), " (the first is row ", rownames(inputs)[first],
+      ", where ", listing(paste(names(inputs), "is", inputs[first, ])), "). Mend those values, or leave the rows out ",
+      "with ", spell("where", remedy), "."
     )
   }
 }

@@ -2,37 +2,50 @@
 
 script_lines <- function(model, data_name, verdict) {
   kept <- attr(model, "eyetools")
+  comments <- gsub("[[:cntrl:]]", " ", script_comments(kept, data_name, verdict))
+  code <- unlist(lapply(script_steps(model, data_name), function(step) {
+    deparse(step, width.cutoff = 90, control = c("keepNA", "niceNames", "showAttributes", "digits17"))
+  }))
+  setup <- c("library(splines)", "library(lme4)", as_code(call("options", contrasts = kept$contrasts)))
+  if (!identical(code, in_ascii(code))) {
+    setup <- c(setup, 'if (!l10n_info()[["UTF-8"]]) invisible(Sys.setlocale("LC_CTYPE", "C.UTF-8"))')
+  }
+  c(in_ascii(strwrap(comments, 110, prefix = "# ")), "", setup, "", locate_script, "", in_ascii(code))
+}
+
+script_comments <- function(kept, data_name, verdict) {
   result <- kept$result
   versions <- result$versions[!endsWith(names(result$versions), "_year")]
-  comments <- c(
+  c(
     paste0("Fits ", result$formula, " to the table ", data_name, ", which must lie beside this script."),
     paste0("First fitted with ", paste(names(versions), versions, collapse = ", "), "."),
     sprintf("%s stands for the column %s.", kept$stand_ins, names(kept$stand_ins)),
     describe_rows(result), verdict[nzchar(verdict)], result$messages, result$notes
   )
-  tested <- isTRUE(result$comparison$chisq >= 0)
-  steps <- c(
-    read_step(kept$data, data_name), restore_factors(kept$data), kept$steps,
-    Map(function(name, call) call("<-", as.name(name), call), names(kept$calls), kept$calls),
-    if (result$engine == "glmer" && is.null(model@optinfo$derivs)) quote(model@optinfo$derivs <- NULL),
-    bquote(stopifnot(nobs(model) == .(result$n_obs))), quote(print(summary(model), digits = 7)),
-    if (tested) quote(chisq <- 2 * as.numeric(logLik(model) - logLik(smaller))),
-    if (tested) bquote(print(c(chisq = chisq, p_value = pchisq(chisq, .(result$comparison$df), lower.tail = FALSE))))
-  )
-  code <- unlist(lapply(steps, function(step) {
-    deparse(step, width.cutoff = 90, control = c("keepNA", "niceNames", "showAttributes", "digits17"))
-  }))
-  c(
-    in_ascii(strwrap(gsub("[[:cntrl:]]", " ", comments), 110, prefix = "# ")), "",
-    "library(splines)", "library(lme4)", as_code(call("options", contrasts = kept$contrasts)),
-    if (!identical(code, in_ascii(code))) {
-      'if (!l10n_info()[["UTF-8"]]) invisible(Sys.setlocale("LC_CTYPE", "C.UTF-8"))'
-    },
-    "", locate_script, "", in_ascii(code)
-  )
 }
 
-# So that the script parses in every locale. Names are plain, so only quoted text holds other characters.
+# The script's code, as a list of calls.
+script_steps <- function(model, data_name) {
+  kept <- attr(model, "eyetools")
+  result <- kept$result
+  fitting <- Map(function(name, code) call("<-", as.name(name), code), names(kept$calls), kept$calls)
+  steps <- c(read_step(kept$data, data_name), restore_factors(kept$data), kept$steps, fitting)
+  if (result$engine == "glmer" && is.null(model@optinfo$derivs)) {
+    # As judge_lme4() did, to get sound standard errors.
+    steps <- c(steps, quote(model@optinfo$derivs <- NULL))
+  }
+  steps <- c(steps, bquote(stopifnot(nobs(model) == .(result$n_obs))), quote(print(summary(model), digits = 7)))
+  if (isTRUE(result$comparison$chisq >= 0)) {
+    steps <- c(
+      steps, quote(chisq <- 2 * as.numeric(logLik(model) - logLik(smaller))),
+      bquote(print(c(chisq = chisq, p_value = pchisq(chisq, .(result$comparison$df), lower.tail = FALSE))))
+    )
+  }
+  steps
+}
+
+# Other characters become escapes, so that the script parses in every locale. They occur only in quoted text, since
+# the columns have plain names.
 in_ascii <- function(lines) {
   places <- gregexpr("[^\\x01-\\x7f]", lines, perl = TRUE)
   regmatches(lines, places) <- lapply(regmatches(lines, places), function(found) {
@@ -49,12 +62,18 @@ locate_script <- c(
 )
 
 read_step <- function(data, data_name) {
-  kind <- function(x) if (is.logical(x)) "logical" else if (is.numeric(x)) "numeric" else "character"
+  classes <- unname(vapply(data, class_to_read, ""))
   bquote(model_data <- read.csv(
     file.path(folder, .(data_name)),
-    col.names = .(names(data)), colClasses = .(unname(vapply(data, kind, ""))), na.strings = "", check.names = FALSE,
-    encoding = "UTF-8"
+    col.names = .(names(data)), colClasses = .(classes), na.strings = "", check.names = FALSE, encoding = "UTF-8"
   ))
+}
+
+class_to_read <- function(values) {
+  if (is.logical(values)) {
+    return("logical")
+  }
+  if (is.numeric(values)) "numeric" else "character"
 }
 
 restore_factors <- function(data) {
@@ -67,11 +86,17 @@ restore_factors <- function(data) {
 
 # write.csv() would round to 15 digits.
 csv_lines <- function(data, stand_ins) {
-  quoted <- function(text) paste0('"', gsub('"', '""', enc2utf8(text), fixed = TRUE), '"')
-  cells <- lapply(data, function(x) {
-    text <- if (is.numeric(x)) sprintf("%.17g", as.numeric(x)) else as.character(x)
-    replace(if (is_text(x)) quoted(text) else text, is.na(x), "")
-  })
   header <- rename(names(data), stats::setNames(names(stand_ins), stand_ins))
-  c(paste(quoted(header), collapse = ","), do.call(paste, c(unname(cells), sep = ",")))
+  cells <- unname(lapply(data, csv_cells))
+  c(paste(csv_quote(header), collapse = ","), do.call(paste, c(cells, sep = ",")))
 }
+
+csv_cells <- function(values) {
+  text <- if (is.numeric(values)) sprintf("%.17g", as.numeric(values)) else as.character(values)
+  if (is_text(values)) {
+    text <- csv_quote(text)
+  }
+  replace(text, is.na(values), "")
+}
+
+csv_quote <- function(text) paste0('"', gsub('"', '""', enc2utf8(text), fixed = TRUE), '"')

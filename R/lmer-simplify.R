@@ -1,162 +1,250 @@
 # Reducing a random structure by one rule, if the fit is singular or does not converge:
 #   1. Remove the correlations.
-#   2. Remove the effects whose variance is zero, but for the last random term. That changes no test. A slope that has
-#      some variance stays, even if the fit then stays singular, since without it its effect would be found too readily.
+#   2. Remove the effects whose variance is zero, unless that would leave no random effect at all. This changes no
+#      test. A slope that has some variance stays, even if the fit then stays singular, since without it its effect
+#      would be found too readily.
 #   3. If no variance is zero, and the fit did not converge, remove the slope of highest order, the weakest first.
+#
+# The rule works on `terms`, the formula's random terms taken apart by terms_of_code(). A step is a list with the
+# `index` of a term, what is `removed` from it, and the `remaining` term.
 
 # lme4 calls a fit singular when a standard deviation, relative to the residual one, is below this.
 zero_sd <- 1e-4
 
-# `fit(formula, quick)` returns a list with `model` (NULL if it failed), `converged` and `singular`. A quick fit only
-# has to show which variances are zero, so it may leave out the checks of convergence. With more correlations than
-# `most_correlations`, they are removed before the first fit. A step's `std_dev` is what the effect added to a row.
-simplify_random <- function(formula, data, fit, most_correlations = Inf) {
-  blocks <- blocks_of_formula(formula, data)
-  start <- formula
-  steps <- data.frame(removed = "", group = "", because = "", std_dev = 0, formula = "")[0, ]
-  take <- function(step, because) {
-    blocks[[step$block]] <<- step$left
-    formula <<- with_blocks(formula, blocks)
-    std_dev <- if (is.null(step$share) || because == "failed") NA else sqrt(step$share) * sd_unit(result$model)
-    steps[nrow(steps) + 1, ] <<- list(step$removed, as_code(step$left$group), because, std_dev, as_code(formula))
-  }
-  if (sum(vapply(blocks, count_correlations, 0)) > most_correlations) {
-    for (step in uncorrelating_steps(blocks)) take(step, "too many correlations")
+# Gives the last `fit`, and a table of the `steps` that led to it. A step's `std_dev` is what its effect added to a row.
+# `fit_one(formula, quick)` fits a formula. With over `most_correlations`, they are removed before the first fit.
+simplify_random <- function(formula, data, fit_one, most_correlations = Inf) {
+  no_steps <- data.frame(
+    removed = character(), group = character(), because = character(), std_dev = numeric(), formula = character()
+  )
+  state <- list(formula = formula, terms = terms_of_formula(formula, data), steps = no_steps)
+  if (sum(vapply(state$terms, count_correlations, 0)) > most_correlations) {
+    state <- take_steps(state, uncorrelating_steps(state$terms), "too many correlations", NULL)
   }
   repeat {
-    result <- fit(formula, quick = TRUE)
-    # lmer's optimizer can stick at a variance of zero that is not the best. Only the full fit finds that out.
-    has_doubtful_zeros <- inherits(result$model, "lmerMod") && !length(uncorrelating_steps(blocks))
-    in_full <- !is.null(result$model) && (!result$singular || has_doubtful_zeros)
-    if (in_full) result <- fit(formula, quick = FALSE)
-    because <- why_unsound(result)
-    following <- if (!is.null(because)) simplifying_steps(blocks, result$model, because == "singular")
-    if (!length(following)) break
-    for (step in following) take(step, because)
+    fit <- fit_one(state$formula, quick = TRUE)
+    is_full_fit <- needs_full_fit(fit, state$terms)
+    if (is_full_fit) {
+      fit <- fit_one(state$formula, quick = FALSE)
+    }
+    if (is_sound(fit)) break
+    steps <- simplifying_steps(state$terms, fit)
+    if (!length(steps)) break
+    state <- take_steps(state, steps, trouble_of(fit), fit$model)
   }
-  list(fit = if (in_full) result else fit(formula, quick = FALSE), formula = formula, start = start, steps = steps)
+  if (!is_full_fit) {
+    fit <- fit_one(state$formula, quick = FALSE)
+  }
+  list(fit = fit, steps = state$steps)
 }
 
-# The formula that the rule would try after this model, or NULL.
-simpler_step <- function(formula, model, singular, data) {
-  blocks <- blocks_of_formula(formula, data)
-  steps <- simplifying_steps(blocks, model, singular)
-  for (step in steps) blocks[[step$block]] <- step$left
-  if (length(steps)) with_blocks(formula, blocks)
+# A quick fit that failed or is singular is enough to choose the next step, with one exception. lmer's optimizer can
+# stick at a variance of zero that is not the best, so no variance is removed without a full fit.
+needs_full_fit <- function(quick_fit, terms) {
+  if (is.null(quick_fit$model)) {
+    return(FALSE)
+  }
+  would_remove_variance <- !length(uncorrelating_steps(terms))
+  !quick_fit$singular || (inherits(quick_fit$model, "lmerMod") && would_remove_variance)
 }
 
-blocks_of_formula <- function(formula, data) {
-  unlist(lapply(random_terms(formula), blocks_of_term, data = data), recursive = FALSE)
+trouble_of <- function(fit) {
+  if (is.null(fit$model)) {
+    return("failed")
+  }
+  if (fit$singular) "singular" else "not converged"
 }
 
-with_blocks <- function(formula, blocks) with_random_terms(formula, unlist(lapply(blocks, code_of_block)))
-
-why_unsound <- function(result) {
-  if (is.null(result$model)) "failed" else if (result$singular) "singular" else if (!result$converged) "not converged"
+take_steps <- function(state, steps, because, model) {
+  for (step in steps) {
+    state$terms[[step$index]] <- step$remaining
+    state$formula <- with_terms(state$formula, state$terms)
+    std_dev <- if (is.null(step$variance) || is.null(model)) NA else sqrt(step$variance) * sd_unit(model)
+    row <- list(step$removed, as_code(step$remaining$group), because, std_dev, as_code(state$formula))
+    state$steps[nrow(state$steps) + 1, ] <- row
+  }
+  state
 }
 
-# A random term, taken apart. `columns` has the root mean square of each column of its design, by slope.
-blocks_of_term <- function(term, data) {
-  bar <- bar_of(term)
+# The formula that the rule would try after this fit, or NULL.
+next_simpler_formula <- function(fit, data) {
+  terms <- terms_of_formula(fit$formula, data)
+  steps <- simplifying_steps(terms, fit)
+  if (!length(steps)) {
+    return(NULL)
+  }
+  for (step in steps) terms[[step$index]] <- step$remaining
+  with_terms(fit$formula, terms)
+}
+
+# Random terms, taken apart ----
+
+terms_of_formula <- function(formula, data) {
+  unlist(lapply(random_terms(formula), terms_of_code, data = data), recursive = FALSE)
+}
+
+with_terms <- function(formula, terms) with_random_terms(formula, unlist(lapply(terms, code_of_term)))
+
+# A list for each group of a random term, since (1 | a/b) has two:
+#
+# group, wrapper, bar  Its code: the group, "(" or "diag", and "|" or "||".
+# intercept            Whether it has one.
+# slopes               The order of each slope, by its name: 1 for a main effect, 2 for an interaction of two.
+# column_sizes         For the intercept and each slope, the root mean square of each of its columns.
+# factors              Those of its variables that are factors.
+# correlated           Whether its effects are.
+# splittable           Whether || would remove every correlation. It leaves those between the columns of one slope.
+terms_of_code <- function(code, data) {
+  bar <- bar_of(code)
   layout <- stats::terms(eval(call("~", bar[[2]]), new_scope(data)))
   design <- stats::model.matrix(layout, data)
-  colnames(design) <- in_any_order(colnames(design))
+  colnames(design) <- with_sorted_interactions(colnames(design))
   slopes <- attr(layout, "term.labels")
-  # || parts the slopes, but not the columns of one slope, such as the levels of a factor.
-  splittable <- !length(attr(design, "contrasts")) && !anyDuplicated(attr(design, "assign"))
-  parted <- function_name(term) == "diag" || function_name(bar) == "||" && splittable
+  effect_of_column <- c("(Intercept)", slopes)[attr(design, "assign") + 1]
+  factors <- names_in(lapply(names(attr(design, "contrasts")), str2lang))
+  splittable <- !length(attr(design, "contrasts")) && !anyDuplicated(effect_of_column)
+  uncorrelated <- function_name(code) == "diag" || (function_name(bar) == "||" && splittable)
   lapply(groupings_in(bar[[3]]), function(group) {
     list(
-      group = group, wrapper = function_name(term), bar = function_name(bar), correlated = !parted,
-      factors = names_in(lapply(names(attr(design, "contrasts")), str2lang)),
-      splittable = splittable, intercept = attr(layout, "intercept") == 1,
+      group = group, wrapper = function_name(code), bar = function_name(bar),
+      intercept = attr(layout, "intercept") == 1,
       slopes = stats::setNames(attr(layout, "order"), slopes),
-      columns = split(sqrt(colMeans(design^2)), c("(Intercept)", slopes)[attr(design, "assign") + 1])
+      column_sizes = split(sqrt(colMeans(design^2)), effect_of_column),
+      factors = factors, correlated = !uncorrelated, splittable = splittable
     )
   })
 }
 
-# R calls one column a:b or b:a, by which of the two the formula names first.
-in_any_order <- function(names) vapply(strsplit(names, ":"), function(parts) paste(sort(parts), collapse = ":"), "")
-
-columns_of_block <- function(block) {
-  unlist(unname(block$columns[c(if (block$intercept) "(Intercept)", names(block$slopes))]))
+# R calls one column a:b or b:a, by which of the two the formula names first. This gives both the same name.
+with_sorted_interactions <- function(names) {
+  vapply(strsplit(names, ":"), function(parts) paste(sort(parts), collapse = ":"), "")
 }
 
-count_correlations <- function(block) if (block$correlated) choose(length(columns_of_block(block)), 2) else 0
+# The slopes that a term still has, and last its intercept.
+effects_of_term <- function(term) if (term$intercept) c(names(term$slopes), "(Intercept)") else names(term$slopes)
 
-code_of_block <- function(block) {
-  if (!block$intercept && !length(block$slopes)) return(NULL)
-  effects <- add_up(c(list(as.numeric(block$intercept)), lapply(names(block$slopes), str2lang)))
-  if (length(columns_of_block(block)) == 1) return(call("(", call("|", effects, block$group)))
-  call(block$wrapper, call(block$bar, effects, block$group))
+count_columns_of <- function(term) sum(lengths(term$column_sizes[effects_of_term(term)]))
+
+count_correlations <- function(term) if (term$correlated) choose(count_columns_of(term), 2) else 0
+
+# NULL for a term that has no effect left.
+code_of_term <- function(term) {
+  if (!length(effects_of_term(term))) {
+    return(NULL)
+  }
+  effects <- add_up(c(list(as.numeric(term$intercept)), lapply(names(term$slopes), str2lang)))
+  if (count_columns_of(term) == 1) {
+    return(call("(", call("|", effects, term$group)))
+  }
+  call(term$wrapper, call(term$bar, effects, term$group))
 }
 
-# diag() means the same for a factor as for its numeric codes, which || does not.
-uncorrelating_steps <- function(blocks) {
+# The steps ----
+
+# The steps to take after an unsound fit, by the first part of the rule that gives any.
+simplifying_steps <- function(terms, fit) {
+  steps <- uncorrelating_steps(terms)
+  if (length(steps)) {
+    return(steps)
+  }
+  variances <- lapply(terms, added_variances, model = fit$model)
+  steps <- zero_variance_steps(terms, variances)
+  if (length(steps) || fit$singular) {
+    return(steps)
+  }
+  weakest_slope_step(terms, variances)
+}
+
+# diag() is used where lme4 has it, because it also removes the correlations between a factor's levels.
+uncorrelating_steps <- function(terms) {
   has_diag <- has_covariance_structures()
   spelling <- if (has_diag) list(wrapper = "diag", bar = "|") else list(wrapper = "(", bar = "||")
-  wanted <- vapply(blocks, function(block) count_correlations(block) > 0 && (has_diag || block$splittable), TRUE)
-  lapply(which(wanted), function(k) {
-    list(block = k, removed = "correlations", left = utils::modifyList(blocks[[k]], c(spelling, correlated = FALSE)))
+  can_be_uncorrelated <- function(term) count_correlations(term) > 0 && (has_diag || term$splittable)
+  lapply(which(vapply(terms, can_be_uncorrelated, TRUE)), function(index) {
+    remaining <- utils::modifyList(terms[[index]], c(spelling, correlated = FALSE))
+    list(index = index, removed = "correlations", remaining = remaining)
   })
 }
 
-simplifying_steps <- function(blocks, model, singular) {
-  steps <- uncorrelating_steps(blocks)
-  if (length(steps)) return(steps)
-  shares <- lapply(blocks, variance_shares, model = model)
-  for (k in seq_along(blocks)) {
-    # Without an effect of zero variance the fit is the same, so the next step needs no new fit.
-    for (effect in removal_order(blocks[[k]], shares[[k]])) {
-      step <- if (shares[[k]][[effect]] == 0) step_without(blocks, k, effect, 0)
+# Without an effect of zero variance the fit is the same, so all of them can go with no new fit in between.
+zero_variance_steps <- function(terms, variances) {
+  steps <- list()
+  for (index in seq_along(terms)) {
+    for (effect in removal_order(terms[[index]], variances[[index]])) {
+      if (variances[[index]][[effect]] > 0) next
+      step <- step_without(terms, index, effect, 0)
       if (is.null(step)) next
       steps <- c(steps, list(step))
-      blocks[[k]] <- step$left
+      terms[[index]] <- step$remaining
     }
   }
-  if (length(steps) || singular) return(steps)
-  sloped <- which(lengths(lapply(blocks, `[[`, "slopes")) > 0)
-  steps <- Filter(length, lapply(sloped, function(k) {
-    effect <- removal_order(blocks[[k]], shares[[k]])[1]
-    step_without(blocks, k, effect, shares[[k]][[effect]])
-  }))
-  utils::head(steps[order(-vapply(steps, `[[`, 0, "order"), vapply(steps, `[[`, 0, "share"))], 1)
+  steps
+}
+
+# A list of one step, or of none if no slope can go.
+weakest_slope_step <- function(terms, variances) {
+  steps <- list()
+  for (index in seq_along(terms)) {
+    if (!length(terms[[index]]$slopes)) next
+    slope <- removal_order(terms[[index]], variances[[index]])[1]
+    step <- step_without(terms, index, slope, variances[[index]][[slope]])
+    if (is.null(step)) next
+    step$order <- terms[[index]]$slopes[[slope]]
+    steps <- c(steps, list(step))
+  }
+  ranking <- order(-vapply(steps, `[[`, 0, "order"), vapply(steps, `[[`, 0, "variance"))
+  utils::head(steps[ranking], 1)
 }
 
 # The slopes of highest order first, among those the weakest first, and last the intercept.
-removal_order <- function(block, shares) {
-  slopes <- names(block$slopes)[order(-block$slopes, shares[names(block$slopes)])]
-  c(slopes, if (block$intercept) "(Intercept)")
+removal_order <- function(term, variances) {
+  term$slopes <- term$slopes[order(-term$slopes, variances[names(term$slopes)])]
+  effects_of_term(term)
 }
 
-# NULL where the effect must stay: as the last random term, or because R would give its columns to another slope.
-step_without <- function(blocks, k, effect, share) {
-  block <- blocks[[k]]
-  step <- list(block = k, share = share, removed = effect, order = unname(block$slopes[effect]))
-  if (effect == "(Intercept)") {
-    step[c("removed", "order")] <- list("intercept", 0)
-    block$intercept <- FALSE
+# The step that removes one effect, or NULL if it must stay.
+step_without <- function(terms, index, effect, variance) {
+  term <- terms[[index]]
+  is_intercept <- effect == "(Intercept)"
+  if (is_intercept) {
+    term$intercept <- FALSE
+  } else {
+    term$slopes <- term$slopes[names(term$slopes) != effect]
   }
-  block$slopes <- block$slopes[names(block$slopes) != effect]
-  variables <- function(slope) if (slope == "(Intercept)") character() else all.vars(str2lang(slope))
-  rests_on_it <- function(slope) {
-    all(variables(effect) %in% variables(slope)) && any(setdiff(variables(slope), variables(effect)) %in% block$factors)
+  terms[[index]] <- term
+  was_the_last <- !length(unlist(lapply(terms, effects_of_term)))
+  if (was_the_last || would_come_back(effect, term)) {
+    return(NULL)
   }
-  if (any(vapply(names(block$slopes), rests_on_it, TRUE))) return(NULL)
-  blocks[[k]] <- block
-  if (length(unlist(lapply(blocks, code_of_block)))) c(step, list(left = block))
+  list(index = index, removed = if (is_intercept) "intercept" else effect, remaining = term, variance = variance)
 }
 
-# The variance that each effect adds to a row, whatever the unit of its predictor. A fit that failed shows nothing.
-variance_shares <- function(block, model) {
-  names <- names(unlist(unname(block$columns)))
-  variances <- stats::setNames(rep(as.numeric(is.null(model)), length(names)), names)
-  parts <- if (!is.null(model)) covariances_of(model)
-  for (part in parts[names(parts) == as_code(block$group)]) {
-    at <- match(in_any_order(rownames(part)), names, 0)
-    variances[at] <- diag(as.matrix(unclass(part)))[at > 0] / sd_unit(model)^2
+# Without x, R codes a factor f in x:f with a column for every level, and so brings x back.
+# The intercept comes back likewise in (0 + f | g).
+would_come_back <- function(effect, term) {
+  variables <- if (effect == "(Intercept)") character() else all.vars(str2lang(effect))
+  for (slope in names(term$slopes)) {
+    in_slope <- all.vars(str2lang(slope))
+    if (all(variables %in% in_slope) && any(setdiff(in_slope, variables) %in% term$factors)) {
+      return(TRUE)
+    }
   }
-  variances[variances < zero_sd^2] <- 0
-  vapply(block$columns, function(sizes) sum(variances[names(sizes)] * sizes^2), 0)
+  FALSE
+}
+
+# The variance that each effect of a term adds to a row, whatever the unit of its predictor, relative to sd_unit().
+added_variances <- function(term, model) {
+  columns <- names(unlist(unname(term$column_sizes)))
+  # A fit that failed shows nothing, so every column is then given the same variance.
+  variances <- stats::setNames(rep(1, length(columns)), columns)
+  if (!is.null(model)) {
+    variances[] <- 0
+    covariances <- covariances_of(model)
+    for (covariance in covariances[names(covariances) == as_code(term$group)]) {
+      positions <- match(with_sorted_interactions(rownames(covariance)), columns, nomatch = 0)
+      variances[positions] <- diag(as.matrix(unclass(covariance)))[positions > 0] / sd_unit(model)^2
+    }
+    variances[variances < zero_sd^2] <- 0
+  }
+  vapply(term$column_sizes, function(sizes) sum(variances[names(sizes)] * sizes^2), 0)
 }

@@ -1,5 +1,4 @@
-# The mixed model from start to finish: the user's settings become a plan, and the plan is carried out. R users call
-# this natively, and Python reaches it through session.R. Given a data frame, the lmer*.R files need no Python.
+# The mixed models as R's users call them. lmer-model.R does the work.
 
 #' Fit a Mixed Model
 #'
@@ -25,8 +24,8 @@
 #'   and the adjustment of their p values.
 #' @param optimizer `"nloptwrap"`, `"bobyqa"`, `"Nelder_Mead"` or `"nlminbwrap"`.
 #' @param retry Whether to try the other optimizers when a fit is singular or does not converge.
-#' @param simplify Whether to reduce the random effects, correlations first and then the weakest slopes, until the fit
-#'   converges and is not singular. Otherwise the formula is never changed.
+#' @param simplify Whether to reduce the random effects of a fit that is singular or does not converge: first the
+#'   correlations go, and then the effects whose variance is zero. Otherwise the formula is never changed.
 #' @param trim_sd,trim_by Leave out outcomes more than `trim_sd` standard deviations from the mean of their cell of the
 #'   columns `trim_by`, which by default is the reader.
 #' @param labels Text to show in saved tables and figures for terms, columns or levels, as in `c(freq = "Frequency")`.
@@ -54,9 +53,12 @@ et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE
                     optimizer = NULL, retry = TRUE, simplify = FALSE, trim_sd = NULL, trim_by = NULL, labels = NULL,
                     curve = NULL, encoding = NULL, decimal = NULL, sheet = NULL, ..., missing = NULL, limits = NULL,
                     reason = NULL, between_readers = NULL, between_items = NULL, repeated = FALSE) {
-  if (...length()) refuse_option(c(...names(), "")[1])
+  if (...length()) {
+    refuse_option(option_names(...)[1])
+  }
   tryCatch(where, error = function(error) refuse("Begin `where` with a ~, as in where = ~ gaze >= 80."))
-  fit_and_tell(c(list(formula = formula), mget(names(default_settings()), environment())), data, parent.frame())
+  settings <- c(list(formula = formula), mget(names(default_settings()), environment()))
+  fit_and_tell(settings, data, parent.frame())
 }
 
 #' Test Models Against a Smaller One
@@ -78,21 +80,34 @@ et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE
 #'            folds = 6, fold_by = "Subject")
 #' @export
 et_compare <- function(formula, against, data, ...) {
-  if (is_model(formula)) refuse("et_compare() takes two formulas. For two models, use anova().")
-  if (missing(against) || is.null(against)) refuse("`against` must be the formula of the smaller model.")
-  for (name in setdiff(c(...names(), character(...length()))[seq_len(...length())], names(default_settings()))) {
-    refuse_option(name)
+  if (is_model(formula)) {
+    refuse("et_compare() takes two formulas. For two models, use anova().")
+  }
+  if (missing(against) || is.null(against)) {
+    refuse("`against` must be the formula of the smaller model.")
+  }
+  unknown <- setdiff(option_names(...), names(default_settings()))
+  if (length(unknown)) {
+    refuse_option(unknown[1])
   }
   formulas <- if (is.language(formula)) list(formula) else as.list(formula)
-  if (!length(formulas)) refuse("`formula` must be a formula, or a list of them.")
+  if (!length(formulas)) {
+    refuse("`formula` must be a formula, or a list of them.")
+  }
   settings <- list(formula = formulas[[1]], rivals = formulas[-1], models = names(formulas), against = against, ...)
   result <- et_summary(fit_and_tell(settings, data, parent.frame()))
-  if (length(formulas) > 1) return(result$gains)
+  if (length(formulas) > 1) result$gains else comparison_row(result)
+}
+
+# The table that compare gives for one formula.
+comparison_row <- function(result) {
   row <- c(result$comparison, result["n_obs"])
   row$singular <- row$singular || result$singular
   row$converged <- row$converged && result$converged
-  held_out <- result$held_out[c("gain", "std_error", "p_value")]
-  if (!is.null(held_out)) row[paste0("held_out_", names(held_out))] <- held_out
+  if (!is.null(result$held_out)) {
+    figures <- c("gain", "std_error", "p_value")
+    row[paste0("held_out_", figures)] <- result$held_out[figures]
+  }
   list2DF(row)
 }
 
@@ -110,122 +125,91 @@ et_compare <- function(formula, against, data, ...) {
 #' @export
 et_summary <- function(model) {
   result <- attr(model, "eyetools")$result
-  if (is.null(result)) refuse("`model` must come straight from et_lmer(). After update(), call et_lmer() again.")
+  if (is.null(result)) {
+    refuse("`model` must come straight from et_lmer(). After update(), call et_lmer() again.")
+  }
   result
 }
-
-is_model <- function(x) inherits(x, c("merMod", "lm", "glmmTMB"))
 
 default_settings <- function() {
   settings <- as.list(formals(et_lmer))
   settings[setdiff(names(settings), c("formula", "data", "..."))]
 }
 
+# With "" for an option that has no name.
+option_names <- function(...) ...names() %||% character(...length())
+
 refuse_option <- function(name) {
-  from_lme4 <- c(REML = "reml", subset = "where", contrasts = "contrast", control = "optimizer")[name]
-  hint <- if (is.na(from_lme4)) nearest(name, names(default_settings())) else paste0("Use `", from_lme4, "`.")
+  our_names <- c(REML = "reml", subset = "where", contrasts = "contrast", control = "optimizer")
+  hint <- if (name %in% names(our_names)) {
+    paste0("Use `", our_names[[name]], "`.")
+  } else {
+    nearest(name, names(default_settings()))
+  }
   refuse("et_lmer() has no option `", name, "`. ", hint)
 }
 
+# `caller` is the environment in which the conditions' variables are looked up.
 fit_and_tell <- function(settings, data, caller) {
-  reading <- Filter(length, settings[c("encoding", "decimal", "sheet")])
-  from_file <- is.character(data) && length(data) == 1
-  if (!from_file && !is.data.frame(data)) {
+  file_options <- Filter(length, settings[c("encoding", "decimal", "sheet")])
+  is_file <- is.character(data) && length(data) == 1
+  if (!is_file && !is.data.frame(data)) {
     refuse("`data` must be a data frame or the name of a file, but it is of class ", class(data)[1], ".")
   }
-  if (!from_file && length(reading)) refuse(spell(names(reading)[1]), " is for a file, but `data` is a data frame.")
-  label <- if (from_file) data else "The table"
-  read <- function(...) call_python(python("mixed.lmer")$read_for_r, label, reading, ...)
-  known <- if (from_file) as.character(unlist(read())) else names(data)
+  if (!is_file && length(file_options)) {
+    refuse(spell(names(file_options)[1]), " is for a file, but `data` is a data frame.")
+  }
+  label <- if (is_file) data else "The table"
+  known <- if (is_file) names_in_file(label, file_options) else names(data)
   settings["where"] <- list(with_caller_values(settings$where, known, caller))
-  if (from_file) data <- read(as.list(label_columns(in_utf8(make_plan(settings, known, label)))))
+  if (is_file) {
+    labels <- label_columns(in_utf8(make_plan(settings, known, label)))
+    data <- call_python(python("mixed.user_table")$table_for_r, label, file_options, as.list(labels))
+  }
   model <- fit_model(settings, data, label)
-  result <- et_summary(model)
-  for (text in c(describe_rows(result), describe_coding(result$coding), describe_scaling(result))) message(text)
-  if (is.null(attr(data, "eyetools")) && "text_id" %in% known && any(c("go_past", "nscd", "surprisal") %in% known)) {
+  tell_of_model(et_summary(model), data)
+  predicting_from_raw(model)
+}
+
+names_in_file <- function(path, file_options = list()) {
+  as.character(unlist(call_python(python("mixed.user_table")$names_for_r, path, file_options)))
+}
+
+tell_of_model <- function(result, data) {
+  for (text in c(describe_rows(result), describe_coding(result$coding), describe_scaling(result$scaling))) {
+    message(text)
+  }
+  is_from_eyetools <- "text_id" %in% names(data) && any(c("go_past", "nscd", "surprisal") %in% names(data))
+  if (is_from_eyetools && is.null(attr(data, "eyetools"))) {
     message(
       "Note: This table has lost eyetools' record, so the methods paragraph will lack its cleaning and models. ",
       "Copy it from et_features()'s table: attr(new, \"eyetools\") <- attr(old, \"eyetools\")"
     )
   }
   for (text in result$notes) message("Note: ", text)
-  if (length(result$messages)) warning(paste(result$messages, collapse = "\n"), call. = FALSE)
-  predicting_from_raw(model)
-}
-
-# Fits in silence, and returns the model. Its attribute "eyetools" holds the results, and what a standalone script
-# needs. `settings` are et_lmer()'s options, and `known` the table's columns, of which `data` may hold only some.
-fit_model <- function(settings, data, label = "The table", known = names(data), record = attr(data, "eyetools")) {
-  in_utf8({
-    plan <- make_plan(settings, known, label)
-    require_packages(packages_for(plan))
-    table <- planned_table(plan, data)
-    stand_ins <- stand_ins_for(plan, table)
-    names(table) <- rename(names(table), stand_ins)
-    with_context("stand_ins", stand_ins, {
-      remarks <- collect_remarks(done <- analyse(rename_in_plan(plan, stand_ins), table, known, record))
-      result <- c(in_real_names(done$result), remarks, plan[c("labels", "reason")])
-      result$versions <- r_versions(plan)
-      model <- with_real_names(done$model)
-      attr(model, "eyetools") <- list(
-        result = result, record = record, sources = plan$sources, stand_ins = stand_ins,
-        data = table[rename(plan$columns, stand_ins)], steps = done$steps, calls = done$calls,
-        contrasts = unname(getOption("contrasts"))
-      )
-      model
-    })
-  })
-}
-
-analyse <- function(plan, data, known, record) {
-  check_namesakes(plan, known)
-  plan <- rewrite_plan(plan, function(code) skipping_missing(code, data))
-  work <- prepare(plan, data)
-  check_idle_options(plan)
-  check_design(plan, work)
-  check_features(plan, work, record)
-  check_predictions(plan, work)
-  fit <- fit_planned(plan, work)
-  compared <- if (!is.null(plan$against)) compare_fits(fit, plan, work)
-  result <- c(
-    work$counts, plan[c("between_readers", "between_items")], describe_fit(fit, plan, work), compared$result,
-    predictions(fit, plan, work)
-  )
-  list(
-    model = fit$model, result = withhold(result, fit), steps = work$steps,
-    calls = c(list(model = fit$call), smaller = compared$call)
-  )
-}
-
-packages_for <- function(plan) {
-  c("lme4", "lmerTest", if (plan$tmb) "glmmTMB", if (length(c(plan$means, plan$curve))) "emmeans")
-}
-
-r_versions <- function(plan) {
-  packages <- packages_for(plan)
-  versions <- sapply(packages, utils::packageDescription, fields = "Version", simplify = FALSE)
-  # R and emmeans are cited by the year of their version.
-  emmeans_year <- if ("emmeans" %in% packages) format(utils::packageDate("emmeans"), "%Y")
-  c(list(R = format(getRversion())), versions, R_year = R.version$year, emmeans_year = emmeans_year)
-}
-
-require_packages <- function(packages) {
-  absent <- Filter(function(name) !overhear(requireNamespace(name, quietly = TRUE))$value, packages)
-  if (length(absent)) refuse("R lacks ", listing(absent), ". In R, type: install.packages(", as_code(absent), ")")
-  # Earlier versions can put the fixed effects in another order than R's other model functions do.
-  if ("glmmTMB" %in% packages && utils::packageVersion("glmmTMB") < "1.1.11") {
-    refuse("This model needs glmmTMB 1.1.11 or later. In R, type: install.packages(\"glmmTMB\")")
+  if (length(result$messages)) {
+    warning(paste(result$messages, collapse = "\n"), call. = FALSE)
   }
 }
 
-# Outside a UTF-8 locale, R turns an accented name into <U+00E9>.
-in_utf8 <- function(work) {
-  if (!l10n_info()[["UTF-8"]]) {
-    before <- Sys.getlocale("LC_CTYPE")
-    on.exit(Sys.setlocale("LC_CTYPE", before))
-    for (locale in c("C.UTF-8", "en_US.UTF-8", ".UTF-8")) {
-      if (nzchar(suppressWarnings(Sys.setlocale("LC_CTYPE", locale)))) break
-    }
+describe_rows <- function(result) {
+  lost <- rbind(result$excluded, result$dropped)
+  if (!nrow(lost)) {
+    return(character())
   }
-  work
+  reasons <- paste0(vapply(lost$n, count, ""), " (", lost$reason, ")", collapse = ", ")
+  paste0("Fitted ", count(result$n_obs), ". Left out: ", reasons, ".")
+}
+
+describe_coding <- function(codings) {
+  vapply(codings, function(coding) {
+    weights <- paste0(coding$terms, " = ", apply(signif(coding$matrix, 3), 2, listing))
+    shown <- paste(utils::head(weights, 8), collapse = "; ")
+    paste0("Coding of ", coding$factor, " (", listing(coding$levels), "): ", shown)
+  }, "")
+}
+
+describe_scaling <- function(scaling) {
+  std_devs <- ifelse(is.na(scaling$std_dev), "", sprintf(", SD %.4g", scaling$std_dev))
+  sprintf("Scaled %s (mean %.4g%s).", scaling$column, scaling$mean, std_devs)
 }

@@ -1,47 +1,67 @@
 # predict() for a model whose table et_lmer() changed: new rows come as the table was given, and are changed alike.
 
-# The changes are kept in the formula's environment, where a model from update() finds them too.
+# The model, set up to predict from such rows. The changes are kept in the formula's environment, where a model from
+# update() finds them too.
 predicting_from_raw <- function(model) {
   result <- et_summary(model)
   scope <- environment(stats::formula(model))
   scope$.scaling <- result$scaling
   scope$.factors <- names(Filter(is.factor, scope$model_data))
+  # For reused ids: the id's column, and then the columns that were added to it.
   units <- design_columns(all.vars(stats::formula(model)), names(scope$model_data))
-  scope$.ids <- Filter(function(columns) length(columns) > 1, list(
-    c(units$reader, result$between_readers), c(units$item, result$between_items)
-  ))
-  if (!isS4(model) && nrow(result$scaling)) class(model) <- c("et_scaled", class(model))
+  ids <- list(c(units$reader, result$between_readers), c(units$item, result$between_items))
+  scope$.ids <- ids[lengths(ids) > 1]
+  # lme4's models reach the methods below by their own classes. Any other needs a class for that.
+  if (!isS4(model) && nrow(result$scaling)) {
+    class(model) <- c("et_scaled", class(model))
+  }
   model
 }
 
-# Codes become the factors that they were fitted as, and reused ids get their groups.
+# The new rows with reused ids told apart, and with numeric codes as the factors that they were fitted as.
 with_fitted_labels <- function(newdata, scope) {
-  for (columns in Filter(function(columns) all(columns %in% names(newdata)), scope$.ids)) {
-    newdata[[columns[1]]] <- do.call(paste, c(unname(newdata[columns]), sep = "_"))
+  for (columns in scope$.ids) {
+    if (all(columns %in% names(newdata))) {
+      newdata[[columns[1]]] <- do.call(paste, c(unname(newdata[columns]), sep = "_"))
+    }
   }
   for (name in intersect(scope$.factors, names(Filter(is.numeric, newdata)))) {
-    newdata[[name]] <- factor(newdata[[name]], union(levels(scope$model_data[[name]]), stats::na.omit(newdata[[name]])))
+    levels <- union(levels(scope$model_data[[name]]), stats::na.omit(newdata[[name]]))
+    newdata[[name]] <- factor(newdata[[name]], levels)
   }
   newdata
 }
 
-predict_scaled <- function(predict, object, newdata, scaled, ...) {
-  if (is.null(newdata)) return(predict(object, ...))
-  scope <- environment(stats::formula(object))
-  is_raw <- !".used" %in% names(newdata)
-  if (is_raw) newdata <- with_fitted_labels(newdata, scope)
-  scaling <- if (!isTRUE(scaled) && is_raw) scope$.scaling
-  for (k in which(scaling$column %in% names(newdata))) {
-    name <- scaling$column[k]
+# The new rows scaled as the table was. With `check`, values that seem to be scaled already are refused.
+with_fitted_scaling <- function(newdata, scope, check) {
+  for (k in which(scope$.scaling$column %in% names(newdata))) {
+    scaling <- scope$.scaling[k, ]
+    name <- scaling$column
     given <- newdata[[name]]
-    newdata[[name]] <- (given - scaling$mean[k]) / if (is.na(scaling$std_dev[k])) 1 else scaling$std_dev[k]
-    fitted <- range(scope$model_data[[name]], na.rm = TRUE)
-    inside <- function(values) mean(values >= fitted[1] & values <= fitted[2], na.rm = TRUE)
-    if (is.na(scaled) && isTRUE(inside(given) > 0.9 && inside(newdata[[name]]) < 0.5)) {
+    newdata[[name]] <- (given - scaling$mean) / divisor_of(scaling)
+
+    fitted_range <- range(scope$model_data[[name]], na.rm = TRUE)
+    share_in_range <- function(values) mean(values >= fitted_range[1] & values <= fitted_range[2], na.rm = TRUE)
+    looks_scaled <- isTRUE(share_in_range(given) > 0.9 && share_in_range(newdata[[name]]) < 0.5)
+    if (check && looks_scaled) {
       refuse(
         "predict() takes ", name, " in the table's own units, but these values look scaled already. If they are, say ",
         "scaled = TRUE. If they are not, say scaled = FALSE."
       )
+    }
+  }
+  newdata
+}
+
+# What the model's own method, `predict`, gives once the new rows are changed. `scaled` is NA unless the user said.
+predict_scaled <- function(predict, object, newdata, scaled, ...) {
+  if (is.null(newdata)) return(predict(object, ...))
+  # Rows with the column .used come from the model's own table, and have been changed already.
+  if (!".used" %in% names(newdata)) {
+    scope <- environment(stats::formula(object))
+    newdata <- with_fitted_labels(newdata, scope)
+    if (!isTRUE(scaled)) {
+      newdata <- with_fitted_scaling(newdata, scope, check = is.na(scaled))
     }
   }
   predict(object, newdata = newdata, ...)

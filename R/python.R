@@ -14,7 +14,8 @@ start_python <- function() {
     refuse("eyetools needs reticulate 1.45 or later. Type install.packages(\"reticulate\"), and restart R.")
   }
   if (!reticulate::py_available()) {
-    if (!nzchar(Sys.getenv("RETICULATE_PYTHON")) && reticulate::virtualenv_exists(python_environment)) {
+    is_chosen <- nzchar(Sys.getenv("RETICULATE_PYTHON"))
+    if (!is_chosen && reticulate::virtualenv_exists(python_environment)) {
       reticulate::use_virtualenv(python_environment, required = FALSE)
     }
     # Otherwise reticulate would download a Python of its own, which lacks eyetools too.
@@ -29,47 +30,64 @@ start_python <- function() {
       "Run et_setup() once, and restart R. If it is installed already, set RETICULATE_PYTHON to that Python first."
     )
   })
-  theirs <- reticulate::import("eyetools")$`__version__`
-  ours <- getNamespaceVersion("eyetools")[[1]]
-  if (theirs != ours) {
+  check_versions_match()
+  session$started <- TRUE
+}
+
+check_versions_match <- function() {
+  python_version <- reticulate::import("eyetools")$`__version__`
+  r_version <- getNamespaceVersion("eyetools")[[1]]
+  if (python_version != r_version) {
     warning(
-      "The R package is version ", ours, " and its Python half ", theirs, ". Run et_setup() to match them.",
+      "The R package is version ", r_version, " and its Python half ", python_version,
+      ". Run et_setup() to match them.",
       call. = FALSE
     )
   }
-  session$started <- TRUE
 }
 
 # `.target` is a Python function, or a public name such as "cmcl.predict".
 call_python <- function(.target, ...) {
   reply <- tryCatch(send(.target, list(...)), python.builtin.Exception = identity)
   if (inherits(reply, "python.builtin.Exception")) refuse("Python stopped: ", first_line(reply))
-  for (text in reticulate::py_to_r(reply$get("told"))) message(text)
+  for (text in reticulate::py_to_r(reply$get("reports"))) message(text)
   for (text in reticulate::py_to_r(reply$get("notes"))) message("Note: ", text)
   problem <- reticulate::py_to_r(reply$get("error"))
   if (!is.null(problem)) refuse(problem)
   from_python(reply$get("value"))
 }
 
-public <- function(name) Reduce(reticulate::py_get_attr, strsplit(name, "[.]")[[1]], python())
+# The Python object that has a public name, such as "cmcl.predict".
+public <- function(name) {
+  object <- python()
+  for (part in strsplit(name, ".", fixed = TRUE)[[1]]) object <- reticulate::py_get_attr(object, part)
+  object
+}
 
-send <- function(target, given) {
+send <- function(target, arguments) {
   if (is.character(target)) target <- public(target)
-  labels <- if (is.null(names(given))) character(length(given)) else names(given)
-  given <- lapply(with_r_home(given, labels), to_python)
-  named <- nzchar(labels)
-  python("r_bridge")$call_for_r(target, unname(given[!named]), stats::setNames(given[named], labels[named]))
+  labels <- names(arguments)
+  if (is.null(labels)) labels <- character(length(arguments))
+  arguments <- lapply(with_r_home(arguments, labels), to_python)
+  is_named <- nzchar(labels)
+  positional <- unname(arguments[!is_named])
+  keywords <- stats::setNames(arguments[is_named], labels[is_named])
+  python("r_bridge")$call_for_r(target, positional, keywords)
 }
 
 # On Windows, R's ~ is the folder Documents and Python's is the one above it, so R expands the ~ of a path.
-with_r_home <- function(given, labels) {
-  for (k in seq_along(given)) {
-    # Several strings as the source may be texts, and a lone ~ as an option may be a code for missing values.
-    maybe_texts <- k == 1 && !nzchar(labels[k]) && (is.list(given[[k]]) || length(given[[k]]) > 1)
-    pattern <- if (labels[k] %in% c("", "output", "folder")) "^~($|[/\\\\])" else "^~[/\\\\]"
-    given[k] <- list(expand_paths(given[[k]], pattern, only_existing = maybe_texts))
+with_r_home <- function(arguments, labels) {
+  for (k in seq_along(arguments)) {
+    value <- arguments[[k]]
+    # Several strings as the source may be texts, so only those that name a file are expanded.
+    is_source <- k == 1 && !nzchar(labels[k])
+    maybe_texts <- is_source && (is.list(value) || length(value) > 1)
+    # A lone ~ as an option may be a code for missing values.
+    lone_tilde_is_path <- labels[k] %in% c("", "output", "folder")
+    pattern <- if (lone_tilde_is_path) "^~($|[/\\\\])" else "^~[/\\\\]"
+    arguments[k] <- list(expand_paths(value, pattern, only_existing = maybe_texts))
   }
-  given
+  arguments
 }
 
 expand_paths <- function(x, pattern, only_existing) {
@@ -81,7 +99,7 @@ expand_paths <- function(x, pattern, only_existing) {
 }
 
 to_python <- function(x) {
-  if (inherits(x, "et_object")) return(living(.subset2(x, "python")))
+  if (inherits(x, "et_object")) return(checked_alive(.subset2(x, "python")))
   if (is.null(x) || reticulate::is_py_object(x)) return(x)
   if (is.data.frame(x)) return(frame_to_python(x))
   if (inherits(x, "et_corpus")) return(do.call(python()$Corpus, lapply(unclass(x), to_python)))
@@ -91,7 +109,7 @@ to_python <- function(x) {
   values_to_python(x)
 }
 
-living <- function(object) {
+checked_alive <- function(object) {
   if (reticulate::py_is_null_xptr(object)) refuse("This object ended with its R session. Keep one with et_save().")
   object
 }
@@ -101,18 +119,22 @@ values_to_python <- function(x) {
   if (is.factor(x)) x <- as.character(x)
   # reticulate would make NA the text "NA", or TRUE.
   if (anyNA(x)) refuse("An argument holds NA. Take it out, or use NULL for an option's default.")
-  if (is.double(x) && all(abs(x) <= .Machine$integer.max & x == round(x))) as.integer(x) else x
+  # R users type 16 for 16L, and Python wants whole numbers as integers.
+  is_whole <- is.double(x) && all(abs(x) <= .Machine$integer.max & x == round(x))
+  if (is_whole) as.integer(x) else x
 }
 
 frame_to_python <- function(x) {
-  python()
+  python() # starts it, if need be
   before <- options(reticulate.pandas_use_nullable_dtypes = TRUE)
   on.exit(options(before))
   record <- attr(x, "eyetools")
   x <- as.data.frame(x)
   rownames(x) <- NULL
   x[] <- lapply(x, plain_column)
-  for (name in names(Filter(function(column) is.list(column) || is.matrix(column), x))) {
+  is_nested <- vapply(x, function(column) is.list(column) || is.matrix(column), logical(1))
+  if (any(is_nested)) {
+    name <- names(x)[is_nested][1]
     refuse("The column ", name, " holds a list or a matrix, which a plain table cannot. Leave it out.")
   }
   table <- reticulate::r_to_py(x, convert = FALSE)
@@ -128,33 +150,40 @@ plain_column <- function(column) {
 }
 
 model_to_python <- function(model) {
-  et_summary(model)
+  et_summary(model) # refuses a model that et_lmer() did not fit
   python("mixed")$Fit$from_r(list2env(list(model = model)), attr(model, "eyetools")$record)
 }
 
 from_python <- function(x) {
-  is <- function(...) inherits(x, c(...))
-  if (is("pandas.DataFrame", "pandas.core.frame.DataFrame")) return(frame_from_python(x))
-  if (is("pandas.Series", "pandas.core.series.Series")) return(frame_from_python(x$to_frame())[[1]])
-  if (is("eyetools.corpus.Corpus")) return(corpus_from_python(x))
-  if (is("eyetools.mixed.fit.Fit")) return(model_from_python(x))
-  wrapped <- structure(list(python = x), class = "et_object")
-  if (reticulate::py_has_attr(x, "_fields")) return(wrapped)
-  if (is("python.builtin.dict", "python.builtin.list", "python.builtin.tuple")) return(collection_from_python(x))
-  if (is("python.builtin.method", "python.builtin.function")) return(function(...) call_python(x, ...))
+  if (inherits(x, c("pandas.DataFrame", "pandas.core.frame.DataFrame"))) return(frame_from_python(x))
+  if (inherits(x, c("pandas.Series", "pandas.core.series.Series"))) return(frame_from_python(x$to_frame())[[1]])
+  if (inherits(x, "eyetools.corpus.Corpus")) return(corpus_from_python(x))
+  if (inherits(x, "eyetools.mixed.fit.Fit")) return(model_from_python(x))
+  is_named_tuple <- reticulate::py_has_attr(x, "_fields")
+  if (is_named_tuple) return(as_et_object(x))
+  if (inherits(x, "python.builtin.dict")) return(dict_from_python(x))
+  if (inherits(x, c("python.builtin.list", "python.builtin.tuple"))) return(sequence_from_python(x))
+  if (inherits(x, c("python.builtin.method", "python.builtin.function"))) return(function(...) call_python(x, ...))
   value <- reticulate::py_to_r(x)
-  if (reticulate::is_py_object(value)) wrapped else value
+  if (reticulate::is_py_object(value)) as_et_object(x) else value
 }
 
-collection_from_python <- function(x) {
-  items_of <- function(items) reticulate::iterate(items, identity, simplify = FALSE)
-  if (inherits(x, "python.builtin.dict")) {
-    keys <- vapply(items_of(x$keys()), reticulate::py_str, "")
-    return(stats::setNames(lapply(items_of(x$values()), from_python), keys))
-  }
-  values <- lapply(items_of(x), from_python)
-  alike <- length(unique(lapply(values, class))) == 1 && is.atomic(values[[1]]) && all(lengths(values) == 1)
-  if (alike) unlist(values) else values
+as_et_object <- function(x) structure(list(python = x), class = "et_object")
+
+python_items <- function(iterable) reticulate::iterate(iterable, identity, simplify = FALSE)
+
+dict_from_python <- function(x) {
+  keys <- vapply(python_items(x$keys()), reticulate::py_str, character(1))
+  values <- lapply(python_items(x$values()), from_python)
+  stats::setNames(values, keys)
+}
+
+# Single values of one type become a vector, and anything else a list.
+sequence_from_python <- function(x) {
+  values <- lapply(python_items(x), from_python)
+  is_one_type <- length(unique(lapply(values, class))) == 1
+  are_scalars <- is_one_type && is.atomic(values[[1]]) && all(lengths(values) == 1)
+  if (are_scalars) unlist(values) else values
 }
 
 record_from_python <- function(record) {
@@ -163,23 +192,34 @@ record_from_python <- function(record) {
 
 frame_from_python <- function(x) {
   converted <- reticulate::py_to_r(python("r_bridge")$for_r(x))
-  table <- list2DF(stats::setNames(lapply(converted, identity), names(converted)), nrow(converted))
+  # lapply() keeps the columns, and drops the attribute in which reticulate keeps pandas' index.
+  table <- list2DF(lapply(converted, identity), nrow(converted))
   attr(table, "eyetools") <- record_from_python(x$attrs$get("eyetools"))
   table
 }
 
 corpus_from_python <- function(x) {
-  tables <- sapply(
-    c("words", "fixations", "readers", "measures"), function(name) from_python(x[[name]]), simplify = FALSE
-  )
-  if (is.null(tables$measures)) tables$measures <- NULL
-  structure(c(tables, list(record = record_from_python(x$record))), class = "et_corpus")
+  corpus <- list(words = from_python(x$words), fixations = from_python(x$fixations), readers = from_python(x$readers))
+  measures <- from_python(x$measures)
+  if (!is.null(measures)) corpus$measures <- measures
+  corpus["record"] <- list(record_from_python(x$record))
+  structure(corpus, class = "et_corpus")
 }
 
 model_from_python <- function(x) {
   model <- reticulate::py_to_r(x$r_state)$model
   attr(model, "eyetools")$record <- record_from_python(x$to_dict()$get("features"))
   model
+}
+
+is_figure <- function(x) inherits(x, "et_object") && inherits(to_python(x), "matplotlib.figure.Figure")
+
+# A method of the Python object behind a model or another result, or NULL if there is no such method.
+python_method <- function(x, name) {
+  if (!is_model(x) && !inherits(x, "et_object")) return(NULL)
+  object <- to_python(x)
+  if (!reticulate::py_has_attr(object, name)) return(NULL)
+  reticulate::py_get_attr(object, name)
 }
 
 # Any other result of Python's: `$` reaches its tables and methods, as R values.
@@ -202,9 +242,10 @@ names.et_object <- function(x) grep("^_", reticulate::py_list_attributes(to_pyth
 
 #' @export
 print.et_object <- function(x, ...) {
-  if (inherits(to_python(x), "matplotlib.figure.Figure")) {
+  if (is_figure(x)) {
+    bytes <- as.raw(python("style")$figure_bytes(to_python(x)))
     grid::grid.newpage()
-    grid::grid.raster(png::readPNG(as.raw(python("style")$figure_bytes(to_python(x)))))
+    grid::grid.raster(png::readPNG(bytes))
   } else {
     cat(reticulate::py_str(to_python(x)), "\n", sep = "")
   }
@@ -213,7 +254,8 @@ print.et_object <- function(x, ...) {
 
 #' @export
 print.et_corpus <- function(x, ...) {
-  cat("A corpus", if (isTRUE(x$record$simulated)) " of simulated fixations", ":\n", sep = "")
+  heading <- if (isTRUE(x$record$simulated)) "A corpus of simulated fixations" else "A corpus"
+  cat(heading, ":\n", sep = "")
   for (name in names(Filter(is.data.frame, x))) {
     cat("$", name, ": ", count(nrow(x[[name]])), " of ", listing(names(x[[name]])), "\n", sep = "")
   }

@@ -1,6 +1,8 @@
-# What Python calls. Requests and replies are JSON, and a table is its columns' bytes, so no text of the user's is ever
-# pasted into R code. The request for "fit" calls action_fit(), which may be in any file. `state` is an environment that
-# is kept between requests. A raw value goes back as it is: R writes no file, since it only warns of a full disk.
+# What Python calls. A request and its reply are JSON, and a table comes as its columns' bytes, so no text of the user's
+# is ever pasted into R code. A request for the action "fit" calls action_fit(), which may be in any file.
+#
+# `state` is an environment that lasts between requests. A raw value goes back as it is, and Python writes it to its
+# file, because R would only warn of a full disk.
 
 serve <- function(state, request, bytes) {
   before <- options(contrasts = c("contr.treatment", "contr.poly"), OutDec = ".", warn = 0)
@@ -9,25 +11,45 @@ serve <- function(state, request, bytes) {
     return('{"error": "R lacks jsonlite. In R, type: install.packages(\'jsonlite\')"}')
   }
   in_utf8({
-    request <- jsonlite::parse_json(request)
-    action <- get(paste0("action_", request$action), parent.env(environment()), inherits = FALSE)
-    reply <- tryCatch(
-      list(value = with_context("caller", request$caller, action(state, request, bytes))),
-      error = function(error) {
-        list(error = paste0(if (!inherits(error, "eyetools_error")) "R stopped: ", conditionMessage(error)))
-      },
-      interrupt = function(interrupt) list(interrupted = TRUE)
-    )
-    if (is.raw(reply$value)) return(reply$value)
+    reply <- reply_to(state, jsonlite::parse_json(request), bytes)
+    if (is.raw(reply$value)) {
+      return(reply$value)
+    }
     enc2utf8(unclass(jsonlite::toJSON(reply, auto_unbox = TRUE, na = "null", null = "null", digits = I(17))))
   })
 }
 
+# What each process of the pool runs. A request is two lines of standard input: its JSON, and its bytes in base64. The
+# `mark` sets a reply apart from anything else that R prints.
+serve_stdin <- function(mark) {
+  # These load while Python is still reading the data.
+  for (name in c("jsonlite", "lmerTest")) requireNamespace(name, quietly = TRUE)
+  input <- file("stdin", "r")
+  repeat {
+    lines <- readLines(input, 2)
+    if (length(lines) < 2) break
+    reply <- serve(new.env(), lines[1], jsonlite::base64_dec(lines[2]))
+    writeLines(c("", paste0(mark, reply)), useBytes = TRUE)
+    flush(stdout())
+  }
+}
+
+reply_to <- function(state, request, bytes) {
+  action <- get(paste0("action_", request$action), environment(reply_to), inherits = FALSE)
+  tryCatch(
+    list(value = with_context("caller", request$caller, action(state, request, bytes))),
+    eyetools_error = function(error) list(error = conditionMessage(error)),
+    error = function(error) list(error = paste("R stopped:", conditionMessage(error)), unforeseen = TRUE),
+    interrupt = function(interrupt) list(interrupted = TRUE)
+  )
+}
+
+# A column of numbers is doubles. Any other is integer codes from 1, with 0 for a missing value.
 decode_table <- function(request, bytes) {
   stream <- rawConnection(bytes)
   on.exit(close(stream))
   n_rows <- request$table$n_rows
-  decoded <- lapply(request$table$columns, function(column) {
+  columns <- lapply(request$table$columns, function(column) {
     if (column$kind == "number") {
       values <- readBin(stream, "double", n_rows)
       return(replace(values, is.nan(values), NA))
@@ -38,71 +60,86 @@ decode_table <- function(request, bytes) {
     switch(column$kind,
       logical = codes == 2L,
       text = levels[codes],
-      structure(codes, levels = levels, class = c(if (column$kind == "ordered") "ordered", "factor"))
+      factor = structure(codes, levels = levels, class = "factor"),
+      ordered = structure(codes, levels = levels, class = c("ordered", "factor"))
     )
   })
-  list2DF(stats::setNames(decoded, vapply(request$table$columns, `[[`, "", "name")), n_rows)
+  list2DF(stats::setNames(columns, vapply(request$table$columns, `[[`, "", "name")), n_rows)
 }
 
+# Models ----
+# In what follows, I() keeps a vector of one element from becoming a scalar in JSON.
+
+# Which columns of a file a model needs, and which of those must be read as labels.
 action_columns <- function(state, request, bytes) {
   plan <- make_plan(request$settings, as.character(request$known), request$label)
   list(columns = I(columns_to_read(plan)), labels = I(label_columns(plan)))
 }
 
+# The one request that fits a model. With `keep`, the model stays in R for the actions on a kept model below.
 action_fit <- function(state, request, bytes) {
   data <- decode_table(request, bytes)
-  state$model <- fit_model(request$settings, data, request$label, as.character(request$known), request$record)
-  NULL
-}
-
-# The table's own name for each column of some conditions.
-action_where_columns <- function(state, request, bytes) {
-  names <- setdiff(names_in(lapply(request$where, read_condition)), setdiff(listed_constants, unlist(request$known)))
-  as.list(vapply(names, require_column, "", as.character(request$known), request$label))
-}
-
-action_where <- function(state, request, bytes) {
-  data <- decode_table(request, bytes)
-  data[] <- lapply(data, blank_is_missing)
-  conditions <- lapply(request$where, function(text) {
-    skipping_missing(rename_in_code(read_condition(text), unlist(request$sources)), data)
-  })
-  if (length(ignored <- unlist(request$ignored))) {
-    conditions <- Filter(function(test) !any(names_in(list(test)) %in% ignored), unlist(lapply(conditions, conjuncts)))
+  known <- as.character(request$known)
+  if (request$keep) {
+    state$model <- fit_model(request$settings, data, request$label, known, request$record)
+    return(action_result(state))
   }
-  work <- new_work(data)
-  said <- collect_remarks({
-    check_text(list(where = conditions, columns = names(data), label = request$label), data)
-    check_arguments(conditions, work)
-    chosen <- choose_rows(conditions, unlist(request$outcomes), work, unlist(request$spared))
-  })
-  losses <- with_tests(with_totals(chosen$losses, nrow(data)))
-  list(rows = I(chosen$rows), losses = losses, notes = I(said$notes))
+  run <- run_model(request$settings, data, request$label, known, request$record)
+  result_for_json(run$result, run$sources)
 }
 
-action_result <- function(state, request, bytes) {
-  result <- et_summary(state$model)
-  lists <- c("messages", "notes", "variables", "reason", "between_readers", "between_items")
-  lists <- intersect(lists, names(result))
-  if (!is.null(result$losses)) result$losses <- with_tests(result$losses)
-  result[lists] <- lapply(result[lists], I)
+result_for_json <- function(result, sources) {
+  vectors <- c("messages", "notes", "variables", "reason", "between_readers", "between_items")
+  vectors <- intersect(vectors, names(result))
+  result[vectors] <- lapply(result[vectors], I)
   result$coding <- coding_for_json(result$coding)
-  c(result, list(sources = as.list(attr(state$model, "eyetools")$sources)))
+  if (!is.null(result$losses)) {
+    result$losses <- with_condition_trees(result$losses)
+  }
+  list(result = result, sources = as.list(sources))
 }
 
-# Each loss's condition as a tree, which Python puts into words.
-with_tests <- function(losses) {
-  tree_of <- function(code) {
-    if (is.name(code)) return(list(column = as.character(code)))
-    if (is.call(code)) return(list(call = function_name(code), arguments = unname(lapply(arguments(code), tree_of))))
-    if (length(code) == 1) list(value = code) else list(call = "c", arguments = lapply(code, tree_of))
-  }
+coding_for_json <- function(codings) {
+  lapply(codings, function(coding) utils::modifyList(coding, list(terms = I(coding$terms))))
+}
+
+# The losses with a column `test`: each one's condition as a tree, which Python puts into words.
+with_condition_trees <- function(losses) {
   has_condition <- losses$kind != "missing" & !is.na(losses$rule)
-  losses$test <- unname(Map(function(rule, has) if (has) tree_of(str2lang(rule)) else NA, losses$rule, has_condition))
+  trees <- as.list(rep(NA, nrow(losses)))
+  trees[has_condition] <- lapply(losses$rule[has_condition], function(rule) tree_of(str2lang(rule)))
+  losses$test <- trees
   losses
 }
 
-coding_for_json <- function(coding) lapply(coding, function(one) utils::modifyList(one, list(terms = I(one$terms))))
+tree_of <- function(code) {
+  if (is.name(code)) {
+    list(column = as.character(code))
+  } else if (is.call(code)) {
+    list(call = function_name(code), arguments = unname(lapply(arguments(code), tree_of)))
+  } else if (length(code) == 1) {
+    list(value = code)
+  } else {
+    list(call = "c", arguments = lapply(code, tree_of))
+  }
+}
+
+# The user's own random terms, once they are checked: their code, and the columns that they name.
+action_random_terms <- function(state, request, bytes) {
+  code <- read_random(request$text)
+  list(code = as_code(code), columns = I(names_in(list(code))))
+}
+
+action_versions <- function(state, request, bytes) {
+  require_packages(c("lme4", "lmerTest"))
+  r_versions(c("lme4", "lmerTest"))
+}
+
+# A kept model ----
+
+action_result <- function(state, request, bytes) {
+  result_for_json(et_summary(state$model), attr(state$model, "eyetools")$sources)
+}
 
 # The different numbers in a column as it was given, by which Python checks it against the table's record.
 action_values <- function(state, request, bytes) {
@@ -113,8 +150,11 @@ action_values <- function(state, request, bytes) {
 
 action_residuals <- function(state, request, bytes) {
   model <- state$model
-  linear <- et_summary(model)$engine %in% c("lm", "lmer")
-  residuals <- if (linear) stats::residuals(model) else stats::residuals(model, type = "pearson")
+  # readRDS() does not load the package that has a model's methods.
+  require_packages(engine_of(model)$package)
+  result <- et_summary(model)
+  is_linear <- result$family == "gaussian" && result$link == "identity"
+  residuals <- if (is_linear) stats::residuals(model) else stats::residuals(model, type = "pearson")
   list(fitted = I(as.numeric(stats::fitted(model))), residual = I(as.numeric(residuals)))
 }
 
@@ -128,3 +168,35 @@ action_script_data <- function(state, request, bytes) {
 }
 
 as_bytes <- function(lines) charToRaw(paste0(enc2utf8(lines), "\n", collapse = ""))
+
+# Conditions ----
+
+# For each condition, the table's own name for each column that it names.
+action_where_columns <- function(state, request, bytes) {
+  known <- as.character(request$known)
+  lapply(request$where, function(text) {
+    names <- columns_in(list(read_condition(text)), known)
+    stats::setNames(lapply(names, require_column, known, request$label), names)
+  })
+}
+
+# For each row, the number of the first condition that it fails, or 0. Tests of the columns `ignored` are left out.
+action_where <- function(state, request, bytes) {
+  data <- decode_table(request, bytes)
+  data[] <- lapply(data, blank_is_missing)
+  conditions <- lapply(request$where, function(text) {
+    skipping_missing(rename_in_code(read_condition(text), unlist(request$sources)), data)
+  })
+  if (length(request$ignored)) {
+    tests <- unlist(lapply(conditions, conjuncts))
+    conditions <- Filter(function(test) !any(names_in(list(test)) %in% unlist(request$ignored)), tests)
+  }
+  work <- new_work(data)
+  remarks <- collect_remarks({
+    check_text(list(where = conditions, columns = names(data), label = request$label), data)
+    check_arguments(conditions, work)
+    chosen <- choose_rows(conditions, unlist(request$outcomes), work, unlist(request$spared))
+  })
+  losses <- with_condition_trees(with_totals(chosen$losses, nrow(data)))
+  list(failed = I(chosen$failed), losses = losses, notes = I(remarks$notes))
+}

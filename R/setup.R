@@ -25,11 +25,15 @@ et_setup <- function(from = NULL, python = NULL, ..., gpu = FALSE) {
     if (is.null(python)) python <- reticulate::install_python("3.12:latest")
     reticulate::virtualenv_create(python_environment, python = python, packages = FALSE)
   }
-  if (!yes_or_no(gpu, "gpu") && Sys.info()[["sysname"]] == "Linux") install_torch_for_cpus()
-  if (gpu) remove_torch_for_cpus()
+  if (yes_or_no(gpu, "gpu")) {
+    remove_torch_for_cpus()
+  } else if (Sys.info()[["sysname"]] == "Linux") {
+    install_torch_for_cpus()
+  }
   reticulate::virtualenv_install(python_environment, requirement, ...)
   installed <- reticulate::virtualenv_python(python_environment)
-  message("eyetools is installed for ", installed, ".", if (reticulate::py_available()) " Restart R to use it.")
+  advice <- if (reticulate::py_available()) " Restart R to use it." else ""
+  message("eyetools is installed for ", installed, ".", advice)
   chosen <- Sys.getenv("RETICULATE_PYTHON")
   if (nzchar(chosen) && chosen != installed) {
     message("RETICULATE_PYTHON names ", chosen, ". Unset it to use the new one.")
@@ -66,10 +70,14 @@ python_requirement <- function(from, description = utils::packageDescription("ey
 
 # remotes and pak record where a package came from, so that both halves can be of one revision.
 installed_from <- function(description) {
-  revision <- if (!is.null(description$RemoteSha)) paste0("@", description$RemoteSha)
-  switch(c(description$RemoteType, "unknown")[1],
-    github = paste0("https://github.com/", description$RemoteUsername, "/", description$RemoteRepo, revision),
-    git = , git2r = , xgit = paste0(description$RemoteUrl, revision),
-    local = c(description$RemoteUrl, sub("^local::", "", description$RemotePkgRef))[1]
-  )
+  type <- description$RemoteType
+  if (is.null(type)) return(NULL)
+  revision <- if (is.null(description$RemoteSha)) "" else paste0("@", description$RemoteSha)
+  if (type == "github") {
+    return(paste0("https://github.com/", description$RemoteUsername, "/", description$RemoteRepo, revision))
+  }
+  if (type %in% c("git", "git2r", "xgit")) return(paste0(description$RemoteUrl, revision))
+  if (type != "local") return(NULL)
+  # remotes records a folder as RemoteUrl, and pak as RemotePkgRef.
+  if (is.null(description$RemoteUrl)) sub("^local::", "", description$RemotePkgRef) else description$RemoteUrl
 }

@@ -1,4 +1,4 @@
-# Written by eyetools/mixed/vocabulary.py from names.py, measures.py and design.py. Do not edit it.
+# Written by eyetools/mixed/vocabulary.py from the Python modules that define these. Do not edit it.
 
 reader_names <- c(
   "reader_id", "subject", "subject_id", "subjectid", "subject.id", "subject_nr", "subjectnr", "subject.nr",

@@ -23,16 +23,17 @@
 #' }
 #' @export
 et_save <- function(x, ...) {
-  if (inherits(x, "et_object") && inherits(to_python(x), "matplotlib.figure.Figure")) {
+  if (is_figure(x)) {
     call_python(python("style")$save_figure, x, ...)
   } else if (inherits(x, "et_corpus")) {
-    call_python(to_python(et_read_corpus(x))$save, ...)
-  } else if ((is_model(x) || inherits(x, "et_object")) && reticulate::py_has_attr(object <- to_python(x), "save")) {
-    call_python(object$save, ...)
+    checked <- et_read_corpus(x)
+    call_python(to_python(checked)$save, ...)
   } else if (is.data.frame(x)) {
     call_python(python("io")$write_table, x, ..., record = attr(x, "eyetools"))
   } else {
-    refuse("et_save() takes a table, a corpus, a figure, a study or a model.")
+    save <- python_method(x, "save")
+    if (is.null(save)) refuse("et_save() takes a table, a corpus, a figure, a study or a model.")
+    call_python(save, ...)
   }
   invisible(x)
 }
@@ -64,7 +65,7 @@ where_for_python <- function(where, caller) {
   force(caller)
   tryCatch(where, error = function(error) refuse("Begin `where` with a ~, as in where = ~ gaze >= 80."))
   if (!length(where)) return(NULL)
-  python()
+  python() # starts it, if need be
   reticulate::r_to_py(function(known) where_as_text(where, known, caller), convert = TRUE)
 }
 
@@ -106,8 +107,8 @@ et_methods <- function(model) call_python(model_to_python(model)$methods)
 #' @export
 et_plot <- function(x, ...) {
   if (is.data.frame(x) && "held_out_gain" %in% names(x)) return(call_python(python("mixed.plots")$gain_plot, x, ...))
-  drawn <- (is_model(x) || inherits(x, "et_object")) && reticulate::py_has_attr(object <- to_python(x), "plot")
-  if (drawn) call_python(object$plot, ...) else call_python("plot", x, ...)
+  plot <- python_method(x, "plot")
+  if (is.null(plot)) call_python("plot", x, ...) else call_python(plot, ...)
 }
 
 #' Data Quality, and Every Trial Drawn

@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -23,18 +22,23 @@ LANGUAGES = {
     "hindi": "hi",
 }
 ONE_LINE = ("ucl", "devs2", "hindi")
+# Queries for the readers who read their first language and have no dyslexia, in the corpora that also have others.
+_TYPICAL = {"ucl": "age_en == 0", "copco": "group == 'typical'"}
 _REREAD = 0.04  # the share of trials from which a synthetic rereading is made
 # A fixation that drift puts on the wrong line makes two leaps. Simulated readers are not to imitate those.
-_LEAP, _MOST_LEAPS = 7, 0.03  # in words, and as a share of a reader's saccades
-BUNDLED_RECIPE: dict[str, Any] = {"epochs": 12, "members": 2}
-QUICK: dict[str, Any] = {"lm": None, "max_steps": 1, "epochs": 1}
+_LEAP = 7  # in words
+_MOST_LEAPS = 0.03  # as a share of a reader's saccades
+BUNDLED_RECIPE = TrainingOptions(reader_vectors=True, epochs=12, members=2)
+# One network with a third of the epochs, so that all six left-out models take about as long as the bundled one.
+LEFT_OUT_RECIPE = TrainingOptions(reader_vectors=True, epochs=4)
+QUICK_RECIPE = TrainingOptions(reader_vectors=True, lm=None, max_steps=1, epochs=1)
 
 
 def read(corpora: Path, name: str, quick: bool = False) -> Corpus:
     """One of the corpora, with its lines and its language. With `quick`, a few trials of it."""
     corpus = eyetools.read_corpus(corpora / name)
-    words, fixations = corpus.words.assign(line=1) if name in ONE_LINE else corpus.words, corpus.fixations
-    assert fixations is not None
+    words = corpus.words.assign(line=1) if name in ONE_LINE else corpus.words
+    fixations = corpus.require_fixations("Training EyeLM")
     if quick:
         words = words[words["text_id"].isin(words["text_id"].unique()[:6])]
         fixations = fixations[fixations["text_id"].isin(words["text_id"])]
@@ -42,47 +46,54 @@ def read(corpora: Path, name: str, quick: bool = False) -> Corpus:
     return replace(corpus, words=words, fixations=fixations, record=corpus.record | {"language": LANGUAGES[name]})
 
 
-def datasets(corpora: Path, quick: bool = False) -> tuple[dict[str, Dataset], list[str]]:
+def read_datasets(corpora: Path, quick: bool = False) -> tuple[dict[str, Dataset], list[str]]:
     """Each corpus's dataset, and the typical readers: of their first language, without dyslexia, and with few leaps."""
-    found, typical = {}, []
+    datasets, typical = {}, []
     for name in ("devs2", "hindi") if quick else LANGUAGES:
         corpus = read(corpora, name, quick)
-        found[name] = Dataset.of(corpus).with_trials().prefixed(name)
+        datasets[name] = Dataset.of(corpus).with_trials().prefixed(name)
         assert corpus.readers is not None
-        rule = {"ucl": "age_en == 0", "copco": "group == 'typical'"}.get(name)
-        readers = (corpus.readers.query(rule) if rule else corpus.readers)["reader_id"]
-        steady = _steady_readers(found[name])
-        typical += [reader for one in readers if (reader := f"{name}/{one}") in steady]
-    return found, typical
+        readers = corpus.readers.query(_TYPICAL[name]) if name in _TYPICAL else corpus.readers
+        reader_ids = [f"{name}/{reader}" for reader in readers["reader_id"]]
+        steady = _steady_readers(datasets[name])
+        typical += [reader for reader in reader_ids if reader in steady]
+    return datasets, typical
 
 
 def _steady_readers(data: Dataset) -> set[str]:
-    leaps = defaultdict(list)
+    is_leap = defaultdict(list)
     for path in data.paths:
-        leaps[path.reader_id].append(np.abs(np.diff(path.words)) > _LEAP)
-    return {reader for reader, each in leaps.items() if np.concatenate(each).mean() <= _MOST_LEAPS}
+        is_leap[path.reader_id].append(np.abs(np.diff(path.words)) > _LEAP)
+    return {reader for reader, trials in is_leap.items() if np.concatenate(trials).mean() <= _MOST_LEAPS}
 
 
-def train(data: Dataset, typical: list[str], **options: Any) -> EyeLM:
-    """A model with reader vectors, whose simulated readers imitate the typical ones."""
+def train(data: Dataset, typical: list[str], recipe: TrainingOptions) -> EyeLM:
+    """A model whose simulated readers imitate the typical ones."""
     data = replace(data, paths=data.paths + _rereadings(data))
-    model = EyeLM.fit(data, TrainingOptions(reader_vectors=True, **options), Runtime("cpu"))
-    config = replace(model.config, typical_readers=tuple(one for one in typical if one in model.config.readers))
-    return EyeLM(replace(model.saved, config=config))
+    model = EyeLM.fit(data, recipe, Runtime("cpu"))
+    imitated = tuple(reader for reader in typical if reader in model.config.readers)
+    return EyeLM(replace(model.saved, config=replace(model.config, typical_readers=imitated)))
 
 
 def _rereadings(data: Dataset) -> list[Scanpath]:
-    """Synthetic trials: one reader's scanpath, then a jump back, and from there a similar reader's.
-
-    These corpora have few readers who go through a text twice, and other experiments have many.
-    """
-    random, made = np.random.default_rng(0), []
+    """Synthetic trials of rereading. These corpora have few readers who go through a text twice, and others many."""
+    random, rereadings = np.random.default_rng(0), []
     for paths in data.by_text.values():
         for first, second in pairwise(sorted(paths, key=len)):
             if random.random() < _REREAD:
-                stop = len(first) if random.random() < 0.5 else random.integers(len(first) // 3, len(first)) + 1
-                back_to = 0 if random.random() < 0.5 else random.integers(first.words[stop - 1] + 1)
-                start, parts = np.argmax(second.words >= back_to), ("words", "durations", "landings")
-                joined = (np.append(getattr(first, part)[:stop], getattr(second, part)[start:]) for part in parts)
-                made.append(Scanpath("synthetic rereader", first.text_id, *joined))
-    return made
+                rereadings.append(_rereading(first, second, random))
+    return rereadings
+
+
+def _rereading(first: Scanpath, second: Scanpath, random: np.random.Generator) -> Scanpath:
+    """All or part of one reader's scanpath, then a jump back, and from there a similar reader's."""
+    stop = len(first) if random.random() < 0.5 else random.integers(len(first) // 3, len(first)) + 1
+    back_to = 0 if random.random() < 0.5 else random.integers(first.words[stop - 1] + 1)
+    start = np.argmax(second.words >= back_to)
+    return Scanpath(
+        "synthetic rereader",
+        first.text_id,
+        words=np.append(first.words[:stop], second.words[start:]),
+        durations=np.append(first.durations[:stop], second.durations[start:]),
+        landings=np.append(first.landings[:stop], second.landings[start:]),
+    )

@@ -3,8 +3,7 @@
 python analyses/benchmark_commands.py CORPORA --only passages
 
 Each command is its own process, and the cache starts empty. Times are the processor's, so other work on the machine
-matters little. To race another version instead, install it with `pip install --no-deps --target FOLDER CHECKOUT`, and
-give `--older FOLDER`.
+matters little.
 """
 
 import json
@@ -64,11 +63,13 @@ def run(*command: object) -> Run:
         if process.returncode:
             raise click.ClickException(f"This failed: {' '.join(map(str, command))}")
         output.seek(0)
-        gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-        return Run(usage.ru_utime + usage.ru_stime, gigabytes, output.read())
+        # macOS counts the peak memory in bytes, and Linux in kibibytes.
+        peak_bytes = usage.ru_maxrss if sys.platform == "darwin" else usage.ru_maxrss * 1024
+        return Run(usage.ru_utime + usage.ru_stime, peak_bytes / 1e9, output.read())
 
 
 def twice(name: str, corpora: Path, scratch: Path, *options: str) -> None:
+    """`features` with an empty cache, and again with the cache that it filled."""
     outputs = [scratch / f"table{n}.csv" for n in (1, 2)]
     first, second = (run(*EYETOOLS, "features", corpora / name, "-o", output, *options) for output in outputs)
     if outputs[0].read_bytes() != outputs[1].read_bytes():
@@ -86,16 +87,16 @@ def large_lmer(corpora: Path, scratch: Path) -> None:
     random, rows = np.random.default_rng(0), 1_000_000
     table = pd.DataFrame(random.normal(size=(rows, 17)).round(4), columns=[f"x{n}" for n in range(17)])
     readers, texts = random.integers(100, size=rows), random.integers(200, size=rows)
-    outcome = (
-        0.1 * table["x0"] + random.normal(size=100)[readers] + random.normal(size=200)[texts] + random.normal(size=rows)
-    )
+    reader_effects, text_effects = random.normal(size=100), random.normal(size=200)
+    outcome = 0.1 * table["x0"] + reader_effects[readers] + text_effects[texts] + random.normal(size=rows)
     table = table.assign(y=outcome.round(4), reader_id=readers.astype(str), text_id=texts.astype(str))
     table.to_csv(scratch / "large.csv", index=False)
     formula = "y ~ x0 + x1 + x2 + x3 + x4 + (1|reader_id) + (1|text_id)"
     ours = run(*EYETOOLS, "lmer", scratch / "large.csv", "--formula", formula, "--json")
     plain = run("Rscript", "-e", PLAIN_R.strip().replace("\n", "; "), scratch / "large.csv", formula)
     estimates = [row["estimate"] for row in json.loads(ours.output)["fixed"]]
-    if not np.allclose(estimates, [float(value) for value in plain.output.split()[1:]], atol=1e-6):
+    _is_singular, *plain_estimates = plain.output.split()
+    if not np.allclose(estimates, [float(value) for value in plain_estimates], atol=1e-6):
         raise click.ClickException("The estimates differ.")
     print(f"lmer on 1M x 20: {ours}; a plain R script: {plain}; {ours.seconds / plain.seconds:.2f} x its time")
 
@@ -129,17 +130,14 @@ def long_text(corpora: Path, scratch: Path) -> None:
     print(f"EyeLM's scores for a text of 5,000 words: {run(*EYETOOLS, 'features', scratch / 'long', '--add', 'eyelm')}")
 
 
-def against(older: Path, corpora: Path, scratch: Path) -> None:
-    """Each version with its own defaults, so their tables differ as the changelog says."""
-    features = ("-m", "eyetools", "features", corpora / "provo-scanpaths", "--no-cache", "-o", scratch / "table.csv")
-    # -P keeps Python from importing the checkout that it is started in.
-    versions = (["env", f"PYTHONPATH={older.resolve()}", sys.executable, "-P"], [sys.executable])
-    seconds = {
-        "features on Provo": [run(*python, *features).seconds for python in versions],
-        "a training step": [float(run(*python, "-c", TRAINING_STEP, corpora / "ucl").output) for python in versions],
-    }
-    for work, (theirs, ours) in seconds.items():
-        print(f"{work}: {ours:.2f} s; the older version: {theirs:.2f} s; {theirs / ours:.2f} x as fast")
+def uncached(corpora: Path, scratch: Path) -> None:
+    found = run(*EYETOOLS, "features", corpora / "provo-scanpaths", "--no-cache", "-o", scratch / "table.csv")
+    print(f"features on provo-scanpaths, without the cache: {found}")
+
+
+def training_step(corpora: Path, scratch: Path) -> None:
+    seconds = float(run(sys.executable, "-c", TRAINING_STEP, corpora / "ucl").output)
+    print(f"A training step of the paper's network on UCL: {seconds:.2f} s")
 
 
 PARTS: dict[str, Callable[[Path, Path], None]] = {
@@ -148,31 +146,24 @@ PARTS: dict[str, Callable[[Path, Path], None]] = {
     "lmer": large_lmer,
     "growth": growth,
     "long": long_text,
+    "uncached": uncached,
+    "training": training_step,
 }
 
 
 @click.command(help=__doc__)
 @click.argument("corpora", envvar="EYETOOLS_CORPORA", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", type=click.Choice(list(PARTS)), multiple=True)
-@click.option("--older", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Race this version.")
 @click.option("--quick", is_flag=True, help="Only check that the script runs, on a small corpus without models.")
-def main(corpora: Path, only: tuple[str, ...], older: Path | None, quick: bool) -> None:
+def main(corpora: Path, only: tuple[str, ...], quick: bool) -> None:
     from huggingface_hub.constants import HF_HOME
 
-    # Python would pass over a folder without the package, and this version would race itself.
-    if older and not (older / "eyetools" / "__init__.py").exists():
-        raise click.ClickException(
-            f"{older} holds no eyetools. Install a version there: pip install --no-deps --target {older} CHECKOUT"
-        )
-    if not (only or older):
-        only = tuple(PARTS)
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, HF_HOME=HF_HOME, XDG_CACHE_HOME=scratch):
         print(f"--help: {run(*EYETOOLS, '--help').seconds:.2f} s")
         if quick:
             twice("drift-italian", corpora, Path(scratch), "--add", "length")
-        if older:
-            against(older, corpora, Path(scratch))
-        for name in () if quick else only:
+            return
+        for name in only or PARTS:
             PARTS[name](corpora, Path(scratch))
 
 

@@ -34,45 +34,51 @@ TOLERANCE = 1e-3
 Contestant = Callable[[list[str]], np.ndarray]
 
 
-class Run(NamedTuple):
+class Timing(NamedTuple):
     values: np.ndarray
     seconds: float
 
 
-def timed(work: Contestant, sentences: list[str]) -> Run:
+def timed(contestant: Contestant, sentences: list[str]) -> Timing:
     start = time.process_time()
-    return Run(work(sentences), time.process_time() - start)
+    values = contestant(sentences)
+    return Timing(values, time.process_time() - start)
 
 
-def in_turns(sentences: list[str], parts: int, *contestants: Contestant) -> list[Run]:
+def in_turns(sentences: list[str], n_parts: int, *contestants: Contestant) -> list[Timing]:
     """Each contestant's values and time over all the sentences."""
-    size = math.ceil(len(sentences) / parts)
-    turns = [[timed(work, sentences[n : n + size]) for work in contestants] for n in range(0, len(sentences), size)]
+    size = math.ceil(len(sentences) / n_parts)
+    turns_by_contestant: list[list[Timing]] = [[] for _ in contestants]
+    for start in range(0, len(sentences), size):
+        for contestant, turns in zip(contestants, turns_by_contestant, strict=True):
+            turns.append(timed(contestant, sentences[start : start + size]))
     return [
-        Run(np.concatenate([run.values for run in own]), sum(run.seconds for run in own))
-        for own in zip(*turns, strict=True)
+        Timing(np.concatenate([turn.values for turn in turns]), sum(turn.seconds for turn in turns))
+        for turns in turns_by_contestant
     ]
 
 
-def ours(sentences: list[str], feature: str, **options: Any) -> np.ndarray:
+def with_eyetools(sentences: list[str], feature: str, **options: Any) -> np.ndarray:
     """A feature as the peers define it: without the boundary correction, and of the words as typed."""
-    options |= {"unit": "nats", "boundary_correction": False, "keep_typography": True, "cache": False, "device": "cpu"}
+    options.update(unit="nats", boundary_correction=False, keep_typography=True, cache=False, device="cpu")
     with collect_notes(quiet=True):
         words = eyetools.read_corpus(sentences).words.assign(sentence_index=1)
         return eyetools.features(words, add=feature, **options)[feature].to_numpy()
 
 
-def report(work: str, own: Run, peer: str, theirs: Run) -> None:
-    difference = np.nanmax(np.abs(own.values - theirs.values))
-    if difference > TOLERANCE or (np.isnan(own.values) != np.isnan(theirs.values)).any():
+def report(work: str, product: Timing, peer_name: str, peer: Timing) -> None:
+    difference = np.nanmax(np.abs(product.values - peer.values))
+    if difference > TOLERANCE or (np.isnan(product.values) != np.isnan(peer.values)).any():
         raise click.ClickException(f"{work}: the results differ by {difference:.2g}.")
-    speed = f"{own.seconds:.1f} s against {theirs.seconds:.1f} s for {peer}: {theirs.seconds / own.seconds:.2f} x"
+    ratio = peer.seconds / product.seconds
+    speed = f"{product.seconds:.1f} s against {peer.seconds:.1f} s for {peer_name}: {ratio:.2f} x"
     print(f"{work}: {speed}; largest difference {difference:.1e}")
 
 
 def matrix_rates(_: list[str]) -> np.ndarray:
     """One row with each kernel's best rate for float32 products of GPT-2's sizes, in operations a second."""
-    return np.max([list(kernels.rates(*size).values()) for size in ((512, 768, 3072), (1024, 768, 768))], axis=0)[None]
+    by_size = [list(kernels.rates(*size).values()) for size in ((512, 768, 3072), (1024, 768, 768))]
+    return np.max(by_size, axis=0)[None]
 
 
 def against_minicons(sentences: list[str], lm: str) -> None:
@@ -82,75 +88,88 @@ def against_minicons(sentences: list[str], lm: str) -> None:
     scorer.model.float()  # It loads a model as stored, and many are stored in bfloat16.
     scorer.tokenizer.bos_token = END_OF_TEXT  # A chat model's own start token is a chat marker.
 
-    def theirs(some: list[str], size: int) -> np.ndarray:
-        words: list[float] = []
-        for start in range(0, len(some), size):
-            for tokens in scorer.token_score(some[start : start + size], surprisal=True, bos_token=True):
-                opens = [n for n, (token, _) in enumerate(tokens[1:]) if n == 0 or token[0] in "Ġ "]
-                words += np.add.reduceat([value for _, value in tokens[1:]], opens).tolist()
-        return np.array(words)
+    def with_minicons(part: list[str], batch_size: int) -> np.ndarray:
+        surprisals: list[float] = []
+        for start in range(0, len(part), batch_size):
+            for _, *tokens in scorer.token_score(part[start : start + batch_size], surprisal=True, bos_token=True):
+                word_starts = [n for n, (token, _) in enumerate(tokens) if n == 0 or token[0] in "Ġ "]
+                surprisals += np.add.reduceat([value for _, value in tokens], word_starts).tolist()
+        return np.array(surprisals)
 
-    # Its two best sizes in a short trial both run, and the faster counts.
-    peers = {size: partial(theirs, size=size) for size in (1, 2, 4, 8, 16)}
+    # Its two best batch sizes in a short trial both run, and the faster counts.
+    peers = {size: partial(with_minicons, batch_size=size) for size in (1, 2, 4, 8, 16)}
     sizes = sorted(peers, key=lambda size: timed(peers[size], sentences[:16]).seconds)[:2]
-    network, tokens = load_causal(locate(lm), "cpu", "float32"), []
-    with network.get_input_embeddings().register_forward_hook(lambda _, ids, __: tokens.append(ids[0].numel())):
-        product = partial(ours, feature="surprisal", lm=lm)
-        rates, own, *runs = in_turns(sentences, 3, matrix_rates, product, *(peers[size] for size in sizes))
-    size, peer = min(zip(sizes, runs, strict=True), key=lambda pair: pair[1].seconds)
-    report(f"Surprisal, {len(sentences)} sentences", own, f"minicons in batches of {size}", peer)
+    network = load_causal(locate(lm), "cpu", "float32")
+    token_counts = []
+
+    def count_tokens(_: torch.nn.Module, inputs: tuple[torch.Tensor, ...], __: torch.Tensor) -> None:
+        token_counts.append(inputs[0].numel())
+
+    with network.get_input_embeddings().register_forward_hook(count_tokens):
+        contestants = [partial(with_eyetools, feature="surprisal", lm=lm), *(peers[size] for size in sizes)]
+        rates, product, *peer_timings = in_turns(sentences, 3, matrix_rates, *contestants)
+    size, peer = min(zip(sizes, peer_timings, strict=True), key=lambda pair: pair[1].seconds)
+    report(f"Surprisal, {len(sentences)} sentences", product, f"minicons in batches of {size}", peer)
+
     # Only the products with weights count, and only for tokens that were really run.
-    layers = [one for one in network.modules() if type(one).__name__ in ("Linear", "Conv1D")]
-    rate = 2 * sum(layer.weight.numel() for layer in layers) * sum(tokens) / own.seconds
+    layers = [module for module in network.modules() if type(module).__name__ in ("Linear", "Conv1D")]
+    gflops = 2 * sum(layer.weight.numel() for layer in layers) * sum(token_counts) / product.seconds / 1e9
     limits = dict(zip(kernels.KERNELS, (rates.values.mean(axis=0) / 1e9).round().tolist(), strict=True))
-    share = rate / 1e9 / max(limits.values())
-    print(f"  {rate / 1e9:.0f} GFLOP/s with the kernel {kernels.fastest()}: {share:.0%} of the best of {limits}")
+    share = gflops / max(limits.values())
+    print(f"  {gflops:.0f} GFLOP/s with the kernel {kernels.fastest()}: {share:.0%} of the best of {limits}")
 
 
 def shared_beginnings(sentences: list[str], lm: str) -> None:
     """A 2 x 2 design made of the sentences: the factors are two adjacent words, 60% of the way through."""
-    items = [
-        " ".join([*words[: len(words) * 3 // 5], first, second, *words[len(words) * 3 // 5 + 2 :]])
-        for words in [sentence.split() for sentence in sentences if len(sentence.split()) >= 10][:16]
-        for first, second in itertools.product(("often", "never"), ("praised", "blamed"))
-    ]
+    long_sentences = [sentence.split() for sentence in sentences if len(sentence.split()) >= 10]
+    items = []
+    for words in long_sentences[:16]:
+        position = len(words) * 3 // 5
+        for pair in itertools.product(("often", "never"), ("praised", "blamed")):
+            items.append(" ".join([*words[:position], *pair, *words[position + 2 :]]))
 
-    def unshared(some: list[str]) -> np.ndarray:
+    def without_sharing(part: list[str]) -> np.ndarray:
         with patch.object(batching, "shared_length", return_value=0):
-            return ours(some, "surprisal", lm=lm)
+            return with_eyetools(part, "surprisal", lm=lm)
 
-    own, peer = in_turns(items, 2, partial(ours, feature="surprisal", lm=lm), unshared)
-    report(f"A 2 x 2 design, {len(items)} sentences", own, "the same without sharing", peer)
+    product, peer = in_turns(items, 2, partial(with_eyetools, feature="surprisal", lm=lm), without_sharing)
+    report(f"A 2 x 2 design, {len(items)} sentences", product, "the same without sharing", peer)
 
 
 def against_single_prefixes(sentences: list[str], bert: str) -> None:
     """The peer is the obvious loop: the whole model on each prefix."""
-    tokenizer, model = transformers.AutoTokenizer.from_pretrained(bert), transformers.AutoModel.from_pretrained(bert)
-    model.float()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(bert)
+    model = transformers.AutoModel.from_pretrained(bert).float()
     layers = (max(1, model.config.num_hidden_layers // 8), model.config.num_hidden_layers - 1)
 
+    def states_of(words: list[str]) -> torch.Tensor:
+        output = model(**tokenizer(" ".join(words), return_tensors="pt"), output_hidden_states=True)
+        return torch.cat(output.hidden_states)[layers, :]
+
     @torch.inference_mode()
-    def theirs(some: list[str]) -> np.ndarray:
+    def prefix_by_prefix(part: list[str]) -> np.ndarray:
         values = []
-        for words in map(str.split, some):
-            prefixes = [tokenizer(" ".join(words[: n + 1]), return_tensors="pt") for n in range(len(words))]
-            states = [torch.cat(model(**one, output_hidden_states=True).hidden_states)[layers, :] for one in prefixes]
+        for words in map(str.split, part):
+            states = [states_of(words[:length]) for length in range(1, len(words) + 1)]
             values.append([np.nan, np.nan])
-            for before, own in itertools.pairwise(states):
-                values.append(torch.cosine_similarity(own[:, before.shape[1] - 1], before[:, 0]).tolist())
+            for before, with_word in itertools.pairwise(states):
+                first_token = before.shape[1] - 1  # the word begins where the prefix before had its SEP
+                values.append(torch.cosine_similarity(with_word[:, first_token], before[:, 0]).tolist())
         return np.array(values)
 
-    products = (partial(ours, feature="cosine", bert=bert, layer=layer, subtokens="first") for layer in layers)
-    peer, *runs = in_turns(sentences, 2, theirs, *products)
-    for layer, own, values in zip(layers, runs, peer.values.T, strict=True):
+    contestants = [partial(with_eyetools, feature="cosine", bert=bert, layer=layer) for layer in layers]
+    peer, *products = in_turns(sentences, 2, prefix_by_prefix, *contestants)
+    for layer, product, values in zip(layers, products, peer.values.T, strict=True):
         work = f"Cosine at layer {layer}, {len(sentences)} sentences"
-        report(work, own, "one pass for each prefix", Run(values, peer.seconds))
+        report(work, product, "one pass for each prefix", Timing(values, peer.seconds))
 
 
 def half_precision(sentences: list[str], **models: str) -> None:
-    for feature, dtype in itertools.product(("surprisal", "cosine"), ("float16", "bfloat16")):
-        errors = np.abs(ours(sentences, feature, dtype=dtype, **models) - ours(sentences, feature, **models))
-        print(f"Error of {feature} in {dtype}: mean {np.nanmean(errors):.2g}, largest {np.nanmax(errors):.2g}")
+    for feature in ("surprisal", "cosine"):
+        exact = with_eyetools(sentences, feature, **models)
+        for dtype in ("float16", "bfloat16"):
+            errors = np.abs(with_eyetools(sentences, feature, dtype=dtype, **models) - exact)
+            print(f"Error of {feature} in {dtype}: mean {np.nanmean(errors):.2g}, largest {np.nanmax(errors):.2g}")
 
 
 @click.command(help=__doc__)
@@ -173,7 +192,7 @@ def main(corpora: Path, only: tuple[str, ...], count: int, lm: str, bert: str, q
     torch.set_num_threads(1)
     try:
         for feature in ("surprisal", "cosine"):
-            ours(["The models load."], feature, lm=lm, bert=bert)
+            with_eyetools(["The models load."], feature, lm=lm, bert=bert)
         for name in only or parts:
             parts[name]()
     finally:

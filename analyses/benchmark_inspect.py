@@ -27,17 +27,24 @@ def seconds_to_draw(browser: str, page: Path) -> float:
 @click.option("--quick", is_flag=True, help="Only write the page of a small corpus.")
 def main(corpora: Path, quick: bool) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        page, empty = Path(folder) / "quality.html", Path(folder) / "empty.html"
+        page = Path(folder) / "quality.html"
         inspection = eyetools.inspect(corpora / ("drift-italian" if quick else "provo-scanpaths"), page)
         click.echo(f"{len(inspection.trials):,} trials make a page of {page.stat().st_size / 1e6:.1f} MB.")
         if quick:
             return
-        if (browser := shutil.which("chromium") or shutil.which("google-chrome")) is None:
+        browser = shutil.which("chromium") or shutil.which("google-chrome")
+        if browser is None:
             raise click.ClickException("Chromium is not installed.")
-        empty.write_text("<p>Nothing.")
-        turns = [[seconds_to_draw(browser, one) for one in (page, empty)] for _ in range(5)]
-    full, none = map(statistics.median, zip(*turns, strict=True))
-    click.echo(f"It opens in {full:.2f} s, and an empty page in {none:.2f} s: {full / none:.1f} times as long.")
+        empty_page = Path(folder) / "empty.html"
+        empty_page.write_text("<p>Nothing.")
+        page_times = []
+        empty_times = []
+        for _ in range(5):
+            page_times.append(seconds_to_draw(browser, page))
+            empty_times.append(seconds_to_draw(browser, empty_page))
+    full = statistics.median(page_times)
+    empty = statistics.median(empty_times)
+    click.echo(f"It opens in {full:.2f} s, and an empty page in {empty:.2f} s: {full / empty:.1f} times as long.")
 
 
 if __name__ == "__main__":

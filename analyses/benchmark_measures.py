@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import click
 import numpy as np
@@ -13,6 +13,8 @@ import pandas as pd
 from eyetools import read_corpus
 from eyetools.io import write_table
 from eyetools.measures import word_measures
+
+Result = TypeVar("Result")
 
 TEXTS, WORDS_IN_TEXT, FIXATIONS_IN_TRIAL = 200, 20, 20
 COMPARED = ["first_fixation", "gaze", "right_bounded", "go_past", "total_time"]
@@ -36,25 +38,30 @@ def write_corpus(folder: Path, size: int) -> None:
 
 
 def plain_loop(fixations: pd.DataFrame) -> np.ndarray:
-    """Five of the measures, a word at a time, straight from their definitions."""
+    """The `COMPARED` measures, a word at a time, straight from their definitions."""
     rows = []
     for _, trial in fixations.groupby(["reader_id", "text_id"], sort=False):
         path = list(zip(trial["word_index"].fillna(0).tolist(), trial["duration"].tolist(), strict=True))
-        for word in range(1, WORDS_IN_TEXT + 1):
-            total = sum(duration for place, duration in path if place == word) or np.nan
-            first = next((n for n, (place, _) in enumerate(path) if place >= word), None)
-            if first is None or path[first][0] != word:
-                rows.append([np.nan] * 4 + [total])
-                continue
-            left = next((n for n in range(first, len(path)) if path[n][0] != word), len(path))
-            passed = next((n for n in range(first, len(path)) if path[n][0] > word), len(path))
-            gaze, go_past = (sum(duration for _, duration in path[first:end]) for end in (left, passed))
-            bounded = sum(duration for place, duration in path[first:passed] if place == word)
-            rows.append([path[first][1], gaze, bounded, go_past, total])
+        rows += [measures_of_word(word, path) for word in range(1, WORDS_IN_TEXT + 1)]
     return np.array(rows)
 
 
-def timed(label: str, work: Callable[[], Any]) -> Any:
+def measures_of_word(word: int, path: list[tuple[int, float]]) -> list[float]:
+    """`path` holds each fixation's word and duration."""
+    total_time = sum(duration for place, duration in path if place == word) or np.nan
+    first = next((n for n, (place, _) in enumerate(path) if place >= word), None)
+    if first is None or path[first][0] != word:  # it has no first pass
+        return [np.nan, np.nan, np.nan, np.nan, total_time]
+    left = next((n for n in range(first, len(path)) if path[n][0] != word), len(path))
+    passed = next((n for n in range(first, len(path)) if path[n][0] > word), len(path))
+    first_fixation = path[first][1]
+    gaze = sum(duration for _, duration in path[first:left])
+    right_bounded = sum(duration for place, duration in path[first:passed] if place == word)
+    go_past = sum(duration for _, duration in path[first:passed])
+    return [first_fixation, gaze, right_bounded, go_past, total_time]
+
+
+def timed(label: str, work: Callable[[], Result]) -> Result:
     wall, processor = time.perf_counter(), time.process_time()
     result = work()
     print(f"{label:<28}{time.perf_counter() - wall:6.1f} s{time.process_time() - processor:8.1f} s of processor time")

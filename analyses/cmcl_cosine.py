@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from eyetools import cmcl
-from eyetools.cmcl import paper
 from eyetools.cmcl.data import read_words
+from eyetools.cmcl.paper import sentence_features
 from eyetools.compute.runtime import Runtime
-from eyetools.featurize.words import WordOptions
+from eyetools.featurize.word_options import WordOptions
 
 
 @click.command(help=__doc__)
@@ -19,12 +19,13 @@ from eyetools.featurize.words import WordOptions
 @click.option("--bert", default="bert-base-cased", help="The encoder.")
 @click.option("--quick", is_flag=True, help="Only check that the script runs, on a few sentences.")
 def main(corpora: Path, bert: str, quick: bool) -> None:
-    words, runtime = read_words(corpora / "cmcl2021" / "training_data.csv").sample(100 if quick else None), Runtime()
-    cosines = {
-        name: paper.features(words.sentences, ["cosine"], WordOptions(bert=bert, subtokens=subtokens), runtime).table
-        for name, subtokens in (("default", None), ("mean_of_subtokens", "mean"))
-    }
-    table = words.table.iloc[words.rows].assign(**{name: one["cosine"].to_numpy() for name, one in cosines.items()})
+    words = read_words(corpora / "cmcl2021" / "training_data.csv").sample(100 if quick else None)
+    runtime = Runtime()
+    cosines = {}
+    for name, subtokens in {"default": None, "mean_of_subtokens": "mean"}.items():
+        features = sentence_features(words.sentences, ["cosine"], WordOptions(bert=bert, subtokens=subtokens), runtime)
+        cosines[name] = features.table["cosine"].to_numpy()
+    table = words.table.iloc[words.rows].assign(**cosines)
     ranked = cmcl.select({"zuco": table}, "none", extra=list(cosines))
     print(ranked.drop(columns=["layer", "subtokens"]).round(3).to_string(index=False))
 

@@ -24,7 +24,7 @@ CORPORA = ("cmcl2021", "provo", "geco")
 @click.option("--quick", is_flag=True, help="Only check that the script runs, on a few sentences.")
 def main(corpora: Path, output: Path, words: int | None, quick: bool, **options: Any) -> None:
     output.mkdir(parents=True, exist_ok=True)
-    tables = [corpora / name for name in CORPORA[: 2 if quick else None]]
+    tables = [corpora / name for name in (CORPORA[:2] if quick else CORPORA)]
     table = cmcl.select(tables, sample=40 if quick else words, plot=output / "select.png", **options)
     write_table(table, output / "select.csv", table.attrs["eyetools"])
     print("Each feature and pooling at its most negative layer:")

@@ -19,10 +19,19 @@ from sklearn.metrics import roc_auc_score
 
 from eyetools import Corpus, read_corpus
 from eyetools.prepare import drift
+from eyetools.prepare.lines import LOW_CONFIDENCE
 
 TRIAL = ["reader_id", "text_id"]
 PUBLISHED = ("line_attach", "line_cluster", "line_warp")
-TOP, SPACING, LEFT, WIDTH = 155, 64, 360, 1200  # of the Italian screens, in pixels
+# The Italian screens, in pixels.
+TOP = 155
+SPACING = 64
+LEFT = 360
+WIDTH = 1200
+
+
+def fixations_of(corpus: Corpus) -> pd.DataFrame:
+    return corpus.require_fixations("This analysis")
 
 
 def through(table: pd.DataFrame) -> pd.Series:
@@ -32,7 +41,13 @@ def through(table: pd.DataFrame) -> pd.Series:
 
 def moved(table: pd.DataFrame, lines: pd.Series | float) -> pd.DataFrame:
     """The fixations moved by so many lines: up in half of the trials, and down in the others."""
-    return table.assign(y=table["y"] + SPACING * lines * (table.groupby(TRIAL).ngroup() % 2 * 2 - 1))
+    direction = np.where(table.groupby(TRIAL).ngroup() % 2 == 0, -1, 1)
+    return table.assign(y=table["y"] + SPACING * lines * direction)
+
+
+def without_last_line(table: pd.DataFrame) -> pd.DataFrame:
+    last_line = table.groupby(TRIAL)["line_gold"].transform("max")
+    return table[table["line_gold"] < last_line]
 
 
 def twice(table: pd.DataFrame) -> pd.DataFrame:
@@ -46,9 +61,7 @@ STRESSES: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     "a sudden shift of 0.5 lines": lambda table: moved(table, 0.5 * (through(table) > 0.5)),
     "noise of 0.15 lines": lambda table: moved(table, np.random.default_rng(0).normal(0, 0.15, len(table))),
     "only the first 60% is read": lambda table: table[through(table) < 0.6],
-    "the last line is not read": lambda table: table[
-        table["line_gold"] < table.groupby(TRIAL)["line_gold"].transform("max")
-    ],
+    "the last line is not read": without_last_line,
     "the first line is not read": lambda table: table[table["line_gold"] > 1],
     "line 4 is skipped": lambda table: table[table["line_gold"] != 4],
     "the text is read twice": twice,
@@ -61,21 +74,28 @@ def with_fixations(corpus: Corpus, fixations: pd.DataFrame) -> Corpus:
 
 def squeezed(corpus: Corpus, share: float) -> Corpus:
     """The lines closer together, with each fixation as many pixels from its line as before."""
-    table, closer = corpus.require_fixations("This").dropna(subset="line_gold"), SPACING * (1 - share)
+    table = fixations_of(corpus).dropna(subset="line_gold")
+    closer = SPACING * (1 - share)
     middle = TOP + SPACING * share * (corpus.words["line"] - 1)
     words = corpus.words.assign(top=middle - SPACING * share / 2, bottom=middle + SPACING * share / 2)
     return with_fixations(replace(corpus, words=words), table.assign(y=table["y"] - closer * (table["line_gold"] - 1)))
 
 
 def checked_parts(corpora: Path, most: int | None) -> dict[str, Corpus]:
-    italian, english = (read_corpus(corpora / name) for name in ("drift-italian", "two-line-sentences"))
-    first, second = italian.require_fixations("This"), english.require_fixations("This")
-    odd, early = first["text_id"].str[0].isin(list("135")), second["reader_id"].astype(int) <= 16
+    """The four parts that people corrected, each cut to `most` fixations."""
+    italian = read_corpus(corpora / "drift-italian")
+    english = read_corpus(corpora / "two-line-sentences")
+    is_odd_passage = fixations_of(italian)["text_id"].str[0].isin(["1", "3", "5"])
+    is_tuning_reader = fixations_of(english)["reader_id"].astype(int) <= 16
+
+    def part(corpus: Corpus, rows: pd.Series) -> Corpus:
+        return with_fixations(corpus, fixations_of(corpus)[rows][:most])
+
     return {
-        "Italian 1, 3, 5": with_fixations(italian, first[odd][:most]),
-        "Italian 2, 4, 6": with_fixations(italian, first[~odd][:most]),
-        "two-line, tuning": with_fixations(english, second[early][:most]),
-        "two-line, held out": with_fixations(english, second[~early][:most]),
+        "Italian 1, 3, 5": part(italian, is_odd_passage),
+        "Italian 2, 4, 6": part(italian, ~is_odd_passage),
+        "two-line, tuning": part(english, is_tuning_reader),
+        "two-line, held out": part(english, ~is_tuning_reader),
     }
 
 
@@ -89,9 +109,11 @@ def agreement(table: pd.DataFrame, column: str = "line") -> str:
 
 def report(name: str, table: pd.DataFrame) -> None:
     print(f"\n{name}: {agreement(table)}")
-    for column in (column for column in PUBLISHED if column in table):
-        print(f"  {column}: {agreement(table, column)}")
-    discarded, flagged = table["line_gold"].isna(), table["is_stray"].fillna(False)
+    for column in PUBLISHED:
+        if column in table:
+            print(f"  {column}: {agreement(table, column)}")
+    discarded = table["line_gold"].isna()
+    flagged = table["is_stray"].fillna(False)
     if discarded.any():
         print(
             f"  {discarded.sum()} discarded, {flagged.sum()} flagged, {(discarded & flagged).sum()} both; "
@@ -103,16 +125,17 @@ def report(name: str, table: pd.DataFrame) -> None:
 
 
 def stress(corpus: Corpus) -> None:
-    table = corpus.require_fixations("This")
-    altered = {label: with_fixations(corpus, alter(table)) for label, alter in STRESSES.items()}
-    altered |= {f"lines at {share:.0%} of their distance": squeezed(corpus, share) for share in (0.75, 0.5)}
-    for label, made in altered.items():
-        found = drift.assign_lines(made).require_fixations("This")
-        wrong = (found["line"].astype("float64") - found["line_gold"]).abs() > 0
-        doubted = f"; {(found['line_confidence'][wrong] < drift.DOUBTFUL).mean():.0%} of the errors doubted" * int(
-            wrong.any()
-        )
-        print(f"  {label:32}{agreement(found)}{doubted}")
+    altered = {label: with_fixations(corpus, alter(fixations_of(corpus))) for label, alter in STRESSES.items()}
+    for share in (0.75, 0.5):
+        altered[f"lines at {share:.0%} of their distance"] = squeezed(corpus, share)
+    for label, altered_corpus in altered.items():
+        table = fixations_of(drift.assign_lines(altered_corpus))
+        summary = agreement(table)
+        wrong = (table["line"].astype("float64") - table["line_gold"]).abs() > 0
+        if wrong.any():
+            doubted = (table["line_confidence"][wrong] < LOW_CONFIDENCE).mean()
+            summary += f"; {doubted:.0%} of the errors doubted"
+        print(f"  {label:32}{summary}")
 
 
 @click.command(help=__doc__)
@@ -123,22 +146,24 @@ def main(corpora: Path, fit: bool, quick: bool) -> None:
     parts = checked_parts(corpora, 250 if quick else None)
     if fit:
         cues = drift.decode(parts["Italian 1, 3, 5"])[list(drift.STRAY_WEIGHTS)]
-        discarded = parts["Italian 1, 3, 5"].require_fixations("This")["line_gold"].isna()
+        discarded = fixations_of(parts["Italian 1, 3, 5"])["line_gold"].isna()
         weights = LogisticRegression(C=10, fit_intercept=False, max_iter=1000).fit(cues, discarded).coef_[0]
         print(dict(zip(cues, weights.round(2).tolist(), strict=True)))
         return
     tables = {}
     for name, corpus in parts.items():
         start = time.process_time()
-        tables[name] = drift.assign_lines(corpus).require_fixations("This")
+        tables[name] = fixations_of(drift.assign_lines(corpus))
         seconds = (time.process_time() - start) * 1e5 / len(tables[name])
         report(name, tables[name])
         print(f"  {seconds:.0f} s of CPU time for 100,000 fixations")
-    italian = pd.concat(list(tables.values())[:2])
+    italian = pd.concat([tables["Italian 1, 3, 5"], tables["Italian 2, 4, 6"]])
     report("All of Italian", italian)
     print("\nStress tests")
     recorded = italian.drop(columns=["line", "line_confidence", "is_stray"])
-    stress(with_fixations(parts["Italian 1, 3, 5"], recorded[: 100 if quick else None]))
+    if quick:
+        recorded = recorded[:100]
+    stress(with_fixations(parts["Italian 1, 3, 5"], recorded))
 
 
 if __name__ == "__main__":

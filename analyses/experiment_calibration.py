@@ -15,7 +15,7 @@ from _null_designs import DESIGNS, findings
 from scipy.stats import binomtest
 
 from eyetools.messages import progress
-from eyetools.mixed.workers import usable_cores
+from eyetools.mixed.pool import usable_cores
 
 # A design's name, a seed, and whether an effect is planted.
 Task = tuple[str, int, bool]

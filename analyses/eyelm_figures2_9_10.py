@@ -21,8 +21,9 @@ FIGURES = {2: "scanpath", 9: "field", 10: "eccentricity"}
 def main(source: str, output: Path, eyelm: str | None, quick: bool) -> None:
     corpus = eyetools.read_corpus(source)
     output.mkdir(parents=True, exist_ok=True)
-    for number, kind in list(FIGURES.items())[: 1 if quick else None]:
-        eyetools.plot(corpus, kind, path := output / f"figure{number}.png", eyelm=eyelm)
+    for number in [2] if quick else FIGURES:
+        path = output / f"figure{number}.png"
+        eyetools.plot(corpus, FIGURES[number], path, eyelm=eyelm)
         print(path)
 
 

@@ -30,8 +30,8 @@ def main(source: str, models: tuple[str, ...], readers: str | None, clean: str |
     for model in models:
         mode, _, name = model.partition("=")
         options = {"lm": None, "max_steps": 1, "fold": 1, "samples": 2} if quick else {"lm": name}
-        found = eyetools.EyeLM.evaluate(corpus, mode=mode, **options).measures.query("model == @mode")
-        rows[model] = {row.measure: f"{row.value:.3f} ± {row.std_error:.3f}" for row in found.itertuples()}
+        measures = eyetools.EyeLM.evaluate(corpus, mode=mode, **options).measures.query("model == @mode")
+        rows[model] = {row.measure: f"{row.value:.3f} ± {row.std_error:.3f}" for row in measures.itertuples()}
     print(pd.DataFrame(rows).T.filter(["nll_bits", "nll_nats", "nld", "nld_greedy", "scasim"]).to_string())
 
 

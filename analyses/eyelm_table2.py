@@ -13,9 +13,10 @@ import eyetools
 @click.argument("sources", nargs=-1, required=True)
 @click.option("--quick", is_flag=True, help="Only the first corpus.")
 def main(sources: tuple[str, ...], quick: bool) -> None:
-    for source in sources[: 1 if quick else None]:
+    for source in sources[:1] if quick else sources:
         corpus = eyetools.read_corpus(source)
-        sizes, fixations = corpus.words.groupby("text_id").size(), corpus.require_fixations("Table 2")
+        sizes = corpus.words.groupby("text_id").size()
+        fixations = corpus.require_fixations("Table 2")
         print(
             f"{source}: {len(sizes):,} texts of {sizes.mean():.1f} ± {sizes.std():.1f} words, "
             f"{fixations['reader_id'].nunique()} readers, {len(fixations):,} fixations"

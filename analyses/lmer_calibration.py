@@ -13,7 +13,7 @@ import subprocess
 import click
 import pandas as pd
 
-from eyetools.mixed.session import SCRIPTS
+from eyetools.mixed.requests import SCRIPTS
 
 # Family, link and fitter; then the intercept, the effects, the readers' SD and the items' SD, on the link's scale.
 MODELS = {
@@ -34,9 +34,9 @@ given <- commandArgs(TRUE)
 for (file in list.files(given[1], "[.]R$", full.names = TRUE)) source(file)
 model <- strsplit(given[2], " ")[[1]]
 truth <- as.numeric(given[4:7])
-method <- c(fitting_method(model[1], model[2], TRUE, NULL, TRUE), retry = FALSE)
-if (length(model) == 3) method$tmb <- FALSE
-require_packages(packages_for(method))
+# With any_mixed = FALSE, glmer fits even the families that eyetools gives to glmmTMB.
+method <- fitting_method(model[1], model[2], TRUE, NULL, any_mixed = length(model) < 3, retry = "never")
+require_packages(c("lme4", "lmerTest"))
 data <- expand.grid(reader = 1:24, item = 1:24)
 data <- transform(data, between = item %% 2 - 0.5, within = (reader + item %/% 2) %% 2 - 0.5)
 

@@ -24,10 +24,13 @@ BASELINES = {"the authors' baseline": ("word_len", "freq"), "eyetools' baseline"
 @click.option("--lm", default="gpt2", help="The causal model. The published figure is gpt2's.")
 @click.option("--quick", is_flag=True, help="Only check that the script runs, on a few sentences.")
 def main(corpora: Path, lm: str, quick: bool) -> None:
-    folder, keys = corpora / "provo", ["text_id", "word_id"]
+    folder = corpora / "provo"
+    keys = ["text_id", "word_id"]
     words = read_table(folder / "words.csv")[[*keys, "word", "gaze_ms_skip0"]]
     words = words.merge(read_table(folder / "reference-baseline.csv"), how="left", on=keys, validate="one_to_one")
-    words = words.assign(word_index=words.pop("word_id") + 1)[: 400 if quick else None]
+    words["word_index"] = words.pop("word_id") + 1
+    if quick:
+        words = words[:400]
     table = eyetools.features(words, add="length,frequency,surprisal", lags=3, lm=lm)
     for lag in (1, 2, 3):
         table = table.join(table.groupby("text_id")[["word_len", "freq"]].shift(lag).add_suffix(LAGS[lag]))
@@ -39,8 +42,9 @@ def main(corpora: Path, lm: str, quick: bool) -> None:
             f"{name:23}{test.held_out_gain:.4f} nats a word (SE {test.held_out_std_error:.4f}), "
             f"p = {test.held_out_p_value:.4f}, {test.n_obs:,} words"
         )
-    theirs = pd.read_csv(folder / "reference-delta-loglik.tsv", sep="\t").query("name == 'surprisal'")["diff_empty"]
-    print(f"{'published':23}{theirs.mean():.4f} nats a word (SE {theirs.sem():.4f})")
+    reference = pd.read_csv(folder / "reference-delta-loglik.tsv", sep="\t")
+    published = reference.query("name == 'surprisal'")["diff_empty"]
+    print(f"{'published':23}{published.mean():.4f} nats a word (SE {published.sem():.4f})")
 
 
 if __name__ == "__main__":

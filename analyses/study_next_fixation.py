@@ -10,13 +10,15 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import eyetools
 from eyetools.io import write_table
-from eyetools.studies.next_fixation import CHECKS
+from eyetools.studies.fixation_effects import CHECKS
 from eyetools.style import BLUE, GREY, ORANGE, RED, drawing, save_figure
 
+# The folder and the language.
 CORPORA = {
     "UCL": ("ucl", "en"),
     "Provo": ("provo-scanpaths", "en"),
@@ -35,27 +37,41 @@ def effects_of(folder: Path, language: str, model: Path | None, quick: bool) -> 
     return study.tables["effects"]
 
 
+def draw_effect(axes: Axes, rows: pd.DataFrame) -> None:
+    """One effect, with a row for each corpus."""
+    scale = rows["predictor_sd"] / rows["outcome_sd"]
+    heights = np.arange(len(rows))
+    colours = rows["verdict_paper_model"].map(COLOURS).tolist()
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.hlines(heights, rows["conf_low"] * scale, rows["conf_high"] * scale, colors=colours)
+    axes.scatter(rows["estimate"] * scale, heights, c=colours, s=26, zorder=3)
+    for name in CHECKS:
+        axes.scatter(rows[name] * scale, heights + 0.25, color=GREY, marker="|", s=24, linewidth=1)
+    first = rows.iloc[0]
+    effect = f"{first['outcome'].upper()} on {first['predictor'].removeprefix('eyelm_')}"
+    axes.set(title=f"{effect}\n(paper: {first['paper_sign']})", ylim=(len(rows) - 0.4, -0.5))
+    axes.set_yticks(heights, rows["corpus"])
+    axes.locator_params(axis="x", nbins=4)
+
+
 def replication_plot(effects: pd.DataFrame) -> Figure:
     with drawing(9, 6) as figure:
         panels = figure.subplots(2, effects["outcome"].nunique(), sharey=True, squeeze=False).T.ravel()
         for axes, (_, rows) in zip(panels, effects.groupby(["outcome", "predictor"], sort=False), strict=True):
-            scale, heights = rows["predictor_sd"] / rows["outcome_sd"], np.arange(len(rows))
-            colours = rows["verdict_paper_model"].map(COLOURS).tolist()
-            axes.axvline(0, color=GREY, linewidth=0.8)
-            axes.hlines(heights, rows["conf_low"] * scale, rows["conf_high"] * scale, colors=colours)
-            axes.scatter(rows["estimate"] * scale, heights, c=colours, s=26, zorder=3)
-            for name in CHECKS:
-                axes.scatter(rows[name] * scale, heights + 0.25, color=GREY, marker="|", s=24, linewidth=1)
-            first = rows.iloc[0]
-            what = f"{first['outcome'].upper()} on {first['predictor'].removeprefix('eyelm_')}"
-            axes.set(title=f"{what}\n(paper: {first['paper_sign']})", ylim=(len(rows) - 0.4, -0.5))
-            axes.set_yticks(heights, rows["corpus"])
-            axes.locator_params(axis="x", nbins=4)
+            draw_effect(axes, rows)
         marks = [panels[0].scatter([], [], color=colour, label=name) for name, colour in COLOURS.items()]
         marks.append(panels[0].scatter([], [], color=GREY, marker="|", label="the three checks"))
         figure.legend(handles=marks, loc="outside upper center", ncols=len(marks))
         figure.supxlabel("SDs of the outcome for one SD of the predictor, with the 95% interval", size=9)
     return figure
+
+
+def markdown_table(effects: pd.DataFrame) -> str:
+    cells = [f"{row.estimate:+.3f} {row.verdict_paper_model}" for row in effects.itertuples()]
+    table = effects.assign(cell=cells).pivot_table(
+        values="cell", index=["outcome", "predictor", "paper_sign"], columns="corpus", aggfunc="first", sort=False
+    )
+    return table.reset_index().to_markdown(index=False)
 
 
 @click.command(help=__doc__)
@@ -64,18 +80,17 @@ def replication_plot(effects: pd.DataFrame) -> Figure:
 @click.option("-o", "--output", type=Path, default=Path(), help="The folder to write.")
 @click.option("--quick", is_flag=True, help="Only check that the script runs, on a few fixations.")
 def main(corpora: Path, models: Path | None, output: Path, quick: bool) -> None:
-    chosen = {"devs2": CORPORA["devs2"]} if quick else CORPORA
-    found = {
-        name: effects_of(corpora / folder, language, models and models / folder, quick)
-        for name, (folder, language) in chosen.items()
-    }
-    effects = pd.concat(found, names=["corpus"]).reset_index("corpus")
+    names = ["devs2"] if quick else list(CORPORA)
+    by_corpus = {}
+    for name in names:
+        folder, language = CORPORA[name]
+        model = models / folder if models else None
+        by_corpus[name] = effects_of(corpora / folder, language, model, quick)
+    effects = pd.concat(by_corpus, names=["corpus"]).reset_index("corpus")
     output.mkdir(parents=True, exist_ok=True)
     write_table(effects, output / "replication.csv")
     save_figure(replication_plot(effects), output / "replication.png")
-    cells = effects.assign(cell=[f"{row.estimate:+.3f} {row.verdict_paper_model}" for row in effects.itertuples()])
-    table = cells.pivot_table("cell", ["outcome", "predictor", "paper_sign"], "corpus", "first", sort=False)
-    click.echo(table.reset_index().to_markdown(index=False))
+    click.echo(markdown_table(effects))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ the native readers for each seed. It writes proficiency.csv, and prints the tabl
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import pandas as pd
@@ -13,11 +13,21 @@ import pandas as pd
 import eyetools
 from eyetools.io import write_table
 
-# The folder, the language, the score, and the readers who count as native.
+
+class ScoredCorpus(NamedTuple):
+    """A corpus whose readers took a test. `native` picks the readers who count as native."""
+
+    folder: str
+    language: str
+    score: str
+    native: str
+
+
 CORPORA = {
-    "CopCo": ("copco", "da", "reading_test", "group=typical"),
-    "MECO": ("meco-l2", "en", "lextale", "l1=en"),
+    "CopCo": ScoredCorpus("copco", "da", "reading_test", "group=typical"),
+    "MECO": ScoredCorpus("meco-l2", "en", "lextale", "l1=en"),
 }
+# The table's correlations, each by its measure and what it is adjusted for.
 SHOWN = {
     "speed": ("ms_per_word", "none"),
     "mean entropy": ("mean_entropy", "none"),
@@ -27,16 +37,39 @@ SHOWN = {
 }
 
 
-def figures_of(corpus: eyetools.Corpus, score: str, **options: Any) -> dict[str, float]:
-    tables = eyetools.proficiency(corpus, score, **options).tables
-    found, both = tables["correlations"].set_index(["measure", "adjusted_for"]), tables["prediction"].iloc[-1]
-    gain = {"gain in R²": both["gain"], "from": both["conf_low"], "to": both["conf_high"]}
-    return {"readers": both["n"]} | {name: found["r"][row] for name, row in SHOWN.items()} | gain
+def runs_for(source: ScoredCorpus, models: Path | None, seeds: int) -> list[tuple[str, dict[str, Any]]]:
+    """The name of each model to try, with the options of `proficiency` that choose it."""
+    runs: list[tuple[str, dict[str, Any]]] = []
+    if models and (models / source.folder).exists():
+        runs.append(("left out, all readers", {"eyelm": models / source.folder}))
+        runs.append(("left out", {"eyelm": models / source.folder, "native": source.native}))
+    else:
+        runs.append(("bundled", {"eyelm": "bundled", "native": source.native}))
+    for seed in range(seeds):
+        options: dict[str, Any] = {"native": source.native, "seed": seed}
+        if source.language != "en":  # the default language model is for English
+            options["lm"] = None
+        runs.append((f"of the natives, {seeds} seeds", options))
+    return runs
 
 
-def spread(values: pd.Series) -> str:
-    low, high = (f"{value:+.2f}" for value in (values.min(), values.max()))
-    return f"{values.iloc[0]:g}" if values.name == "readers" else low if low == high else f"{low} to {high}"
+def results_of(study_tables: dict[str, pd.DataFrame]) -> dict[str, float]:
+    correlations = study_tables["correlations"].set_index(["measure", "adjusted_for"])["r"]
+    with_eyelm = study_tables["prediction"].iloc[-1]
+    return {
+        "readers": with_eyelm["n"],
+        **{name: correlations[row] for name, row in SHOWN.items()},
+        "gain in R²": with_eyelm["gain"],
+        "from": with_eyelm["conf_low"],
+        "to": with_eyelm["conf_high"],
+    }
+
+
+def range_over_seeds(values: pd.Series) -> str:
+    if values.name == "readers":
+        return f"{values.iloc[0]:g}"
+    low, high = f"{values.min():+.2f}", f"{values.max():+.2f}"
+    return low if low == high else f"{low} to {high}"
 
 
 @click.command(help=__doc__)
@@ -46,23 +79,20 @@ def spread(values: pd.Series) -> str:
 @click.option("-o", "--output", type=Path, default=Path(), help="The folder to write.")
 @click.option("--quick", is_flag=True, help="Only check that the script runs, on a few readers.")
 def main(corpora: Path, models: Path | None, seeds: int, output: Path, quick: bool) -> None:
+    names = ["MECO"] if quick else list(CORPORA)
     rows = []
-    for name, (folder, language, score, native) in list(CORPORA.items())[quick:]:
-        corpus = eyetools.read_corpus(corpora / folder, exclude_readers=f"{score} < 93" if quick else None)
-        runs: list[tuple[str, dict[str, Any]]] = [("bundled", {"eyelm": "bundled", "native": native})]
-        if models and (models / folder).exists():
-            left_out = {"eyelm": models / folder}
-            runs = [("left out, all readers", left_out), ("left out", left_out | {"native": native})]
-        if not quick:
-            runs += [("bundled-1", {"eyelm": "bundled-1", "native": native})] * (language == "en")
-            lm = {} if language == "en" else {"lm": None}
-            runs += [(f"of the natives, {seeds} seeds", {"native": native, "seed": seed} | lm) for seed in range(seeds)]
-        for model, options in runs:
-            figures = figures_of(corpus, score, language="none" if quick else language, **options)
-            rows.append({"corpus": name, "model": model, "seed": options.get("seed")} | figures)
+    for name in names:
+        source = CORPORA[name]
+        excluded = f"{source.score} < 93" if quick else None
+        language = "none" if quick else source.language
+        corpus = eyetools.read_corpus(corpora / source.folder, exclude_readers=excluded)
+        for model, options in runs_for(source, models, seeds=0 if quick else seeds):
+            study = eyetools.proficiency(corpus, source.score, language=language, **options)
+            rows.append({"corpus": name, "model": model, "seed": options.get("seed"), **results_of(study.tables)})
+    table = pd.DataFrame(rows)
     output.mkdir(parents=True, exist_ok=True)
-    write_table(table := pd.DataFrame(rows), output / "proficiency.csv")
-    ranges = table.drop(columns="seed").groupby(["corpus", "model"], sort=False).agg(spread)
+    write_table(table, output / "proficiency.csv")
+    ranges = table.drop(columns="seed").groupby(["corpus", "model"], sort=False).agg(range_over_seeds)
     click.echo(ranges.reset_index().to_markdown(index=False, disable_numparse=True))
 
 

@@ -8,10 +8,10 @@
 from pathlib import Path
 
 import click
-from _eyelm import BUNDLED_RECIPE, LANGUAGES, QUICK, datasets, train
+from _eyelm import BUNDLED_RECIPE, LANGUAGES, LEFT_OUT_RECIPE, QUICK_RECIPE, read_datasets, train
 
 from eyetools.eyelm.data import Dataset
-from eyetools.eyelm.saved import BUNDLED
+from eyetools.eyelm.saved import BUNDLED_FOLDER
 
 
 @click.command(help=__doc__)
@@ -23,13 +23,16 @@ from eyetools.eyelm.saved import BUNDLED
 def main(corpora: Path, output: Path | None, left_out: bool, only: tuple[str, ...], quick: bool) -> None:
     if output is None and (left_out or only or quick):
         raise click.UsageError("Name a folder with -o, so that the bundled model is not replaced.")
-    found, typical = datasets(corpora, quick)
-    output = output or BUNDLED["bundled"]
-    # A left-out model is one network with a third of the epochs, so that all six take about as long as the bundled one.
-    runs = {output / name: name for name in only or found} if left_out or only else {output: ""}
-    for folder, unseen in runs.items():
-        options = QUICK if quick else {"epochs": 4} if unseen else BUNDLED_RECIPE
-        model = train(Dataset.joined([data for name, data in found.items() if name != unseen]), typical, **options)
+    datasets, typical = read_datasets(corpora, quick)
+    output = output or BUNDLED_FOLDER
+    if left_out or only:
+        recipe = LEFT_OUT_RECIPE
+        runs = {output / unseen: [name for name in datasets if name != unseen] for unseen in only or datasets}
+    else:
+        recipe = BUNDLED_RECIPE
+        runs = {output: list(datasets)}
+    for folder, names in runs.items():
+        model = train(Dataset.joined([datasets[name] for name in names]), typical, QUICK_RECIPE if quick else recipe)
         folder.parent.mkdir(parents=True, exist_ok=True)
         model.save(folder)
         print(model, flush=True)

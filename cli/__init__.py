@@ -43,17 +43,29 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on `eyetools ... | head`
         except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            raise _Failure(
-                f"{where}{error.strerror or error}. Check the path, its permissions and the disk."
-            ) from error
+            cause = error.strerror or str(error)
+            if error.filename:
+                cause = f"{error.filename}: {cause}"
+            raise _Failure(f"{cause}. Check the path, its permissions and the disk.") from error
 
 
 @click.group(
     cls=_Commands,
     commands=[
-        *(analyze, cache, cmcl, compare, convert, demo, describe),
-        *(doctor, example, eyelm, features, inspect, lmer, power),
+        analyze,
+        cache,
+        cmcl,
+        compare,
+        convert,
+        demo,
+        describe,
+        doctor,
+        example,
+        eyelm,
+        features,
+        inspect,
+        lmer,
+        power,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -24,7 +24,7 @@ def cmcl() -> None:
 @cmcl.command(cls=Command, options=lambda: eyetools.cmcl.predict, short_help="Predict the five measures for each word.")
 @click.argument("source")
 @output_table
-def predict(source: str, output: str | None, **settings: Any) -> None:
+def predict(source: str, output: str | None, **options: Any) -> None:
     """Predict nFix, FFD, GPT, TRT and fixProp, on the task's 0-100 scale: not in milliseconds.
 
     SOURCE is the task's file, which gives the task's submission format, or English texts in any format.
@@ -35,7 +35,7 @@ def predict(source: str, output: str | None, **settings: Any) -> None:
       eyetools cmcl predict sentences.txt --intervals --heatmap reading.png
     """
     check_table_output(output, [source])
-    write_table(eyetools.cmcl.predict(source, **settings), output)
+    write_table(eyetools.cmcl.predict(source, **options), output)
 
 
 @cmcl.command(
@@ -43,7 +43,7 @@ def predict(source: str, output: str | None, **settings: Any) -> None:
 )
 @click.argument("table")
 @output_folder
-def train(table: str, output: str, **settings: Any) -> None:
+def train(table: str, output: str, **options: Any) -> None:
     """Train on TABLE: sentence_id, word_id, word, nFix, FFD, GPT, TRT, fixProp.
 
     \b
@@ -51,29 +51,29 @@ def train(table: str, output: str, **settings: Any) -> None:
       eyetools cmcl train training_data.csv -o model/
       eyetools cmcl train training_data.csv -o paper/ --recipe paper --bert bert-large-cased
     """
-    eyetools.cmcl.train(table, output, **settings)
+    eyetools.cmcl.train(table, output, **options)
     click.echo(f"Wrote the model to {output}.", err=True)
 
 
 @cmcl.command(cls=Command, options=lambda: eyetools.cmcl.evaluate, short_help="Cross-validate a recipe.")
 @click.argument("table")
 @output_table
-def evaluate(table: str, output: str | None, **settings: Any) -> None:
+def evaluate(table: str, output: str | None, **options: Any) -> None:
     """Measure a recipe's error, and its intervals' coverage, on held-out sentences of TABLE.
 
     \b
     Example:
       eyetools cmcl evaluate training_data.csv --recipe paper
     """
-    check_table_output(output, [table, settings.get("frequencies"), settings.get("vectors")])
-    show_table(eyetools.cmcl.evaluate(table, **settings), output)
+    check_table_output(output, [table, options.get("frequencies"), options.get("vectors")])
+    show_table(eyetools.cmcl.evaluate(table, **options), output)
 
 
 @cmcl.command(cls=Command, options=lambda: eyetools.cmcl.score, short_help="Score predictions as the task did.")
 @click.argument("predicted")
 @click.argument("gold")
 @output_table
-def score(predicted: str, gold: str, output: str | None, **settings: Any) -> None:
+def score(predicted: str, gold: str, output: str | None, **options: Any) -> None:
     """Print each measure's mean absolute error, and their mean, beside the published figures.
 
     \b
@@ -81,7 +81,7 @@ def score(predicted: str, gold: str, output: str | None, **settings: Any) -> Non
       eyetools cmcl score submission.csv truth_data.csv
     """
     check_table_output(output, [predicted, gold])
-    show_table(eyetools.cmcl.score(predicted, gold, **settings), output)
+    show_table(eyetools.cmcl.score(predicted, gold, **options), output)
 
 
 @cmcl.command(
@@ -91,26 +91,26 @@ def score(predicted: str, gold: str, output: str | None, **settings: Any) -> Non
 )
 @click.argument("sources", metavar="TABLES...", nargs=-1, required=True)
 @output_table
-def select(sources: tuple[str, ...], output: str | None, **settings: Any) -> None:
+def select(sources: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Rank features, at every layer, by Spearman's correlation with the eye measures in TABLES of word averages.
 
     \b
     Example:
       eyetools cmcl select training_data.csv provo/words.csv geco/words.csv --sample 2000 --plot layers.png
     """
-    check_table_output(output, sources, settings.get("vectors", ()), [settings.get("frequencies")])
-    show_table(eyetools.cmcl.select(sources, **settings), output)
+    check_table_output(output, sources, options.get("vectors", ()), [options.get("frequencies")])
+    show_table(eyetools.cmcl.select(sources, **options), output)
 
 
 @cmcl.command(cls=Command, options=lambda: eyetools.cmcl.compare, short_help="Compare regressors and sets of features.")
 @click.argument("table")
 @output_table
-def compare(table: str, output: str | None, **settings: Any) -> None:
+def compare(table: str, output: str | None, **options: Any) -> None:
     """Train each regressor on two thirds of TABLE's sentences, and set its errors beside the paper's Table 2.
 
     \b
     Example:
       eyetools cmcl compare training_data.csv --regressors linear,gradient_boosting
     """
-    check_table_output(output, [table, settings.get("frequencies"), settings.get("vectors")])
-    show_table(eyetools.cmcl.compare(table, **settings), output)
+    check_table_output(output, [table, options.get("frequencies"), options.get("vectors")])
+    show_table(eyetools.cmcl.compare(table, **options), output)

@@ -3,14 +3,19 @@
 import sys
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 import eyetools
 from eyetools.messages import flag
-from eyetools.options import Option, options_of, pick
+from eyetools.options import Option, options_of, parse_options
+
+if TYPE_CHECKING:  # `eyetools --help` does not wait for pandas
+    import pandas as pd
 
 output_table = click.option(
     "-o", "--output", metavar="OUT", help="A .csv, .tsv, .parquet or .xlsx file. By default, standard output."
@@ -24,31 +29,34 @@ def _take_config(ctx: click.Context, _: click.Parameter, path: str | None) -> No
         return
     from eyetools.config import read_config
 
-    params = {str(one.name): one for one in ctx.command.params if one.expose_value}
-    # A key is a flag, which need not be spelt like its parameter.
-    params |= {one.opts[-1].lstrip("-").replace("-", "_"): one for one in params.values()}
-    settings = read_config(path, params)
-    ctx.default_map = {str(params[name].name): _as_typed(value, params[name]) for name, value in settings.items()}
+    parameters = [parameter for parameter in ctx.command.params if parameter.expose_value]
+    by_key = {str(parameter.name): parameter for parameter in parameters}
+    # A key can also be a flag, which need not be spelt like its parameter.
+    for parameter in parameters:
+        by_key[parameter.opts[-1].lstrip("-").replace("-", "_")] = parameter
+    settings = read_config(path, by_key)
+    ctx.default_map = {str(by_key[key].name): _as_typed(value, by_key[key]) for key, value in settings.items()}
     ctx.meta["config"] = path
 
 
-def _as_typed(value: Any, parameter: click.Parameter) -> Any:
+def _as_typed(value: object, parameter: click.Parameter) -> str | list[str]:
     """A TOML value as it would follow its flag, where a list has commas and a table is NAME=VALUE pairs."""
-
-    def text(one: Any) -> str:
-        return (
-            ",".join(map(text, one))
-            if isinstance(one, list)
-            else str(one).upper()
-            if isinstance(one, bool)
-            else str(one)
-        )
-
     if isinstance(value, dict):
-        value = [f"{name}={text(one)}" for name, one in value.items()]
-    if parameter.multiple or parameter.nargs == -1:
-        return [text(one) for one in value] if isinstance(value, list) else [text(value)]
-    return text(value)
+        value = [f"{name}={_as_text(item)}" for name, item in value.items()]
+    takes_several = parameter.multiple or parameter.nargs == -1
+    if not takes_several:
+        return _as_text(value)
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return [_as_text(value)]
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_as_text, value))
+    if isinstance(value, bool):
+        return str(value).upper()
+    return str(value)
 
 
 _CONFIG = click.Option(
@@ -72,63 +80,85 @@ class Command(click.Command):
     def __init__(
         self,
         *args: Any,
-        options: Callable[[], Any] | None = None,
+        options: Callable[[], object] | None = None,
         without: Collection[str] = (),
         reads_corpus: bool = False,
         **settings: Any,
     ) -> None:
         super().__init__(*args, **settings)
-        self._own = vars(self).pop("params")
-        self._options, self._without, self._reads_corpus = options, without, reads_corpus
+        # click has stored `params`. Taking them away lets the property below add the flags on first use.
+        self._fixed_params = vars(self).pop("params")
+        self._options = options
+        self._without = without
+        self._reads_corpus = reads_corpus
 
     @cached_property
     def params(self) -> list[click.Parameter]:  # type: ignore[override]
-        source = [click.Argument(["source"])] * self._reads_corpus
-        params = [*source, *self._own, *(_as_flag(name, one) for name, one in self._declared.items())]
-        return [*params, _CONFIG] if params else []
+        params: list[click.Parameter] = []
+        if self._reads_corpus:
+            params.append(click.Argument(["source"]))
+        params += self._fixed_params
+        params += [_as_flag(name, option) for name, option in self._flag_options.items()]
+        if params:
+            params.append(_CONFIG)
+        return params
 
     @cached_property
-    def _declared(self) -> dict[str, Option]:
+    def _flag_options(self) -> dict[str, Option]:
+        """The options for which flags are made."""
         declared = options_of(self._options()) if self._options else {}
-        declared |= options_of(eyetools.read_corpus) if self._reads_corpus else {}
-        taken = {"config", *self._without, *(parameter.name for parameter in self._own)}
-        return {name: one for name, one in declared.items() if one.shell and name not in taken}
+        if self._reads_corpus:
+            declared |= options_of(eyetools.read_corpus)
+        taken = {"config", *self._without, *(parameter.name for parameter in self._fixed_params)}
+        return {name: option for name, option in declared.items() if option.shell and name not in taken}
 
     def invoke(self, ctx: click.Context) -> Any:
-        for name in self._declared:
+        for name in self._flag_options:
             if ctx.get_parameter_source(name) is ParameterSource.DEFAULT:
                 del ctx.params[name]
         if self._reads_corpus:
-            reading = {name: ctx.params.pop(name) for name in pick(eyetools.read_corpus, ctx.params)}
-            ctx.params["corpus"] = eyetools.read_corpus(ctx.params.pop("source"), **reading)
+            _replace_source_with_corpus(ctx.params)
         return super().invoke(ctx)
 
 
+def _replace_source_with_corpus(params: dict[str, Any]) -> None:
+    from eyetools.prepare import CorpusOptions, prepare_corpus
+
+    keywords = {name: params.pop(name) for name in options_of(CorpusOptions) if name in params}
+    params["corpus"] = prepare_corpus(params.pop("source"), parse_options(keywords, CorpusOptions))
+
+
 def _as_flag(name: str, option: Option) -> click.Option:
-    if isinstance(option.default, bool):
-        names = f"{flag(name)}/{flag(name, on=False)}" if option.default else flag(name)
-        return click.Option(
-            [names, name], is_flag=True, default=option.default, help=option.help + " On by default." * option.default
-        )
+    if option.default is True:
+        on_and_off = f"{flag(name)}/{flag(name, on=False)}"
+        return click.Option([on_and_off, name], is_flag=True, default=True, help=f"{option.help} On by default.")
+    if option.default is False:
+        return click.Option([flag(name), name], is_flag=True, default=False, help=option.help)
+    default = option.default
+    help_text = option.help
+    if option.repeat:
+        help_text += " Can be repeated."
+        if default is not None:
+            default = [default]
     return click.Option(
-        [flag(name), name] if name != "output" else ["-o", "--output"],
+        ["-o", "--output"] if name == "output" else [flag(name), name],
         type=click.Choice(list(option.choices)) if option.choices else option.kind,
-        default=[option.default] if option.repeat and option.default is not None else option.default,
+        default=default,
         multiple=option.repeat,
         metavar=option.metavar,
-        help=option.help + " Can be repeated." * option.repeat,
+        help=help_text,
         show_default=True,
     )
 
 
-def check_table_output(output: str | None, *inputs: Iterable[Any]) -> None:
+def check_table_output(output: str | None, *inputs: Iterable[str | Path | None]) -> None:
     """Refuse a bad output before the work. Each of `inputs` is some paths, with None for an option left out."""
     from eyetools.io import check_output
 
-    check_output(output, [path for paths in inputs for path in paths if path])
+    check_output(output, [path for path in chain(*inputs) if path])
 
 
-def write_table(table: Any, output: str | None) -> None:
+def write_table(table: "pd.DataFrame", output: str | None) -> None:
     """Write a table with its record. Under torchrun, only one process does."""
     from eyetools import io
     from eyetools.compute.torchrun import is_first_rank
@@ -141,7 +171,7 @@ def write_table(table: Any, output: str | None) -> None:
             click.echo(f"Wrote {len(table):,} rows to {output}.", err=True)
 
 
-def show_table(table: Any, output: str | None) -> None:
+def show_table(table: "pd.DataFrame", output: str | None) -> None:
     """Write a table of results. Without a file, a terminal gets aligned columns and a pipe gets CSV."""
     if output is None and sys.stdout.isatty():
         click.echo(table.round(4).astype("string").fillna("").to_string(index=False))

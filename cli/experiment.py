@@ -26,10 +26,11 @@ def experiment(source: str | None, **settings: Any) -> None:
       eyetools analyze experiment export/ --factors cond --region target=5 --plan -o preregistration/
     """
     # The library reads the file itself, since it must know which choices depart from it.
-    context, given = click.get_current_context(), settings | {"source": source}
-    flags: dict[str, Any] = {
-        name: one for name, one in given.items() if context.get_parameter_source(name) is ParameterSource.COMMANDLINE
-    }
+    context = click.get_current_context()
+    flags: dict[str, Any] = {}
+    for name, value in {**settings, "source": source}.items():
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            flags[name] = value
     click.echo(eyetools.experiment(config=context.meta.get("config"), **flags))
     _say_where(settings)
 
@@ -54,6 +55,5 @@ def materials(source: str, **settings: Any) -> None:
 
 def _say_where(settings: dict[str, Any]) -> None:
     if settings.get("output"):
-        click.echo(
-            f"Wrote {'study.toml' if settings.get('plan') else 'the results'} to {settings['output']}.", err=True
-        )
+        written = "study.toml" if settings.get("plan") else "the results"
+        click.echo(f"Wrote {written} to {settings['output']}.", err=True)

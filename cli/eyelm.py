@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 import eyetools
-from eyetools.options import EYELM, pick
+from eyetools.options import EYELM, options_of
 
 from .command import Command, output_folder
 
@@ -19,9 +19,9 @@ class _SeveralCorpora(Command):
     """A command whose further sources are read with the same options as the first."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        reading = pick(eyetools.read_corpus, ctx.params).items()
-        given = {name: one for name, one in reading if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT}
-        ctx.params["more"] = [eyetools.read_corpus(source, **given) for source in ctx.params["more"]]
+        given = [name for name in ctx.params if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT]
+        reading = {name: ctx.params[name] for name in given if name in options_of(eyetools.read_corpus)}
+        ctx.params["more"] = [eyetools.read_corpus(source, **reading) for source in ctx.params["more"]]
         return super().invoke(ctx)
 
 
@@ -38,7 +38,7 @@ def eyelm() -> None:
 @eyelm.command(cls=_SeveralCorpora, options=lambda: eyetools.EyeLM.train, reads_corpus=True)
 @_further_sources
 @output_folder
-def train(corpus: "eyetools.Corpus", more: list[Any], output: str, **options: Any) -> None:
+def train(corpus: "eyetools.Corpus", more: "list[eyetools.Corpus]", output: str, **options: Any) -> None:
     """Train a model on one corpus or several. If it is interrupted, the same command resumes.
 
     \b
@@ -57,7 +57,7 @@ def train(corpus: "eyetools.Corpus", more: list[Any], output: str, **options: An
 @eyelm.command(cls=_SeveralCorpora, options=lambda: eyetools.EyeLM.evaluate, reads_corpus=True)
 @_further_sources
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def evaluate(corpus: "eyetools.Corpus", more: list[Any], as_json: bool, **options: Any) -> None:
+def evaluate(corpus: "eyetools.Corpus", more: "list[eyetools.Corpus]", as_json: bool, **options: Any) -> None:
     """Train and test new models on folds of one corpus or several, or test trained ones, beside three baselines.
 
     \b

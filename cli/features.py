@@ -33,7 +33,7 @@ def convert(corpus: "eyetools.Corpus", output: str) -> None:
     short_help="Make one table of features, ready for lmer.",
 )
 @output_table
-def features(corpus: "eyetools.Corpus", output: str | None, **settings: Any) -> None:
+def features(corpus: "eyetools.Corpus", output: str | None, **options: Any) -> None:
     """Make one table of features from SOURCE: texts, a table of words, a corpus or a tracker's export.
 
     OUT.json, beside the table, records the models, units, options and versions.
@@ -44,8 +44,8 @@ def features(corpus: "eyetools.Corpus", output: str | None, **settings: Any) -> 
       eyetools features my-study/ -o table.csv
       eyetools features my-study/ --per reader-word --lags 2 -o words.csv
     """
-    check_table_output(output, corpus.files, [settings.get("frequencies"), settings.get("vectors")])
-    write_table(eyetools.features(corpus, **settings), output)
+    check_table_output(output, corpus.files, [options.get("frequencies"), options.get("vectors")])
+    write_table(eyetools.features(corpus, **options), output)
 
 
 @click.command(short_help="Show the cache of computed features, or clear it.")

@@ -10,7 +10,10 @@ from eyetools.messages import flag
 
 from .command import Command, check_table_output, output_table, show_table
 
+# The options that the shell takes as NAME=VALUE, and the library as a dict.
 _NAMED = ("levels", "contrast", "reference", "labels", "effect", "sd")
+# NAME=FORMULA. An equals sign after a ~, a bracket or a backtick is part of the formula, and so is ==.
+_NAMED_FORMULA = re.compile(r"([^~=(`]+)=(?!=)(.*)", re.DOTALL)
 
 
 def with_pairs(options: dict[str, Any]) -> dict[str, Any]:
@@ -85,10 +88,18 @@ def compare(table: str, formula: tuple[str, ...], against: str, output: str | No
           --formula "DistilGPT-2=gaze ~ length * frequency + surprisal_distilgpt2"
     """
     check_table_output(output, [table, f"{table}.json"])
-    named = [re.findall(r"(?s)^(?:([^~=(`]+)=(?!=))?(.*)", text)[0] for text in formula]
-    names = [name.strip() or f"model {number}" for number, (name, _) in enumerate(named, 1)]
-    if len(set(names)) < len(names):
+    show_table(eyetools.compare(_formulas(formula), against, table, **with_pairs(options)), output)
+
+
+def _formulas(texts: tuple[str, ...]) -> list[str] | dict[str, str]:
+    """The formulas as they are, or by name if the user named any."""
+    if not any(_NAMED_FORMULA.fullmatch(text) for text in texts):
+        return list(texts)
+    formulas = {}
+    for number, text in enumerate(texts, 1):
+        named = _NAMED_FORMULA.fullmatch(text)
+        name, formula = (named[1].strip(), named[2]) if named else ("", text)
+        formulas[name or f"model {number}"] = formula
+    if len(formulas) < len(texts):
         raise eyetools.InputError("Each model needs a name of its own.")
-    formulas = [text for _, text in named]
-    given = dict(zip(names, formulas, strict=True)) if any(name for name, _ in named) else formulas
-    show_table(eyetools.compare(given, against, table, **with_pairs(options)), output)
+    return formulas

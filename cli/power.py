@@ -33,7 +33,7 @@ def power(table: str | None, output: tuple[str, ...], **options: Any) -> None:
       eyetools power --formula "gaze ~ cond + (1|reader_id) + (1|item)" --levels cond=easy,hard \\
           --effect cond=15 --sd reader_id=40 --sd item=20 --sd residual=90
     """
-    from eyetools.mixed.power import check_outputs
+    from eyetools.mixed.power_results import check_outputs
 
     check_outputs(output, [table, f"{table}.json"] if table else [])
     result = eyetools.power(data=table, **with_pairs(options))

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from . import cmcl
     from .corpus import Corpus
     from .examples.export import example_export
+    from .experiments.experiment import experiment
+    from .experiments.materials import materials
     from .eyelm import EyeLM
     from .eyelm.plots import plot
     from .featurize import features
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     from .prepare import read_corpus
     from .quality import inspect
     from .studies import next_fixation, proficiency
-    from .studies.experiment import experiment
-    from .studies.materials import materials
 
 _HOMES = {
     "Corpus": "corpus",
@@ -31,11 +31,11 @@ _HOMES = {
     "compare": "mixed",
     "describe": "mixed.describe",
     "example_export": "examples.export",
-    "experiment": "studies.experiment",
+    "experiment": "experiments.experiment",
     "features": "featurize",
     "inspect": "quality",
     "lmer": "mixed",
-    "materials": "studies.materials",
+    "materials": "experiments.materials",
     "next_fixation": "studies",
     "plot": "eyelm.plots",
     "power": "mixed.power",
@@ -66,13 +66,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name not in _HOMES and name != "cmcl":
+        raise AttributeError(f"module 'eyetools' has no attribute {name!r}")
+    import_module(".r_bridge", __name__)  # inside R, it sets up reticulate for our tables
     if name == "cmcl":
         return import_module(".cmcl", __name__)
-    if name not in _HOMES:
-        raise AttributeError(f"module 'eyetools' has no attribute {name!r}")
-    from .r_bridge import at_boundary
-
-    return at_boundary(getattr(import_module(f".{_HOMES[name]}", __name__), name))
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

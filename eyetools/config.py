@@ -1,7 +1,7 @@
 """A command's options as a TOML file, whose keys are its flags. study.toml is one."""
 
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,36 +14,49 @@ from .options import options_of
 from .paths import user_path
 
 
-def read_config(path: str | Path, names: Any) -> dict[str, Any]:
+def read_config(path: str | Path, names: Collection[str] | Callable[..., object]) -> dict[str, Any]:
     """The file's settings as keyword arguments. `names` is a function that takes options, or the names allowed.
 
     A key is a flag without its dashes, such as `merge-short`, or the name that Python has for it. A path is taken as
     typed, so a relative one starts at the working folder.
     """
     allowed = list(names) if isinstance(names, Collection) else ["source", "output", *options_of(names)]
-    keys = {key: name for name in allowed for key in (name, name.replace("_", "-"), flag(name)[2:]) if key != "config"}
-    negated = {flag(name, on=False)[2:]: name for name in allowed}
+    name_of_key = {}
+    for name in allowed:
+        if name != "config":
+            name_of_key.update(dict.fromkeys([name, name.replace("_", "-"), _key(name)], name))
+    name_of_negated_key = {_key(name, on=False): name for name in allowed}
+
+    settings: dict[str, Any] = {}
+    for key, value in _read_toml(path).items():
+        if key in name_of_key:
+            name = name_of_key[key]
+        elif key in name_of_negated_key and isinstance(value, bool):
+            name = name_of_negated_key[key]
+            value = not value
+        else:
+            raise InputError(f"{path} sets {key}, which is no option here. {nearest(key, map(_key, allowed))}")
+        if name in settings:
+            raise InputError(f"{path} sets {_key(name)} twice, under two spellings. Keep one.")
+        settings[name] = value
+    return settings
+
+
+def _key(name: str, on: bool = True) -> str:
+    return flag(name, on).removeprefix("--")
+
+
+def _read_toml(path: str | Path) -> dict[str, Any]:
     try:
-        stored = tomllib.loads(read_text(user_path(path)))
+        return tomllib.loads(read_text(user_path(path)))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Write a line for each flag, as in per = 'reader-word', "
             "with text in straight single quotes."
         ) from error
-    settings: dict[str, Any] = {}
-    for key, value in stored.items():
-        name = keys.get(key) or (negated.get(key) if isinstance(value, bool) else None)
-        if name is None:
-            raise InputError(
-                f"{path} sets {key}, which is no option here. {nearest(key, (flag(n)[2:] for n in allowed))}"
-            )
-        if name in settings:
-            raise InputError(f"{path} sets {flag(name)[2:]} twice, under two spellings. Keep one.")
-        settings[name] = value if key in keys else not value
-    return settings
 
 
-def config_text(arguments: Mapping[str, Any]) -> str:
+def config_text(arguments: Mapping[str, object]) -> str:
     """Keyword arguments as the text of a file that `read_config` reads. None is left out.
 
     >>> print(config_text({"merge_short": 80, "regions": {"target": "5"}, "clean": None}), end="")
@@ -52,12 +65,16 @@ def config_text(arguments: Mapping[str, Any]) -> str:
     [region]
     target = "5"
     """
-    return tomli_w.dumps({flag(name)[2:]: _plain(value) for name, value in arguments.items() if value is not None})
+    return tomli_w.dumps({_key(name): _for_toml(value) for name, value in arguments.items() if value is not None})
 
 
-def _plain(value: Any) -> Any:
+def _for_toml(value: object) -> object:
     if isinstance(value, Mapping):
-        return {str(key): _plain(one) for key, one in value.items()}
+        return {str(key): _for_toml(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(one) for one in value]
-    return value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value
+        return [_for_toml(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Path):
+        return str(value)
+    return value

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .io import as_text, check_folder, look_up, replacing_folder, write_json, write_table
+from .ledger import Step
 from .messages import InputError, spell
 from .paths import user_path
 
@@ -52,7 +53,8 @@ class Text:
         >>> Text(("Owls", "hunt.")).spaced, Text(("猫头鹰", "捕食")).spaced
         (True, False)
         """
-        return 2 * sum(bool(_UNSPACED.search(word)) for word in self.words) <= len(self.words)
+        n_unspaced = sum(1 for word in self.words if _UNSPACED.search(word))
+        return n_unspaced <= len(self.words) / 2
 
 
 def bare(word: str) -> str:
@@ -62,7 +64,8 @@ def bare(word: str) -> str:
     ("don't", '')
     """
     word = unicodedata.normalize("NFC", word)
-    return word.strip("".join(char for char in word if char.isspace() or unicodedata.category(char)[0] == "P"))
+    punctuation = [char for char in word if char.isspace() or unicodedata.category(char).startswith("P")]
+    return word.strip("".join(punctuation))
 
 
 @dataclass(frozen=True)
@@ -96,12 +99,21 @@ class Corpus:
 
     def summary(self) -> str:
         """The corpus's size in words."""
-        counts = {"text": self.words["text_id"].nunique(), "word": len(self.words)}
-        if (rows := self.readings) is not None:
-            counts |= {"reader": rows["reader_id"].nunique(), "trial": rows.groupby(trial_keys(rows)).ngroups}
-            kind = "fixation" if self.measures is None else "measured word"
-            counts["simulated " * bool(self.record.get("simulated")) + kind] = len(rows)
-        return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        parts = [_counted(self.words["text_id"].nunique(), "text"), _counted(len(self.words), "word")]
+        rows = self.readings
+        if rows is not None:
+            noun = "fixation" if self.measures is None else "measured word"
+            if self.record.get("simulated"):
+                noun = f"simulated {noun}"
+            parts.append(_counted(rows["reader_id"].nunique(), "reader"))
+            parts.append(_counted(rows.groupby(trial_keys(rows)).ngroups, "trial"))
+            parts.append(_counted(len(rows), noun))
+        return ", ".join(parts)
+
+    def record_with_steps(self, steps: Iterable[Step]) -> dict[str, Any]:
+        """A copy of the record, with these steps after those that it has."""
+        entries = [step.to_dict() for step in steps]
+        return {**self.record, "cleaning": [*self.record.get("cleaning", []), *entries]}
 
     @property
     def readings(self) -> pd.DataFrame | None:
@@ -119,11 +131,11 @@ class Corpus:
         for text_id, start, length in zip(lookup.text_ids, lookup.starts, lookup.lengths, strict=True):
             span = slice(start, start + length)
             context = next((cell for cell in contexts[span] if cell.strip()), "")
-            texts[str(text_id)] = Text(
-                tuple(words[span]),
-                unicodedata.normalize("NFC", " ".join(context.split())),
-                None if sentences is None else tuple(pd.factorize(sentences[span])[0].tolist()),
-            )
+            context = unicodedata.normalize("NFC", " ".join(context.split()))
+            text_sentences = None
+            if sentences is not None:
+                text_sentences = tuple(pd.factorize(sentences[span])[0].tolist())
+            texts[str(text_id)] = Text(tuple(words[span]), context, text_sentences)
         return texts
 
     def shown_words(self) -> pd.DataFrame:
@@ -134,14 +146,15 @@ class Corpus:
         """
         lookup = WordLookup(self.words)
         words = self.words.iloc[lookup.order].reset_index(drop=True)
-        own = {name: layout_column(words, name) for name in LAYOUT}
-        shown = words[["text_id", "word_index", "word"]].assign(**own)
+        first_layout = {name: layout_column(words, name) for name in LAYOUT}
+        shown = words[["text_id", "word_index", "word"]].assign(**first_layout)
         shown.insert(1, "layout_index", 1)
         if "other_layouts" not in words:
             return shown
-        cells = as_text(words["other_layouts"]).replace("", None).dropna().str.split(";").explode()
-        others = shown.loc[cells.index].assign(layout_index=cells.groupby(level=0).cumcount().to_numpy() + 2)
-        others[list(LAYOUT)] = np.array(" ".join(cells).split(), dtype="float64").reshape(-1, len(LAYOUT))
+        word_rows, values = _unpacked(words["other_layouts"], len(LAYOUT))
+        others = shown.loc[word_rows]
+        others["layout_index"] = others.groupby(level=0).cumcount().to_numpy() + 2
+        others[list(LAYOUT)] = values
         shown = pd.concat([shown, others])
         order = np.lexsort((shown.index, shown["layout_index"], lookup.texts(shown["text_id"])))
         return shown.iloc[order].reset_index(drop=True)
@@ -151,23 +164,26 @@ class Corpus:
 
         The key of a text's first layout is its `text_id`. `Text.lines` is None where the lines are unknown.
         """
-        texts, shown = self.texts(), self.shown_words()
+        texts = self.texts()
+        shown = self.shown_words()
         lines = shown["line"].to_numpy()
-        found: dict[str, Text] = {}
-        keys: dict[tuple[str, int], str] = {}
+        laid_out: dict[str, Text] = {}
+        key_of_layout: dict[tuple[str, int], str] = {}
         key_of_lines: dict[tuple[str, tuple[int, ...] | None], str] = {}
         for (text_id, number), rows in shown.groupby(["text_id", "layout_index"], sort=False).indices.items():
-            breaks = np.diff(lines[rows], prepend=np.nan) != 0
-            numbered = None if np.isnan(lines[rows]).any() else tuple(np.cumsum(breaks).tolist())
-            key = text_id if number == 1 else f"{text_id} (layout {number})"
-            keys[text_id, number] = key = key_of_lines.setdefault((text_id, numbered), key)
-            found[key] = replace(texts[text_id], lines=numbered)
+            numbered = _numbered_from_one(lines[rows])
+            new_key = text_id if number == 1 else f"{text_id} (layout {number})"
+            # Layouts that differ only in their boxes share the key of the first.
+            key = key_of_lines.setdefault((text_id, numbered), new_key)
+            key_of_layout[text_id, number] = key
+            laid_out[key] = replace(texts[text_id], lines=numbered)
         if self.fixations is None:
-            return found, pd.Series(dtype="str")
-        if len(found) == len(texts):
-            return found, self.fixations["text_id"]
+            return laid_out, pd.Series(dtype="str")
+        if len(laid_out) == len(texts):
+            return laid_out, self.fixations["text_id"]
         seen = pd.MultiIndex.from_arrays([self.fixations["text_id"], layout_indices(self.fixations)])
-        return found, pd.Series(keys, dtype="str").reindex(seen).set_axis(self.fixations.index)
+        keys = pd.Series(key_of_layout, dtype="str").reindex(seen)
+        return laid_out, keys.set_axis(self.fixations.index)
 
     def require_fixations(self, purpose: str) -> pd.DataFrame:
         """The fixations, or an error that says `purpose` needs them."""
@@ -192,7 +208,12 @@ class Corpus:
     def save(self, folder: str | Path) -> None:
         """Write the corpus as a folder that `read_corpus` opens. It replaces only a corpus that was saved this way."""
         folder = user_path(folder)
-        tables = {f"{name}.csv": getattr(self, name) for name in TABLES}
+        tables = {
+            "fixations.csv": self.fixations,
+            "measures.csv": self.measures,
+            "readers.csv": self.readers,
+            "words.csv": self.words,
+        }
         check_corpus_folder(folder, self.files, simulated=bool(self.record.get("simulated")))
         for name, table in tables.items():
             if table is None and (folder / name).exists():
@@ -205,6 +226,25 @@ class Corpus:
                 if table is not None:
                     write_table(table, scratch / name)
             write_json({"format_version": FORMAT_VERSION, **self.record}, scratch / RECORD_FILE)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _numbered_from_one(lines: np.ndarray) -> tuple[int, ...] | None:
+    """A text's lines as `Text.lines` has them, or None if any is unknown."""
+    if np.isnan(lines).any():
+        return None
+    starts_line = np.diff(lines, prepend=np.nan) != 0
+    return tuple(np.cumsum(starts_line).tolist())
+
+
+def _unpacked(column: pd.Series, n_numbers: int) -> tuple[pd.Index, np.ndarray]:
+    """The entries in a column whose cells are like `1 2 3;4 5 6`: the row of each, and its numbers."""
+    entries = as_text(column).replace("", None).dropna().str.split(";").explode()
+    numbers = np.array(" ".join(entries).split(), dtype="float64")
+    return entries.index, numbers.reshape(-1, n_numbers)
 
 
 def check_corpus_folder(folder: str | Path, inputs: Iterable[Path] = (), simulated: bool = False) -> None:
@@ -241,7 +281,8 @@ class WordLookup:
     def rows(self, texts: np.ndarray, word_index: np.ndarray) -> np.ndarray:
         """The row of each word, or -1 for a position outside its text."""
         inside = (word_index >= 1) & (word_index <= self.lengths[texts])
-        return np.where(inside, self.order[np.where(inside, self.starts[texts] + word_index - 1, 0)], -1)
+        places = np.where(inside, self.starts[texts] + word_index - 1, 0)
+        return np.where(inside, self.order[places], -1)
 
     def fixated_rows(self, fixations: pd.DataFrame) -> np.ndarray:
         """The row of each fixation's word, or -1 off the text."""
@@ -279,7 +320,9 @@ def shown_rows(shown: pd.DataFrame, fixations: pd.DataFrame) -> np.ndarray:
 
 def trial_keys(fixations: pd.DataFrame) -> list[str]:
     """The columns that name one reading of one text."""
-    return ["reader_id", "text_id", *(["trial_id"] if "trial_id" in fixations else [])]
+    if "trial_id" in fixations:
+        return ["reader_id", "text_id", "trial_id"]
+    return ["reader_id", "text_id"]
 
 
 def time_order(fixations: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -293,9 +336,12 @@ def marking_untimed(kept: pd.DataFrame, untimed: pd.DataFrame) -> pd.DataFrame:
     """The fixations `kept`, of which the first in each trial lists where the trial's `untimed` ones were."""
     keys = trial_keys(kept)
     parts = untimed.reindex(columns=_UNTIMED_PARTS).astype("float64").to_numpy().tolist()
-    spelt = pd.Series([" ".join(f"{value:.10g}" for value in row) for row in parts], index=untimed.index, dtype="str")
-    by_trial = spelt.groupby([untimed[key] for key in keys]).agg(";".join).to_frame(UNTIMED)
-    return kept.assign(**{UNTIMED: look_up(kept, by_trial)[UNTIMED].mask(kept.duplicated(keys))})
+    entries = []
+    for numbers in parts:
+        entries.append(" ".join(f"{number:.10g}" for number in numbers))
+    by_trial = pd.Series(entries, index=untimed.index, dtype="str").groupby([untimed[key] for key in keys])
+    cells = look_up(kept, by_trial.agg(";".join).to_frame(UNTIMED))[UNTIMED]
+    return kept.assign(**{UNTIMED: cells.mask(kept.duplicated(keys))})
 
 
 def with_untimed(fixations: pd.DataFrame) -> pd.DataFrame:
@@ -303,12 +349,11 @@ def with_untimed(fixations: pd.DataFrame) -> pd.DataFrame:
     if UNTIMED not in fixations:
         return fixations
     fixations = fixations.reset_index(drop=True)
-    cells = as_text(fixations[UNTIMED]).replace("", None).dropna().str.split(";").explode()
-    parts = np.array(" ".join(cells).split(), dtype="float64").reshape(-1, len(_UNTIMED_PARTS))
+    listing_rows, parts = _unpacked(fixations[UNTIMED], len(_UNTIMED_PARTS))
     untimed = pd.DataFrame(parts, columns=_UNTIMED_PARTS).astype({"fixation_index": "int64", "word_index": "Int64"})
     untimed["duration"] = np.nan
     # Each takes its trial's variables from the row that lists it.
-    path = fixations.loc[[*fixations.index, *cells.index]].drop(columns=UNTIMED).reset_index(drop=True)
+    path = fixations.loc[[*fixations.index, *listing_rows]].drop(columns=UNTIMED).reset_index(drop=True)
     for name in untimed.columns.intersection(fixations.columns):
         path[name] = pd.concat([fixations[name], untimed[name]], ignore_index=True)
     return path
@@ -320,9 +365,9 @@ def constant_within(values: pd.Series, groups: np.ndarray) -> bool:
         codes = pd.factorize(values)[0]
     except TypeError:  # lists in cells
         codes = pd.factorize(values.map(repr))[0]
-    one_of_each = np.zeros(groups.max(initial=0) + 1, dtype=codes.dtype)
-    one_of_each[groups] = codes
-    return bool((one_of_each[groups] == codes).all())
+    code_of_group = np.zeros(groups.max(initial=0) + 1, dtype=codes.dtype)
+    code_of_group[groups] = codes
+    return bool((code_of_group[groups] == codes).all())
 
 
 def word_keys(texts: Mapping[str, Text]) -> pd.MultiIndex:

@@ -42,9 +42,11 @@ def report() -> str:
     """A line for each finding, with the remedy after each lack."""
     rows = findings()
     width = max(len(row.name) for row in rows)
-    return "\n".join(
-        f"{'ok' if row.found else 'MISSING':<9}{row.name:<{width + 2}}{row.found or row.remedy}" for row in rows
-    )
+    lines = []
+    for row in rows:
+        status = "ok" if row.found else "MISSING"
+        lines.append(f"{status:<9}{row.name:<{width + 2}}{row.found or row.remedy}")
+    return "\n".join(lines)
 
 
 def _package(name: str) -> Finding:
@@ -59,7 +61,9 @@ def _device() -> Finding:
         best = devices()[0]
     except ImportError as error:
         return Finding("device", None, f"torch does not load ({error}). Type: python -m pip install torch")
-    return Finding("device", "cpu (no GPU is needed; docs/install.md says how to use one)" if best == "cpu" else best)
+    if best == "cpu":
+        return Finding("device", "cpu (no GPU is needed; docs/install.md says how to use one)")
+    return Finding("device", best)
 
 
 def _model(name: str) -> Finding:

@@ -3,14 +3,16 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from .corpus import UNTIMED, Corpus, WordLookup, constant_within, shown_rows, time_order, trial_keys, with_untimed
-from .io import as_text, find_column, first_row, fold, make_room, with_added
+from .io import as_text, first_row, fold, make_room, with_added
 from .messages import InputError, listing, note, spell
+from .names import best_named
+from .passes import measure_cells
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,16 @@ KINDS = {
     "nlp": Measure("landing position", "position", "real"),
     "nscd": Measure("saccade distance", "position", "real"),
 }
-_OUR_NAMES = {alias: name for name, kind in KINDS.items() for alias in (name, *kind.aliases)}
+
+
+def _names_by_alias() -> dict[str, str]:
+    names = {name: name for name in KINDS}
+    for name, kind in KINDS.items():
+        names |= dict.fromkeys(kind.aliases, name)
+    return names
+
+
+_OUR_NAMES = _names_by_alias()
 
 # What labs add to the name of a time.
 TIME_ENDING = "[_.]?(dur|duration|time|ms)$"
@@ -127,9 +138,10 @@ def our_name(column: object) -> str | None:
     >>> our_name("GD"), our_name("Total Time"), our_name("FirstFixDur"), our_name("rt")
     ('gaze', 'total_time', 'first_fixation', None)
     """
-    if name := _OUR_NAMES.get(fold(column)):
-        return name
-    name = _OUR_NAMES.get(re.sub(TIME_ENDING, "", fold(column)))
+    folded = fold(column)
+    if folded in _OUR_NAMES:
+        return _OUR_NAMES[folded]
+    name = _OUR_NAMES.get(re.sub(TIME_ENDING, "", folded))
     return name if name and KINDS[name].zero == "skip" else None
 
 
@@ -145,71 +157,16 @@ MEASURES = (
     "regression_in",
     "regression_out",
 )
-# They close a table of measures, and a user's column of the same name keeps that name.
+# These come last in a table of measures. A user's column of the same name keeps that name.
 FURTHER_MEASURES = ("first_landing", "launch_site", "refixated", "second_pass", "previous_skipped")
 # Columns that describe one fixation, even in a corpus so small that they never vary within a trial.
 _PER_FIXATION = ("fixation_index", "word_index", "duration", "landing", "layout_index", UNTIMED)
-_KNOWN_TO_VARY = ("x", "y", "blink", "line", "line_confidence", "is_stray")
 _PER_FIXATION_PREFIXES = ("CURRENT_FIX_", "NEXT_FIX_", "NEXT_SAC_", "PREVIOUS_FIX_", "PREVIOUS_SAC_")
+# Columns that are left out without a note when they vary within a trial.
+_KNOWN_TO_VARY = ("x", "y", "blink", "line", "line_confidence", "is_stray")
 _BLINK_COLUMNS = ("blink", "CURRENT_FIX_BLINK_AROUND", "blink_around")
 _NO_BLINK = ("", "-", ".", "na", "none", "no", "n", "false", "0")
 _BLINK = ("before", "after", "both", "yes", "y", "true", "1")
-
-
-def measure(trials: np.ndarray, cells: np.ndarray, durations: np.ndarray, size: int) -> pd.DataFrame:
-    """The measures of `size` cells, from fixations sorted by trial and time.
-
-    A cell is one word or region of one trial. Cells are numbered in reading order, trial after trial, and a
-    fixation off the text has cell -1. A missing duration makes every sum that includes it missing. `entry` is the
-    position of the fixation that begins the cell's first pass, or -1.
-    """
-    on_text = cells >= 0
-    # The frontier is the rightmost cell so far. It is in its go-past time for as long as it stays the frontier.
-    frontier = np.maximum.accumulate(cells)
-    advances = np.diff(frontier, prepend=-1) > 0
-    new_trial = np.diff(trials, prepend=-1) != 0
-    started = _latest(advances) >= _latest(new_trial)
-    new_run = new_trial | (np.diff(cells, prepend=-2) != 0)
-    in_first_run = on_text & advances[_latest(new_run)]
-    in_second_run = on_text & (pd.Series(new_run).groupby(cells).cumsum().to_numpy() == 2)
-
-    def count(where: np.ndarray, by: np.ndarray = cells) -> np.ndarray:
-        return np.bincount(by[where], minlength=size)
-
-    def total(where: np.ndarray, by: np.ndarray = cells) -> np.ndarray:
-        return np.where(count(where, by) > 0, np.bincount(by[where], durations[where], minlength=size), np.nan)
-
-    # Regressions are judged between fixations on the text, whatever lies between them. The cells of a later trial
-    # are all higher, so no step from one trial to the next looks like one.
-    visited = cells[on_text]
-    back = np.flatnonzero(np.diff(visited) < 0)
-    from_frontier = back[visited[back] == frontier[on_text][back]]
-
-    first, fixation_count, skipped = total(advances), count(on_text), count(advances) == 0
-    columns = (
-        first,
-        np.where(count(in_first_run) == 1, first, np.nan),
-        total(in_first_run),
-        total(on_text & (cells == frontier)),
-        total(started, frontier),
-        total(on_text),
-        fixation_count,
-        skipped,
-        pd.arrays.BooleanArray(np.bincount(visited[back + 1], minlength=size) > 0, mask=fixation_count == 0),
-        pd.arrays.BooleanArray(np.bincount(visited[from_frontier], minlength=size) > 0, mask=skipped.copy()),
-    )
-    entry = np.full(size, -1)
-    entry[cells[advances]] = np.flatnonzero(advances)
-    return pd.DataFrame(dict(zip(MEASURES, columns, strict=True))).assign(
-        refixated=pd.arrays.BooleanArray(count(in_first_run) > 1, mask=skipped.copy()),
-        second_pass=total(in_second_run),
-        entry=entry,
-    )
-
-
-def _latest(flags: np.ndarray) -> np.ndarray:
-    """For each position, the last position up to it whose flag is set, or -1."""
-    return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), -1))
 
 
 def word_measures(corpus: Corpus) -> pd.DataFrame:
@@ -224,8 +181,9 @@ def word_measures(corpus: Corpus) -> pd.DataFrame:
     >>> measures["go_past"].tolist(), measures["skipped"].tolist()
     ([200.0, nan, 400.0], [False, True, False])
     """
-    position = corpus.words["word_index"].to_numpy(dtype="int64")
-    return _measures_per_unit(corpus, WordLookup(corpus.words), position, "word_index")
+    positions = corpus.words["word_index"].to_numpy(dtype="int64")
+    table, _ = _measures_per_unit(corpus, WordLookup(corpus.words), positions, "word_index")
+    return table
 
 
 def region_measures(corpus: Corpus) -> pd.DataFrame:
@@ -236,105 +194,158 @@ def region_measures(corpus: Corpus) -> pd.DataFrame:
     corpus.require_fixations("Measuring regions")
     corpus.require_regions()
     lookup = WordLookup(corpus.words)
-    named = as_text(corpus.words["region"]).fillna("").str.strip().ne("").to_numpy()
-    return _measures_per_unit(corpus, lookup, _region_numbers(corpus.words, lookup, named), "region", named)
+    has_region = as_text(corpus.words["region"]).fillna("").str.strip().ne("").to_numpy()
+    numbers = _region_numbers(corpus.words, lookup, has_region)
+    table, first_words = _measures_per_unit(corpus, lookup, numbers, "region")
+    return table[has_region[first_words]].reset_index(drop=True)
 
 
-def _region_numbers(words: pd.DataFrame, lookup: WordLookup, named: np.ndarray) -> np.ndarray:
-    """Number each word's run of like-named words from 1 within its text."""
-    labels = np.where(named, pd.factorize(words["region"])[0], -1)[lookup.order]
+def _region_numbers(words: pd.DataFrame, lookup: WordLookup, has_region: np.ndarray) -> np.ndarray:
+    """For each word, the number of its region within its text, from 1. A stretch without a region counts as one."""
+    labels = np.where(has_region, pd.factorize(words["region"])[0], -1)[lookup.order]
     texts = lookup.text_of_row[lookup.order]
-    begins = (np.diff(labels, prepend=-2) != 0) | (np.diff(texts, prepend=-1) != 0)
-    again = pd.DataFrame({"text": texts, "label": labels})[begins & (labels >= 0)].duplicated()
-    if again.any():
-        word = words.iloc[lookup.order[again.index[first_row(again)]]]
+    starts_region = (np.diff(labels, prepend=-2) != 0) | (np.diff(texts, prepend=-1) != 0)
+    starts_again = pd.DataFrame({"text": texts, "label": labels})[starts_region & (labels >= 0)].duplicated()
+    if starts_again.any():
+        word = words.iloc[lookup.order[starts_again.index[first_row(starts_again)]]]
         raise InputError(
             f"In text {word['text_id']}, region {word['region']} starts again at word {word['word_index']}. "
             "A region's words must be adjacent: give the two parts different names."
         )
-    runs = np.cumsum(begins)
+    running_number = np.cumsum(starts_region)
     numbers = np.empty(len(words), dtype="int64")
-    numbers[lookup.order] = runs - runs[lookup.starts][texts] + 1
+    numbers[lookup.order] = running_number - running_number[lookup.starts][texts] + 1
     return numbers
 
 
+@dataclass(frozen=True)
+class _Cells:
+    """The rows of a table of measures: each word or region of each trial, in reading order.
+
+    Attributes
+    ----------
+    n_in_trial, first_in_trial
+        For each trial, its number of cells and the first of them.
+    trial, first_word
+        For each cell, its trial and the row of its first word in the table of words.
+    """
+
+    n_in_trial: np.ndarray
+    first_in_trial: np.ndarray
+    trial: np.ndarray
+    first_word: np.ndarray
+
+
+def _cells_of(text_of_trial: np.ndarray, lookup: WordLookup, unit_of_word: np.ndarray) -> _Cells:
+    units = unit_of_word[lookup.order]
+    starts_unit = np.diff(units, prepend=0) != 0
+    starts_unit[lookup.starts] = True
+    first_word_of_unit = lookup.order[starts_unit]
+    n_in_text = units[lookup.starts + lookup.lengths - 1]  # the number of each text's last unit
+    first_in_text = np.cumsum(n_in_text) - n_in_text
+
+    n_in_trial = n_in_text[text_of_trial]
+    first_in_trial = np.cumsum(n_in_trial) - n_in_trial
+    trial = np.repeat(np.arange(len(n_in_trial)), n_in_trial)
+    unit = np.arange(len(trial)) + (first_in_text[text_of_trial] - first_in_trial)[trial]
+    return _Cells(n_in_trial, first_in_trial, trial, first_word_of_unit[unit])
+
+
 def _measures_per_unit(
-    corpus: Corpus, lookup: WordLookup, unit_of_word: np.ndarray, key: str, wanted: np.ndarray | None = None
-) -> pd.DataFrame:
+    corpus: Corpus, lookup: WordLookup, unit_of_word: np.ndarray, key: str
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table of measures, and for each of its rows the row of its first word in the table of words.
+
+    A unit is a word or a region. `unit_of_word` numbers them from 1 in each text, and the column `key` names them.
+    """
     given = corpus.require_fixations("Computing reading measures")
-    if unknown := int(given["duration"].isna().sum()):
-        note(f"{unknown:,} fixation(s) have no duration, so the reading times that include them are missing.")
+    n_untimed = given["duration"].isna().sum()
+    if n_untimed:
+        note(f"{n_untimed:,} fixation(s) have no duration, so the reading times that include them are missing.")
     fixations = with_untimed(given)
     order, trials = time_order(fixations)
     first_fixations = order[np.flatnonzero(np.diff(trials, prepend=-1))]
-    texts = lookup.texts(fixations["text_id"].iloc[first_fixations])
+    text_of_trial = lookup.texts(fixations["text_id"].iloc[first_fixations])
+    cells = _cells_of(text_of_trial, lookup, unit_of_word)
 
-    # Each unit is represented by its first word.
-    in_order = unit_of_word[lookup.order]
-    begins = np.diff(in_order, prepend=0) != 0
-    begins[lookup.starts] = True
-    unit_words, units_in_text = lookup.order[begins], in_order[lookup.starts + lookup.lengths - 1]
-    units = units_in_text[texts]
-    first_cell = np.cumsum(units) - units
-
-    word_rows = lookup.rows(texts[trials], fixations["word_index"].to_numpy(dtype="int64", na_value=0)[order])
-    cells = np.where(word_rows >= 0, first_cell[trials] + unit_of_word[word_rows] - 1, -1)
     durations = fixations["duration"].to_numpy(dtype="float64", na_value=np.nan)[order]
     # Some tools give a skipped word a row of 0 ms, which is no fixation.
-    real = durations != 0
-    order, trials, cells, durations = order[real], trials[real], cells[real], durations[real]
-    measures = measure(trials, cells, durations, int(units.sum()))
-    further = pd.DataFrame({name: measures.pop(name) for name in ("refixated", "second_pass", "entry")})
+    is_fixation = durations != 0
+    order, trials, durations = order[is_fixation], trials[is_fixation], durations[is_fixation]
+    words = lookup.rows(text_of_trial[trials], fixations["word_index"].to_numpy(dtype="int64", na_value=0)[order])
+    fixated_cells = np.where(words >= 0, cells.first_in_trial[trials] + unit_of_word[words] - 1, -1)
+    on_text = fixated_cells >= 0
+
+    measures = measure_cells(trials, fixated_cells, durations, len(cells.trial))
+    entry = measures.pop("entry").to_numpy()
+    further = pd.DataFrame({"refixated": measures.pop("refixated"), "second_pass": measures.pop("second_pass")})
     with suppress(InputError):  # without marks of blinks, there is no such column
         blinked = np.pad(near_blink(given), (0, len(fixations) - len(given)))[order]
-        measures["near_blink"] = np.bincount(cells[blinked & (cells >= 0)], minlength=len(measures)) > 0
+        measures["near_blink"] = np.bincount(fixated_cells[blinked & on_text], minlength=len(measures)) > 0
+    if key == "word_index":
+        _note_jumps_ahead(measures, cells)
+    _blank_lost_trials(measures, cells, trials[on_text])
 
-    trial_of_cell = np.repeat(np.arange(len(units)), units)
-    read_late = np.bincount(trial_of_cell, measures["skipped"] & (measures["n_fixations"] > 0))
-    if key == "word_index" and (jumped := int((read_late >= np.maximum(units / 3, 4)).sum())):
-        note(
-            f"In {jumped:,} of {len(units):,} trials a jump ahead makes a third of the words or more count as skipped, "
-            "though they were read afterwards. eyetools inspect shows them. If those trials begin with a stray "
-            f"fixation, {spell('start_within', 3)} drops it."
-        )
-    # A trial with no fixation on its text was lost, and says nothing about skipping.
-    if (lost := ~np.isin(trial_of_cell, trials[cells >= 0])).any():
-        note(f"{len(np.unique(trial_of_cell[lost])):,} trial(s) have no fixation on the text, and so no measures.")
-        measures["skipped"] = measures["skipped"].astype("boolean").mask(lost)
-        measures["n_fixations"] = measures["n_fixations"].astype("Int64").mask(lost)
-    first_unit = (np.cumsum(units_in_text) - units_in_text)[texts]
-    word_of_cell = unit_words[np.arange(len(trial_of_cell)) + (first_unit - first_cell)[trial_of_cell]]
-    own = make_room(fixations[trial_columns(given).columns], (*measures, key))
-    table = own.iloc[first_fixations[trial_of_cell]].reset_index(drop=True)
-    table.insert(len(trial_keys(fixations)), key, corpus.words[key].array.take(word_of_cell))
-    first_words = corpus.words["word_index"].to_numpy("int64")[word_of_cell]
-    further["previous_skipped"] = measures["skipped"].astype("boolean").shift().mask(first_words == 1)
-    further = further.assign(
-        **_entries(replace(corpus, fixations=fixations), order, trials, further["entry"].to_numpy(), first_words)
+    of_trials = make_room(fixations[trial_columns(given).columns], (*measures, key))
+    table = of_trials.iloc[first_fixations[cells.trial]].reset_index(drop=True)
+    table.insert(len(trial_keys(fixations)), key, corpus.words[key].array.take(cells.first_word))
+    first_positions = corpus.words["word_index"].to_numpy("int64")[cells.first_word]
+    further["previous_skipped"] = measures["skipped"].astype("boolean").shift().mask(first_positions == 1)
+    further["first_landing"], further["launch_site"] = _landing_and_launch(
+        replace(corpus, fixations=fixations), order, trials, entry, first_positions
     )
     table = with_added(pd.concat([table, measures], axis="columns"), further[list(FURTHER_MEASURES)])
-    return table if wanted is None else table[wanted[word_of_cell]].reset_index(drop=True)
+    return table, cells.first_word
 
 
-def _entries(
-    corpus: Corpus, order: np.ndarray, trials: np.ndarray, entry: np.ndarray, first_words: np.ndarray
-) -> dict[str, Any]:
-    """Where the first pass of each cell landed, and whence it came, in letters from the start of the cell."""
+def _note_jumps_ahead(measures: pd.DataFrame, cells: _Cells) -> None:
+    n_read_late = np.bincount(cells.trial, measures["skipped"] & (measures["n_fixations"] > 0))
+    n_trials = (n_read_late >= np.maximum(cells.n_in_trial / 3, 4)).sum()
+    if n_trials:
+        note(
+            f"In {n_trials:,} of {len(cells.n_in_trial):,} trials a jump ahead makes a third of the words or more "
+            "count as skipped, though they were read afterwards. eyetools inspect shows them. If those trials begin "
+            f"with a stray fixation, {spell('start_within', 3)} drops it."
+        )
+
+
+def _blank_lost_trials(measures: pd.DataFrame, cells: _Cells, trials_read: np.ndarray) -> None:
+    """A trial with no fixation on its text was lost, and says nothing about skipping."""
+    is_lost = ~np.isin(cells.trial, trials_read)
+    if is_lost.any():
+        note(f"{len(np.unique(cells.trial[is_lost])):,} trial(s) have no fixation on the text, and so no measures.")
+        measures["skipped"] = measures["skipped"].astype("boolean").mask(is_lost)
+        measures["n_fixations"] = measures["n_fixations"].astype("Int64").mask(is_lost)
+
+
+def _landing_and_launch(
+    corpus: Corpus, order: np.ndarray, trials: np.ndarray, entry: np.ndarray, first_positions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the first pass of each cell landed, and where it was launched, in letters from the start of the cell.
+
+    `order` and `trials` are the fixations' rows and trials in time. For each cell, `entry` is the place in that order
+    where its first pass begins, and `first_positions` has the word_index of its first word.
+    """
     fixations = corpus.require_fixations("Computing reading measures")
     if "landing" not in fixations or not len(order):
-        return {"first_landing": np.nan, "launch_site": np.nan}
-    areas, rows = letter_areas(corpus)
-    rows, landing = rows[order], fixations["landing"].to_numpy("float64", na_value=np.nan)[order]
-    starts, lines, words = (areas[name].to_numpy() for name in ("start", "line", "word_index"))
-    last = np.maximum(entry - 1, 0)
-    here, before = rows[entry], np.where((entry > 0) & (trials[last] == trials[entry]), rows[last], -1)
-    first = np.where(entry >= 0, here - (words[here] - first_words), 0)
-    return {
-        "first_landing": np.where(entry >= 0, landing[entry] + (starts[here] - starts[first]), np.nan),
-        "launch_site": np.where(
-            (before >= 0) & (lines[before] == lines[first]), starts[first] - starts[before] - landing[last], np.nan
-        ),
-    }
+        return np.full(len(entry), np.nan), np.full(len(entry), np.nan)
+    areas, fixated_areas = letter_areas(corpus)
+    fixated_areas = fixated_areas[order]
+    landings = fixations["landing"].to_numpy("float64", na_value=np.nan)[order]
+    starts, lines = areas["start"].to_numpy(), areas["line"].to_numpy()
+
+    was_entered = entry >= 0
+    entry_area = fixated_areas[entry]
+    words_into_cell = areas["word_index"].to_numpy()[entry_area] - first_positions
+    first_area = np.where(was_entered, entry_area - words_into_cell, 0)
+    first_landing = landings[entry] + (starts[entry_area] - starts[first_area])
+
+    launch = np.maximum(entry - 1, 0)
+    launch_area = fixated_areas[launch]
+    from_this_text = (entry > 0) & (trials[launch] == trials[entry]) & (launch_area >= 0)
+    from_this_line = from_this_text & (lines[launch_area] == lines[first_area])
+    launch_site = starts[first_area] - starts[launch_area] - landings[launch]
+    return np.where(was_entered, first_landing, np.nan), np.where(from_this_line, launch_site, np.nan)
 
 
 def letter_areas(corpus: Corpus) -> tuple[pd.DataFrame, np.ndarray]:
@@ -343,24 +354,38 @@ def letter_areas(corpus: Corpus) -> tuple[pd.DataFrame, np.ndarray]:
     `line` is 0 where it is unknown. An area holds a word and one space. At the start of a line it holds none, unless
     its box shows one.
     """
-    shown, fixations = corpus.shown_words().fillna({"line": 0}), corpus.require_fixations("Measuring in letters")
+    shown = corpus.shown_words().fillna({"line": 0})
+    fixations = corpus.require_fixations("Measuring in letters")
     spaces = shown["text_id"].map({name: int(text.spaced) for name, text in corpus.texts().items()})
-    letters, pixels = shown["word"].str.normalize("NFC").str.len(), shown["right"] - shown["left"]
-    opens = (shown["word_index"] == 1) | (shown["line"].diff() != 0)
-    spare = pixels[opens] / (pixels / (letters + spaces))[~opens].median() - letters[opens]
-    # UCL has no boxes, and its first areas begin at a space like the rest.
-    padded = spare.median() > 0.5 if spare.notna().any() else corpus.record.get("format") == "ucl"
-    widths = letters + spaces * (padded | ~opens)
-    return shown.assign(start=(widths.cumsum() - widths).astype("float64")), shown_rows(shown, fixations)
+    letters = shown["word"].str.normalize("NFC").str.len()
+    starts_line = (shown["word_index"] == 1) | (shown["line"].diff() != 0)
+
+    pixels = shown["right"] - shown["left"]
+    pixels_per_letter = (pixels / (letters + spaces))[~starts_line].median()
+    spare_letters = pixels[starts_line] / pixels_per_letter - letters[starts_line]
+    if spare_letters.notna().any():
+        lines_start_with_space = spare_letters.median() > 0.5
+    else:
+        # UCL has no boxes, and its first areas begin at a space like the rest.
+        lines_start_with_space = corpus.record.get("format") == "ucl"
+    widths = letters + (spaces if lines_start_with_space else spaces.mask(starts_line, 0))
+    starts = widths.cumsum() - widths
+    return shown.assign(start=starts.astype("float64")), shown_rows(shown, fixations)
 
 
 def trial_columns(fixations: pd.DataFrame) -> pd.DataFrame:
     """The keys and the user's columns that describe whole trials."""
     keys = trial_keys(fixations)
     trial_of_row = fixations.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
-    own = [n for n in fixations if n not in (*keys, *_PER_FIXATION) and not str(n).startswith(_PER_FIXATION_PREFIXES)]
-    constant = [name for name in own if constant_within(fixations[name], trial_of_row)]
-    if varying := [name for name in own if name not in (*constant, *_KNOWN_TO_VARY)]:
+    constant, varying = [], []
+    for name in fixations.columns:
+        if name in (*keys, *_PER_FIXATION) or str(name).startswith(_PER_FIXATION_PREFIXES):
+            continue
+        if constant_within(fixations[name], trial_of_row):
+            constant.append(name)
+        elif name not in _KNOWN_TO_VARY:
+            varying.append(name)
+    if varying:
         note(f"Columns that vary within a trial are left out: {listing(varying)}.")
     return fixations[[*keys, *constant]]
 
@@ -374,13 +399,15 @@ def saccade_measures(fixations: pd.DataFrame) -> pd.DataFrame:
     >>> saccade_measures(pd.DataFrame(trial | {"word_index": [1, None, 3, 2]}))["nscd"].tolist()
     [2, <NA>, -1, <NA>]
     """
-    path = with_untimed(fixations)
-    words = path["word_index"].to_numpy(dtype=np.float64, na_value=np.nan)
-    order, trials = time_order(path)
-    on_text = ~np.isnan(words[order]) & (path["duration"].to_numpy()[order] != 0)
-    rows, followed = order[on_text], np.diff(trials[on_text]) == 0
-    lengths = np.full(len(path), np.nan)
-    lengths[rows[:-1][followed]] = np.diff(words[rows])[followed]
+    # A fixation whose duration was dropped is still a place that the eyes went to. Those come last in `visits`.
+    visits = with_untimed(fixations)
+    words = visits["word_index"].to_numpy(dtype=np.float64, na_value=np.nan)
+    order, trials = time_order(visits)
+    on_text = ~np.isnan(words[order]) & (visits["duration"].to_numpy()[order] != 0)
+    rows = order[on_text]
+    has_next = np.diff(trials[on_text]) == 0
+    lengths = np.full(len(visits), np.nan)
+    lengths[rows[:-1][has_next]] = np.diff(words[rows])[has_next]
     columns = {
         "nfd": fixations["duration"],
         "nlp": fixations.get("landing", np.nan),
@@ -391,14 +418,15 @@ def saccade_measures(fixations: pd.DataFrame) -> pd.DataFrame:
 
 def near_blink(fixations: pd.DataFrame) -> np.ndarray:
     """A flag for each fixation, from a column `blink` or from Data Viewer's."""
-    name = next(filter(None, (find_column(fixations, name) for name in _BLINK_COLUMNS)), None)
+    name = best_named(fixations, _BLINK_COLUMNS)
     if name is None:
         raise InputError(
             f"{spell('drop_blinks')} needs marks of blinks. In Data Viewer, export CURRENT_FIX_BLINK_AROUND; "
             f"otherwise name yours with {spell('columns', {'blink': 'NAME'})}."
         )
     marks = as_text(fixations[name]).fillna("").str.strip().str.lower()
-    if unknown := sorted(set(marks.unique()) - {*_NO_BLINK, *_BLINK}):
+    unknown = sorted(set(marks.unique()) - {*_NO_BLINK, *_BLINK})
+    if unknown:
         raise InputError(
             f"{name} holds {listing(unknown)}, which is no known mark of a blink. Use 1 for a blink, else 0."
         )

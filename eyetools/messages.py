@@ -5,16 +5,19 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
 
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
-_told: ContextVar[list[str] | None] = ContextVar("told", default=None)
+_reports: ContextVar[list[str] | None] = ContextVar("reports", default=None)
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
-# Who is calling: shell, python or r. reticulate builds the module rpycall into the Python that it starts.
-_caller: ContextVar[str] = ContextVar("caller", default="r" if "rpycall" in sys.builtin_module_names else "python")
+# reticulate builds the module rpycall into the Python that it starts.
+HOSTED_BY_R = "rpycall" in sys.builtin_module_names
+_caller: ContextVar[str] = ContextVar("caller", default="r" if HOSTED_BY_R else "python")
 # Flags that are not simply the option's name.
 _FLAGS = {"columns": "column", "regions": "region", "labels": "label", "check_labels": "label-check", "start": "from"}
 
@@ -31,19 +34,26 @@ def caller() -> str:
 @contextmanager
 def called_from(name: str) -> Iterator[None]:
     """Spell options for this caller inside the block."""
-    token = _caller.set(name)
+    with _setting(_caller, name):
+        yield
+
+
+@contextmanager
+def _setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _caller.reset(token)
+        variable.reset(token)
 
 
 def flag(name: str, on: bool = True) -> str:
     """An option's flag in the shell, or the flag that turns it off."""
-    return f"--{'' if on else 'no-'}{_FLAGS.get(name, name.replace('_', '-'))}"
+    word = _FLAGS.get(name, name.replace("_", "-"))
+    return f"--{word}" if on else f"--no-{word}"
 
 
-def spell(name: str, value: Any = None) -> str:
+def spell(name: str, value: object = None) -> str:
     """An option, with a value if one is given, as the caller would type it. Messages name options only this way.
 
     >>> for who in ("shell", "python", "r"):
@@ -54,25 +64,46 @@ def spell(name: str, value: Any = None) -> str:
     `words` cross_fit = 3 bos = FALSE columns = c(text = "a+b")
     """
     if caller() == "shell":
-        if value is None or isinstance(value, bool):
-            return flag(name, value is not False)
-        texts = [f"{key}={one}" for key, one in value.items()] if isinstance(value, Mapping) else [value]
-        texts = [",".join(map(str, text)) if isinstance(text, list | tuple) else str(text) for text in texts]
-        return " ".join(f"{flag(name)} {shlex.quote(text)}" for text in texts)
+        return _in_shell(name, value)
     if value is None:
         return f"`{name}`"
     if caller() == "r":
         return f"{name} = {_in_r(value)}"
-    return f"{name}={value if isinstance(value, bool) else json.dumps(value, ensure_ascii=False, default=str)}"
+    return f"{name}={_in_python(value)}"
 
 
-def _in_r(value: Any) -> str:
+def _in_shell(name: str, value: object) -> str:
+    if value is None or value is True:
+        return flag(name)
+    if value is False:
+        return flag(name, on=False)
     if isinstance(value, Mapping):
-        names = (key if key.isidentifier() else _in_r(key) for key in value)
-        return f"c({', '.join(f'{name} = {_in_r(one)}' for name, one in zip(names, value.values(), strict=True))})"
+        arguments = [f"{key}={item}" for key, item in value.items()]
+    elif isinstance(value, list | tuple):
+        arguments = [",".join(map(str, value))]
+    else:
+        arguments = [str(value)]
+    return " ".join(f"{flag(name)} {shlex.quote(argument)}" for argument in arguments)
+
+
+def _in_python(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _in_r(value: object) -> str:
+    if isinstance(value, Mapping):
+        pairs = []
+        for key, item in value.items():
+            name = key if key.isidentifier() else _in_r(key)
+            pairs.append(f"{name} = {_in_r(item)}")
+        return f"c({', '.join(pairs)})"
     if isinstance(value, list | tuple):
         return f"c({', '.join(map(_in_r, value))})"
-    return str(value).upper() if isinstance(value, bool) else json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bool):
+        return str(value).upper()
+    return _in_python(value)
 
 
 def nearest(name: str, known: Iterable[object], limit: int = 20) -> str:
@@ -85,7 +116,8 @@ def nearest(name: str, known: Iterable[object], limit: int = 20) -> str:
     """
     names = [str(item) for item in known]
     by_folded = {item.casefold(): item for item in names}
-    if close := get_close_matches(name.casefold(), by_folded, n=3):
+    close = get_close_matches(name.casefold(), by_folded, n=3)
+    if close:
         return f"Did you mean {' or '.join(by_folded[item] for item in close)}?"
     return f"There are: {listing(names, limit)}."
 
@@ -97,7 +129,10 @@ def listing(items: Iterable[object], limit: int = 5) -> str:
     '0, 1, 2 and 4 more'
     """
     names = [str(item) for item in items]
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+    shown = ", ".join(names[:limit])
+    if len(names) > limit:
+        return f"{shown} and {len(names) - limit} more"
+    return shown
 
 
 def note(message: str) -> None:
@@ -110,30 +145,43 @@ def note(message: str) -> None:
             notes.append(message)
 
 
+def note_unless_known(notes: Iterable[str], earlier_notes: Iterable[str]) -> None:
+    """Give those notes whose finding is not among a record's earlier notes.
+
+    A note on a table reads `table: finding`. The same table is named after its file at first, and after its role
+    once it is part of a corpus, so only the findings are compared.
+    """
+    earlier_notes = list(earlier_notes)
+    for message in notes:
+        finding = message.partition(": ")[2] or message
+        if not any(earlier.endswith(finding) for earlier in earlier_notes):
+            note(message)
+
+
 def tell(message: str) -> None:
-    """Say what was done as the user asked, such as how many fixations a threshold removed. That is no note."""
+    """Report what was done as the user asked, such as how many fixations a threshold removed. That is no note."""
+    reports = _reports.get()
     if not _quiet.get():
         print(message, file=sys.stderr)
-    elif (told := _told.get()) is not None:
-        told.append(message)
+    elif reports is not None:
+        reports.append(message)
 
 
 @contextmanager
-def collect_notes(quiet: bool = False, told: list[str] | None = None) -> Iterator[list[str]]:
+def collect_notes(quiet: bool = False, reports: list[str] | None = None) -> Iterator[list[str]]:
     """Gather the notes given inside the block.
 
-    With `quiet`, they are neither printed nor passed outward, and what `tell` would print goes to `told`.
+    With `quiet`, they are neither printed nor passed outward, and what `tell` would print goes to `reports`.
     """
     notes: list[str] = []
-    collectors = _collectors.set((notes,) if quiet else (*_collectors.get(), notes))
-    silence = _quiet.set(quiet or _quiet.get())
-    listener = _told.set(told if quiet else _told.get())
-    try:
+    with ExitStack() as stack:
+        if quiet:
+            stack.enter_context(_setting(_collectors, (notes,)))
+            stack.enter_context(_setting(_quiet, True))
+            stack.enter_context(_setting(_reports, reports))
+        else:
+            stack.enter_context(_setting(_collectors, (*_collectors.get(), notes)))
         yield notes
-    finally:
-        _told.reset(listener)
-        _quiet.reset(silence)
-        _collectors.reset(collectors)
 
 
 @contextmanager
@@ -186,8 +234,12 @@ def name_list(names: str | Iterable[str] | None) -> list[str]:
     >>> name_list("a, b,a"), name_list(["a,b", "c"]), name_list(None)
     (['a', 'b'], ['a', 'b', 'c'], [])
     """
-    items = [names] if isinstance(names, str) else [] if names is None else names
-    return list(dict.fromkeys(name.strip() for item in items for name in str(item).split(",") if name.strip()))
+    if names is None:
+        return []
+    if isinstance(names, str):
+        names = [names]
+    parts = ",".join(map(str, names)).split(",")
+    return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
 
 
 def require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None:
@@ -198,24 +250,34 @@ def require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None
             raise InputError(f"There is no {what} {name}. {nearest(name, allowed, limit=50)}")
 
 
-def named_values(flag: str, form: str, given: Any) -> list[tuple[str, str]]:
+def named_values(what: str, form: str, given: Mapping[str, object] | Iterable[str] | None) -> list[tuple[str, str]]:
     """Pairs from a flag's `NAME=VALUE` texts, or from a dict, where a name may have a list of values.
 
     >>> named_values("--x", "A=B", ["a=1", "a = 2"]) == named_values("--x", "A=B", {"a": [1, 2.0]})
     True
     """
+    if isinstance(given, str):
+        given = [given]
+    pairs: list[tuple[str, str]] = []
     if isinstance(given, Mapping):
-        lists = {name: [v] if isinstance(v, str) or not isinstance(v, Iterable) else v for name, v in given.items()}
-        pairs = [(str(name), _spelt(value)) for name, values in lists.items() for value in values]
+        for name, values in given.items():
+            if isinstance(values, str) or not isinstance(values, Iterable):
+                values = [values]
+            pairs += [(str(name).strip(), _as_typed(value).strip()) for value in values]
     else:
-        pairs = [str(pair).partition("=")[::2] for pair in ([given] if isinstance(given, str) else given or ())]
+        for pair in given or ():
+            name, _, value = str(pair).partition("=")
+            pairs.append((name.strip(), value.strip()))
     for name, value in pairs:
-        if not (name.strip() and value.strip()):
-            raise InputError(f"{flag} takes {form}, not {name.strip()!r}.")
-    return [(name.strip(), value.strip()) for name, value in pairs]
+        if not name or not value:
+            raise InputError(f"{what} takes {form}, not {name!r}.")
+    return pairs
 
 
-def _spelt(value: object) -> str:
+def _as_typed(value: object) -> str:
+    """A value as it would be typed in the shell. R passes 2 as 2.0."""
     if isinstance(value, bool):
         return str(value).upper()
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(value)

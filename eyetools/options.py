@@ -3,18 +3,30 @@
 An option is the default value of a parameter. `takes_options` puts the real default in its place, and adds the option
 to the docstring. The shell's flags and R's help pages are made from the same declarations. Options that several
 functions share are declared here, and any other in the signature that has it.
+
+Options that belong together are an `option_group`, a frozen dataclass. A public function takes them as keywords, and
+turns them into their groups with `parse_options`. From there on, only the groups travel.
 """
 
 import inspect
 import math
 import re
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform, overload
+
+from .messages import require_known
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Group = TypeVar("Group")
+Second = TypeVar("Second")
+Third = TypeVar("Third")
+
+# Names as the user gives them: "a,b" or a list.
+Names = str | Sequence[str] | None
+# Pairs as the user gives them: a dict, or NAME=VALUE texts as in the shell.
+Pairs = Mapping[str, object] | str | Sequence[str] | None
 
 _END_OF_SECTION = re.compile(r"\n\n(?=[A-Z][\w ]+\n-{3,}\n)|\Z")
 
@@ -81,24 +93,22 @@ def takes_options(*passed_on: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Any) -> Any:
         declared = {
-            name: replace(one.default, annotation=_type_name(one.annotation))
-            for name, one in inspect.signature(function).parameters.items()
-            if isinstance(one.default, Option)
+            name: replace(parameter.default, annotation=_type_name(parameter.annotation))
+            for name, parameter in inspect.signature(function).parameters.items()
+            if isinstance(parameter.default, Option)
         }
         function.__defaults__ = tuple(map(_default, function.__defaults__ or ()))
         function.__kwdefaults__ = {name: _default(value) for name, value in (function.__kwdefaults__ or {}).items()}
-        own = list(inspect.signature(function).parameters.values())
-        taken = {one.name for one in own}
-        further = {name: one for owner in reversed(passed_on) for name, one in options_of(owner).items()}
-        names = dict.fromkeys(name for owner in passed_on for name in options_of(owner) if name not in taken)
-        declared |= {name: further[name] for name in names}
+
+        signature = inspect.signature(function)
+        parameters = list(signature.parameters.values())
+        for owner in passed_on:
+            for name, passed in options_of(owner).items():
+                if name not in signature.parameters and name not in declared:
+                    declared[name] = passed
+                    parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=passed.default))
         # So that help() and an editor show every option.
-        shown = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=further[name].default) for name in names
-        ]
-        function.__signature__ = inspect.signature(function).replace(
-            parameters=sorted(own + shown, key=lambda one: one.kind)
-        )
+        function.__signature__ = signature.replace(parameters=sorted(parameters, key=lambda parameter: parameter.kind))
         function.declared_options = declared
         function.__doc__ = _with_parameters(inspect.cleandoc(function.__doc__ or ""), declared)
         return function
@@ -108,22 +118,79 @@ def takes_options(*passed_on: Any) -> Callable[[Function], Function]:
 
 @dataclass_transform()
 def option_group(group: type[Group]) -> type[Group]:
-    """Make a frozen dataclass of a class whose defaults are options, so that they can travel together."""
-    declared = {
-        name: replace(value, annotation=_type_name(group.__annotations__[name]))
-        for name, value in vars(group).items()
-        if isinstance(value, Option)
-    }
-    for name, one in declared.items():
-        setattr(group, name, one.default)
+    """Make a frozen dataclass of a class whose defaults are options, so that they can travel together.
+
+    A field whose default is another group, as in `cleaning: Cleaning = Cleaning()`, brings that group's options along.
+    """
+    declared: dict[str, Option] = {}
+    for name, value in list(vars(group).items()):
+        if isinstance(value, Option):
+            declared[name] = replace(value, annotation=_type_name(group.__annotations__[name]))
+            setattr(group, name, value.default)
+        elif _is_group(value):
+            declared |= options_of(value)
     group.declared_options = declared  # type: ignore[attr-defined]
     return dataclass(frozen=True)(group)
 
 
-def pick(group: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """Those of a caller's `options` that belong to a group or a function."""
-    names = [one.name for one in fields(group)] if isinstance(group, type) else options_of(group)
-    return {name: value for name, value in options.items() if name in names}
+@overload
+def parse_options(keywords: Mapping[str, object], group: type[Group], /) -> Group: ...
+@overload
+def parse_options(keywords: Mapping[str, object], a: type[Group], b: type[Second], /) -> tuple[Group, Second]: ...
+@overload
+def parse_options(
+    keywords: Mapping[str, object], a: type[Group], b: type[Second], c: type[Third], /
+) -> tuple[Group, Second, Third]: ...
+def parse_options(keywords: Mapping[str, object], *groups: type) -> Any:
+    """A caller's keywords as one group, or as a tuple of several. A keyword that no group has is refused.
+
+    >>> @option_group
+    ... class Sampling:
+    ...     size: int = option(10, "How many words to draw.")
+    >>> parse_options({"size": 3}, Sampling)
+    Sampling(size=3)
+    """
+    require_known("option", keywords, [name for group in groups for name in options_of(group)])
+    parsed = tuple(_filled(group, keywords) for group in groups)
+    return parsed[0] if len(parsed) == 1 else parsed
+
+
+def _filled(group: type, keywords: Mapping[str, object]) -> object:
+    values = {}
+    for field in fields(group):
+        if _is_group(field.default):
+            values[field.name] = _filled(type(field.default), keywords)
+        elif field.name in keywords:
+            values[field.name] = keywords[field.name]
+    return group(**values)
+
+
+def as_keywords(group: Any) -> dict[str, Any]:
+    """A group's options as the keywords that would give it, for a record or a request to R."""
+    keywords: dict[str, Any] = {}
+    for field in fields(group):
+        value = getattr(group, field.name)
+        if _is_group(value):
+            keywords |= as_keywords(value)
+        else:
+            keywords[field.name] = value
+    return keywords
+
+
+def changed_options(group: Any) -> dict[str, Any]:
+    """Those of `as_keywords` that are not at their defaults."""
+    declared = options_of(group)
+    changed = {}
+    for name, value in as_keywords(group).items():
+        # A value may be a table, which cannot be compared with ==.
+        is_plain = isinstance(value, str | int | float | tuple | None)
+        if name in declared and not (is_plain and value == declared[name].default):
+            changed[name] = value
+    return changed
+
+
+def _is_group(value: object) -> bool:
+    return hasattr(type(value), "declared_options")
 
 
 def _default(value: Any) -> Any:
@@ -138,13 +205,15 @@ def _type_name(annotation: Any) -> str:
 def _with_parameters(docstring: str, declared: dict[str, Option]) -> str:
     """Add the options to the section Parameters, which a docstring needs only for its required arguments."""
     entries = ""
-    for name, one in declared.items():
-        kind = "{" + ", ".join(map(repr, one.choices)) + "}" if one.choices else one.annotation
-        default = "optional" if one.default is None else f"default {one.default!r}"
-        entries += f"\n{name} : {kind}, {default}\n" + textwrap.indent(textwrap.fill(one.help, 112), "    ")
+    for name, entry in declared.items():
+        kind = "{" + ", ".join(map(repr, entry.choices)) + "}" if entry.choices else entry.annotation
+        default = "optional" if entry.default is None else f"default {entry.default!r}"
+        entries += f"\n{name} : {kind}, {default}\n" + textwrap.indent(textwrap.fill(entry.help, 112), "    ")
     start = docstring.find("Parameters\n---")
-    end = next(_END_OF_SECTION.finditer(docstring, max(start, 0))).start()
-    return docstring[:end] + "\n\nParameters\n----------" * (start < 0) + entries + docstring[end:]
+    if start < 0:
+        start, entries = 0, "\n\nParameters\n----------" + entries
+    end = next(_END_OF_SECTION.finditer(docstring, start)).start()
+    return docstring[:end] + entries + docstring[end:]
 
 
 DEFAULT_LM = "openai-community/gpt2"

@@ -1,4 +1,4 @@
-"""What every figure shares: one look, no pyplot, users' text taken literally, and whole files."""
+"""What every figure shares: its look, fonts for any script, and saving. None uses pyplot, which has global state."""
 
 import textwrap
 import unicodedata
@@ -17,10 +17,9 @@ from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
-from .io import check_output, replacing
+from .io import FIGURE_SUFFIXES, check_output, replacing
 from .messages import listing, note
 
-FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#666666"
 
@@ -36,6 +35,7 @@ _STYLE: Any = {
     "text.parse_math": False,  # `$5 or $6` is a sentence, not mathematics
     "text.usetex": False,
 }
+# Without a date, the same figure gives the same file.
 _UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
@@ -66,7 +66,7 @@ def _add_fonts(figure: Figure) -> None:
         by_family.setdefault(text.get_fontfamily()[0], []).append(text)
     lacking: set[str] = set()
     for family, texts in by_family.items():
-        families, unknown = _cover("".join(text.get_text() for text in texts), family)
+        families, unknown = _covering_fonts("".join(text.get_text() for text in texts), family)
         lacking |= unknown
         if len(families) > 1:
             for text in texts:
@@ -80,19 +80,21 @@ def _add_fonts(figure: Figure) -> None:
 
 def fonts_for(text: str, family: str = "DejaVu Sans") -> list[str]:
     """Font families to draw `text` with: `family`, and then installed ones that have the characters which it lacks."""
-    return _cover(text, family)[0]
+    families, _ = _covering_fonts(text, family)
+    return families
 
 
-def _cover(text: str, family: str) -> tuple[list[str], set[str]]:
+def _covering_fonts(text: str, family: str) -> tuple[list[str], set[str]]:
     """As few families as have the characters of `text`, and the characters that no font has."""
     wanted = {ord(char) for char in set(text) if char.isprintable()}
     lacking = wanted - _characters_of(findfont(FontProperties(family=[family])))
     families = [family]
     while lacking:
         installed = _installed_fonts()
-        best = max(installed, key=lambda name: len(lacking & installed[name]), default=None)
-        if best is None or not lacking & installed[best]:
+        n_covered = {name: len(lacking & characters) for name, characters in installed.items()}
+        if not any(n_covered.values()):
             break
+        best = max(n_covered, key=lambda name: n_covered[name])
         families.append(best)
         lacking -= installed[best]
     return families, set(map(chr, lacking))
@@ -122,8 +124,12 @@ def _installed_fonts() -> dict[str, frozenset[int]]:
 def drawn_widths(words: Iterable[str], families: list[str]) -> list[float]:
     """How wide each word is in these fonts, as a multiple of the size of the type."""
     font = FontProperties(family=families, size=100)
+    widths = []
     with _writing():
-        return [text_to_path.get_text_width_height_descent(word, font, ismath=False)[0] / 100 for word in words]
+        for word in words:
+            width, _, _ = text_to_path.get_text_width_height_descent(word, font, ismath=False)
+            widths.append(width / font.get_size())
+    return widths
 
 
 def fill(text: str, width: int) -> str:
@@ -141,11 +147,17 @@ def fill(text: str, width: int) -> str:
 @contextmanager
 def _writing(figures: Iterable[Figure] = ()) -> Iterator[None]:
     """The style, without matplotlib's warning for each missing character: `drawing` has given one note of them all."""
-    families = {family for figure in figures for text in figure.findobj(Text) for family in text.get_fontfamily()[1:]}
-    # matplotlib would embed a font with PostScript outlines, as most Chinese ones have, as if it were TrueType, and
-    # that makes an invalid PDF file. Type 3 holds any outlines.
-    embedding: Any = {} if all(map(_is_truetype, families)) else {"pdf.fonttype": 3}
-    with matplotlib.rc_context(_STYLE | embedding), warnings.catch_warnings(action="ignore"):
+    added_families = set()
+    for figure in figures:
+        for text in figure.findobj(Text):
+            _, *added = text.get_fontfamily()
+            added_families.update(added)
+    style = _STYLE.copy()
+    if not all(map(_is_truetype, added_families)):
+        # matplotlib would embed a font with PostScript outlines, as most Chinese ones have, as if it were TrueType,
+        # and that makes an invalid PDF file. Type 3 holds any outlines.
+        style["pdf.fonttype"] = 3
+    with matplotlib.rc_context(style), warnings.catch_warnings(action="ignore"):
         yield
 
 
@@ -165,7 +177,7 @@ def figure_bytes(figure: Figure, kind: str = "png", dpi: int = 200) -> bytes:
 
 def pages_bytes(figures: Sequence[Figure]) -> bytes:
     """The content of a PDF file with a page for each figure."""
-    from matplotlib.backends.backend_pdf import PdfPages
+    from matplotlib.backends.backend_pdf import PdfPages  # slow to import
 
     buffer = BytesIO()
     with _writing(figures), PdfPages(buffer, metadata=_UNDATED["pdf"]) as file:

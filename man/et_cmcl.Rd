@@ -67,7 +67,7 @@ in ms), train a model, score predictions, cross-validate, select features, or co
 \item \code{bert}: The encoder. By default bert-base-cased, and roberta-base for the recipe best.
 \item \code{extra}: Columns of the table to use as further features, such as an ELMo cosine.
 \item \code{layer}: The encoder's layer. By default 1 of 12 for cosine, and 11 of 12 for cosine_additive.
-\item \code{subtokens}: A word's vector for the cosines: its first subtoken's, or their mean. By default the mean, except that cosine takes the first when no layer is named.
+\item \code{subtokens}: A word's vector for the cosines: its first subtoken's, or their mean. By default the first for cosine, and the mean for the others.
 \item \code{frequencies}: Your own frequency list, with the columns word and zipf, per_million or count.
 \item \code{vectors}: A text file of word2vec, GloVe or fastText vectors, for vector_cosine.
 }
@@ -86,7 +86,7 @@ in ms), train a model, score predictions, cross-validate, select features, or co
 \item \code{bert}: The encoder. By default bert-base-cased, and roberta-base for the recipe best.
 \item \code{extra}: Columns of the table to use as further features, such as an ELMo cosine.
 \item \code{layer}: The encoder's layer. By default 1 of 12 for cosine, and 11 of 12 for cosine_additive.
-\item \code{subtokens}: A word's vector for the cosines: its first subtoken's, or their mean. By default the mean, except that cosine takes the first when no layer is named.
+\item \code{subtokens}: A word's vector for the cosines: its first subtoken's, or their mean. By default the first for cosine, and the mean for the others.
 \item \code{frequencies}: Your own frequency list, with the columns word and zipf, per_million or count.
 \item \code{vectors}: A text file of word2vec, GloVe or fastText vectors, for vector_cosine.
 }
@@ -124,7 +124,7 @@ in ms), train a model, score predictions, cross-validate, select features, or co
 \item \code{bert}: The encoder. By default bert-base-cased, and roberta-base for the recipe best.
 \item \code{extra}: Columns of the table to use as further features, such as an ELMo cosine.
 \item \code{layer}: The encoder's layer. By default 1 of 12 for cosine, and 11 of 12 for cosine_additive.
-\item \code{subtokens}: A word's vector for the cosines: its first subtoken's, or their mean. By default the mean, except that cosine takes the first when no layer is named.
+\item \code{subtokens}: A word's vector for the cosines: its first subtoken's, or their mean. By default the first for cosine, and the mean for the others.
 \item \code{frequencies}: Your own frequency list, with the columns word and zipf, per_million or count.
 \item \code{vectors}: A text file of word2vec, GloVe or fastText vectors, for vector_cosine.
 }

@@ -43,7 +43,7 @@ cross-validate against baselines.
 \itemize{
 \item \code{device = "auto"}: Where models run: cpu, cuda, cuda:N or mps. auto takes the fastest.
 \item \code{cache = TRUE}: Keep computed features on disk, and use them again.
-\item \code{mode = "compact"}: The network. compact trains on a laptop; full, frozen and lora are the paper's, built on the language model; compact-1 is the compact network of eyetools 0.1, which knows no lines.
+\item \code{mode = "compact"}: The network. compact trains on a laptop; full, frozen and lora are the paper's, built on the language model.
 \item \code{lm = "openai-community/gpt2"}: The causal language model, or none. The compact network uses the default for English texts only.
 \item \code{language}: The language of the texts, such as de, or none to do without word frequency. For several corpora, one for each, as in en,da. By default the corpus's, or else en.
 \item \code{history = "words"}: What the compact network knows of earlier fixations: their words, or in full also durations and landings.
@@ -102,7 +102,7 @@ cross-validate against baselines.
 \item \code{samples = 32}: How many scanpaths to simulate for each test text.
 \item \code{device = "auto"}: Where models run: cpu, cuda, cuda:N or mps. auto takes the fastest.
 \item \code{cache = TRUE}: Keep computed features on disk, and use them again.
-\item \code{mode = "compact"}: The network. compact trains on a laptop; full, frozen and lora are the paper's, built on the language model; compact-1 is the compact network of eyetools 0.1, which knows no lines.
+\item \code{mode = "compact"}: The network. compact trains on a laptop; full, frozen and lora are the paper's, built on the language model.
 \item \code{lm = "openai-community/gpt2"}: The causal language model, or none. The compact network uses the default for English texts only.
 \item \code{language}: The language of the texts, such as de, or none to do without word frequency. For several corpora, one for each, as in en,da. By default the corpus's, or else en.
 \item \code{history = "words"}: What the compact network knows of earlier fixations: their words, or in full also durations and landings.

@@ -36,7 +36,7 @@ One table, ready for \code{\link[=et_lmer]{et_lmer()}}.
 \item \code{lm = "openai-community/gpt2"}: The causal language model: its name on Hugging Face, or a folder. Each of several gets its own columns, such as surprisal_gpt2.
 \item \code{bert = "google-bert/bert-base-cased"}: The masked language model for the cosines: its name on Hugging Face, or a folder.
 \item \code{layer}: The layer that the cosines use, or all; 0 is the embeddings. By default, for cosine the CMCL paper's (1 of 12, or 3 of 24), for cosine_additive 11 of 12, and for lm_cosine the last.
-\item \code{subtokens}: A word's vector for the cosines: its first subtoken's, or their mean. By default the mean, except that cosine takes the first when no layer is named.
+\item \code{subtokens}: A word's vector for the cosines: its first subtoken's, or their mean. By default the first for cosine, and the mean for the others.
 \item \code{unit = "bits"}: The unit of surprisal, entropy and predictability.
 \item \code{boundary_correction = TRUE}: Count the end of a word in its surprisal (Pimentel and Meister, 2024).
 \item \code{bos = TRUE}: Begin each text with the model's start token, so that its first word has a surprisal.

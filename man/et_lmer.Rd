@@ -76,8 +76,8 @@ and the adjustment of their p values.}
 
 \item{retry}{Whether to try the other optimizers when a fit is singular or does not converge.}
 
-\item{simplify}{Whether to reduce the random effects, correlations first and then the weakest slopes, until the fit
-converges and is not singular. Otherwise the formula is never changed.}
+\item{simplify}{Whether to reduce the random effects of a fit that is singular or does not converge: first the
+correlations go, and then the effects whose variance is zero. Otherwise the formula is never changed.}
 
 \item{trim_sd, trim_by}{Leave out outcomes more than \code{trim_sd} standard deviations from the mean of their cell of the
 columns \code{trim_by}, which by default is the reader.}

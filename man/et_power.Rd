@@ -44,14 +44,14 @@ variances are those of a pilot's model, or those that you state.
 \item \code{where}: Keep only the rows that meet this condition, in R code: gaze >= 80.
 \item \code{trim_sd}: Leave out outcomes over this many SDs from their reader's mean, on the formula's scale.
 \item \code{trim_by}: The columns within which to trim. By default, the reader.
+\item \code{missing}: A number that stands for a missing value, such as -999, or rt=-999 for one column. 0 makes a time's 0 a skip.
+\item \code{limits}: That measure is missing outside these values, as in gaze=80:1200. Either may be left out.
 \item \code{factor}: Take these columns as labels, not numbers.
 \item \code{levels}: The order of a factor's levels.
-\item \code{contrast}: A factor's coding: half (the default, as in analyze experiment), treatment, sum, successive or helmert.
+\item \code{contrast}: A factor's coding: treatment, sum, half (centred: -0.5, +0.5), successive or helmert. By default treatment, but for power it is half, as in an experiment.
 \item \code{reference}: A factor's baseline.
 \item \code{scale}: Standardise these columns over the rows fitted.
 \item \code{center}: Subtract the mean of the rows fitted from these columns.
-\item \code{missing}: A number that stands for a missing value, such as -999, or rt=-999 for one column. 0 makes a time's 0 a skip.
-\item \code{limits}: That measure is missing outside these values, as in gaze=80:1200. Either may be left out.
 \item \code{repeated = FALSE}: The readers really read the same items more than once.
 \item \code{labels}: The text to show in tables and figures for a term, a column or a level.
 }

@@ -21,7 +21,7 @@ def with_times(table, seed=0):
 
 def structure(table, factors, terms=None, **options):
     design = design_of(table, factors, ["rt"], Ids(**options))
-    rows = design.identified(table).astype(dict.fromkeys(factors, "category"))
+    rows = design.with_distinct_ids(table).astype(dict.fromkeys(factors, "category"))
     return {
         term.role: list(term.slopes)
         for term in random_terms(rows, design, terms or [(name,) for name in factors], factors)
@@ -61,7 +61,7 @@ def test_a_word_is_one_word_in_all_versions_even_where_they_shift_it():
     ]
     table = with_times(pd.DataFrame(rows, columns=["subject", "item", "cond", "text_id", "position", "word"]))
     design = design_of(table, ["cond"], ["rt"], Ids())
-    assert design.identified(table).groupby(["item", *design.word]).ngroups == 2 * 6
+    assert design.with_distinct_ids(table).groupby(["item", *design.word]).ngroups == 2 * 6
 
 
 @pytest.mark.parametrize(("rotated", "n_items"), [(True, 8), (False, 16)])
@@ -70,7 +70,7 @@ def test_ids_like_1a_and_1b_are_one_item_only_if_no_reader_has_both(rotated, n_i
     if rotated:
         table = table[(table["subject"] + table["number"]) % 2 == (table["cond"] == "a")]
     table = with_times(table.assign(item=table.pop("number").astype(str) + table["cond"]))
-    assert design_of(table, ["cond"], ["rt"], Ids()).identified(table)["item"].nunique() == n_items
+    assert design_of(table, ["cond"], ["rt"], Ids()).with_distinct_ids(table)["item"].nunique() == n_items
 
 
 @pytest.mark.parametrize("spelling", ["exp1_{0}_{2}", "{0}{1}", "E{1}I{0}D0"])
@@ -82,7 +82,7 @@ def test_an_id_that_names_its_condition_is_a_version_of_an_item(spelling):
         for number, code in zip(table.pop("number"), codes, strict=True)
     ]
     table = with_times(table.assign(item=items, cond=codes))
-    assert design_of(table, ["cond"], ["rt"], Ids()).identified(table)["item"].nunique() == 12
+    assert design_of(table, ["cond"], ["rt"], Ids()).with_distinct_ids(table)["item"].nunique() == 12
 
 
 @pytest.mark.parametrize("values", [["de", "fi", "ko"], [1, 2, 3, 4]])

@@ -1,4 +1,6 @@
-from itertools import groupby
+"""The reading measures, against their definitions and against other tools' values."""
+
+from itertools import groupby, pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,19 +14,27 @@ from eyetools.measures import FURTHER_MEASURES, MEASURES, region_measures, sacca
 NAN = np.nan
 
 
-def corpus_of(paths, length=5, regions=None, seed=None, **own):
+def corpus_of(paths, length=5, regions=None, seed=None, **columns):
     """One text, and a trial for each path of (word, duration). Word 0 is off the text."""
     words = pd.DataFrame({"text_id": "t", "word_index": range(1, length + 1), "word": "word"})
-    rows = [(f"r{n}", "t", i, w or None, d) for n, path in enumerate(paths) for i, (w, d) in enumerate(path, 1)]
+    if regions is not None:
+        words["region"] = regions
+    rows = []
+    for reader, path in enumerate(paths):
+        rows += [(f"r{reader:03}", "t", index, word or None, ms) for index, (word, ms) in enumerate(path, 1)]
     fixations = pd.DataFrame(rows, columns=["reader_id", "text_id", "fixation_index", "word_index", "duration"])
-    tables = {"words": words if regions is None else words.assign(region=regions), "fixations": fixations.assign(**own)}
+    tables = {"words": words, "fixations": fixations.assign(**columns)}
     if seed is not None:
         tables = {name: table.sample(frac=1, random_state=seed) for name, table in tables.items()}
     return read_corpus(tables)
 
 
-def as_rows(table):
-    return table[list(MEASURES)].to_numpy(dtype=float, na_value=NAN)
+def as_rows(table, measures=MEASURES):
+    return table[list(measures)].to_numpy(dtype=float, na_value=NAN)
+
+
+def in_order_of_paths(table):
+    return table.sort_values("reader_id", kind="stable")
 
 
 def by_definition(path, word):
@@ -36,7 +46,7 @@ def by_definition(path, word):
     if not on_word:
         return [NAN] * 6 + [0, True, NAN, NAN]
     on_text = [place for place in places if place]
-    came_back = any(a > word and b == word for a, b in zip(on_text, on_text[1:], strict=False))  # noqa: RUF007
+    came_back = any(a > word and b == word for a, b in pairwise(on_text))
     first = places.index(word)
     if any(place > word for place in places[:first]):
         return [NAN] * 5 + [sum(on_word), len(on_word), True, came_back, NAN]
@@ -81,7 +91,7 @@ PATHS = st.lists(
 
 @given(PATHS, st.integers(0, 9))
 def test_measures_follow_their_definitions_in_any_row_order(paths, seed):
-    table = word_measures(corpus_of(paths, seed=seed)).sort_values("reader_id", kind="stable")
+    table = in_order_of_paths(word_measures(corpus_of(paths, seed=seed)))
     np.testing.assert_array_equal(as_rows(table), [by_definition(path, w) for path in paths for w in range(1, 6)])
     read = table[~table["skipped"].fillna(True)]
     assert (np.diff(read[["first_fixation", "gaze", "right_bounded", "go_past"]], axis=1) >= 0).all()
@@ -92,7 +102,7 @@ def test_measures_follow_their_definitions_in_any_row_order(paths, seed):
 def test_a_region_is_measured_like_one_long_word(paths, seed):
     unit = {0: 0, 1: 1, 2: 1, 3: 2, 4: 3, 5: 3}
     table = region_measures(corpus_of(paths, regions=["z", "z", None, "a", "a"], seed=seed))
-    table = table.sort_values("reader_id", kind="stable")
+    table = in_order_of_paths(table)
     expected = [by_definition([(unit[w], d) for w, d in path], region) for path in paths for region in (1, 3)]
     np.testing.assert_array_equal(as_rows(table), expected)
     assert table["region"].tolist() == ["z", "a"] * len(paths)
@@ -115,7 +125,7 @@ def further_by_definition(path, word, landings):
 def test_further_measures_follow_their_definitions(paths, seed):
     landings = [[duration % 16 / 4 for _, duration in path] for path in paths]
     table = word_measures(corpus_of(paths, seed=seed, landing=np.concatenate(landings)))
-    found = table.sort_values("reader_id", kind="stable")[list(FURTHER_MEASURES)].to_numpy(dtype=float, na_value=NAN)
+    found = as_rows(in_order_of_paths(table), FURTHER_MEASURES)
     expected = [
         further_by_definition(path, w, at) for path, at in zip(paths, landings, strict=True) for w in range(1, 6)
     ]
@@ -163,8 +173,8 @@ def test_a_missing_duration_makes_sums_missing_and_never_smaller():
 
 def test_trial_columns_reach_skipped_words_and_a_second_reading_is_its_own_trial():
     level = pd.Categorical(["b", "b", "a"], categories=["b", "a"])
-    own = {"trial_id": ["1", "1", "2"], "level": level, "pupil": [1, 2, 3]}
-    table = word_measures(corpus_of([[(1, 200), (1, 100), (2, 150)]], length=2, **own))
+    columns = {"trial_id": ["1", "1", "2"], "level": level, "pupil": [1, 2, 3]}
+    table = word_measures(corpus_of([[(1, 200), (1, 100), (2, 150)]], length=2, **columns))
     assert list(table)[:6] == ["reader_id", "text_id", "trial_id", "word_index", "level", "first_fixation"]
     assert (table["level"].tolist(), table["level"].dtype) == (["b", "b", "a", "a"], level.dtype)
     np.testing.assert_array_equal(table["gaze"], [300, NAN, NAN, 150])
@@ -218,20 +228,22 @@ def test_data_viewers_own_measures_are_reproduced(corpora, name, first_id, rows,
     assert (theirs["IA_REGRESSION_PATH_DURATION"] > theirs["IA_DWELL_TIME"])[differs].all()
 
 
-@given(PATHS, st.integers(0, 9))
-def test_a_dropped_long_fixation_is_one_whose_duration_is_unknown(tmp_path_factory, paths, seed):
-    paths = [[*path, (5, 100)] for path in paths]
+def test_a_dropped_long_fixation_is_one_whose_duration_is_unknown(tmp_path):
+    random = np.random.default_rng(0)
+    paths = []
+    for length in random.integers(1, 13, 200):
+        steps = zip(random.integers(0, 6, length), random.integers(20, 901, length), strict=True)
+        paths.append([*steps, (5, 100)])
     landing = np.arange(sum(map(len, paths))) % 4.0
-    cleaned = read_corpus(read_corpus(corpus_of(paths, seed=seed, landing=landing), drop_long=800), drop_long=600)
-    cleaned.save(folder := tmp_path_factory.mktemp("corpus"))
+    cleaned = read_corpus(read_corpus(corpus_of(paths, seed=1, landing=landing), drop_long=800), drop_long=600)
+    cleaned.save(tmp_path)
     unknown = [[(place, NAN if duration > 600 else duration) for place, duration in path] for path in paths]
-    expected = corpus_of(unknown, seed=seed, landing=landing)
-    found, wanted = (
-        word_measures(one).sort_values("reader_id", kind="stable") for one in (read_corpus(folder), expected)
-    )
+    expected = corpus_of(unknown, seed=1, landing=landing)
+
+    found = in_order_of_paths(word_measures(read_corpus(tmp_path)))
     np.testing.assert_array_equal(as_rows(found), [by_definition(path, w) for path in unknown for w in range(1, 6)])
-    further = [one[list(FURTHER_MEASURES)].to_numpy(dtype=float, na_value=NAN) for one in (found, wanted)]
-    np.testing.assert_array_equal(*further)
+    wanted = in_order_of_paths(word_measures(expected))
+    np.testing.assert_array_equal(as_rows(found, FURTHER_MEASURES), as_rows(wanted, FURTHER_MEASURES))
     assert cleaned.fixations["duration"].max() <= 600
     saccades = saccade_measures(expected.fixations).dropna(subset="nfd")
     assert saccade_measures(cleaned.fixations)["nscd"].tolist() == saccades["nscd"].tolist()

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import eyetools
 from eyetools.io import read_table, write_table
-from eyetools.record import Origin, Record, row_ranges, rows_in
+from eyetools.ledger import row_ranges, rows_in
+from eyetools.record import Origin, Record
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])

@@ -30,7 +30,7 @@ def test_every_text_of_a_figure_gets_a_font_that_has_its_characters(text):
         figure = labelled(text)
     if notes and text != "𝒜𝒞":
         pytest.skip("no font for this script is installed")
-    assert sum(one.get_text() == text for one in figure.findobj(Text)) >= 8
+    assert sum(label.get_text() == text for label in figure.findobj(Text)) >= 8
     with warnings.catch_warnings(record=True, action="always") as caught:
         figure.savefig(BytesIO(), dpi=30)
     assert [str(warning.message) for warning in caught if "missing from" in str(warning.message)] == []

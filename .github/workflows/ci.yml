@@ -17,6 +17,7 @@ jobs:
       matrix:
         command:
           - .ci/run
+          # With every dependency at its lower bound. The tests left out are of the project, and not of its values.
           - .ci/lowest -q -W ignore --ignore=tests/{analyses,project/test_{docs,install,layout,run_script}.py}
     steps:
       - uses: actions/checkout@v4
@@ -43,6 +44,8 @@ jobs:
       PYTHONUTF8: "1"
       # On the virtual Macs, torch sees a GPU that fails on any allocation.
       EYETOOLS_NO_GPU: "1"
+      # They also have too little memory for a worker on each core.
+      PYTEST_XDIST_AUTO_NUM_WORKERS: "2"
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

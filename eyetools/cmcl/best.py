@@ -5,27 +5,18 @@ both, and a classifier of the sentence's mean state weighs the two.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict, dataclass
 
 import numpy as np
 from scipy.special import expit
 
+from ..compute.cache import Arrays
 from ..compute.runtime import Runtime
 from ..lm import locate
 from ..messages import progress
-from . import cues
-from .data import (
-    MEASURES,
-    Arrays,
-    Fitted,
-    Inputs,
-    Words,
-    fill_values,
-    filled,
-    sentence_means,
-    with_prefix,
-    without_prefix,
-)
+from . import cues, screen
+from .data import MEASURES, Words
+from .inputs import FeatureSet, Fitted, Inputs, fill_values, filled, sentence_means, with_prefix, without_prefix
 
 DEFAULT_ENCODER = "FacebookAI/roberta-base"
 MEMBERS, EPOCHS = 6, 22
@@ -33,11 +24,33 @@ _PARTS = 12  # each network leaves out one part of the sentences, on which the i
 _CLASSIFIER_C = 0.005
 
 
-def prepare(words: Words, options: dict[str, Any], runtime: Runtime) -> Inputs:
+@dataclass(frozen=True)
+class EnsembleSettings:
+    """What the networks share.
+
+    Attributes
+    ----------
+    fill
+        The cues in use, each with the value that replaces a missing one.
+    line_widths
+        For each study, the characters in a line.
+    lines, states
+        Whether the networks see the cues of lines, and the encoder's states. Only an ablation turns them off.
+    """
+
+    fill: dict[str, float]
+    line_widths: list[int]
+    lines: bool
+    states: bool
+    members: int
+    epochs: int
+
+
+def prepare(words: Words, features: FeatureSet, runtime: Runtime) -> Inputs:
     """Each word's cues and its state in the encoder."""
-    sentences, legacy = cues.with_straight_quotes(words.sentences), "legacy" in options
-    table = cues.word_cues(sentences, locate(options["lm"], legacy), runtime)
-    states = cues.encoder_states(sentences, locate(options["bert"], legacy), runtime)
+    sentences = cues.with_straight_quotes(words.sentences)
+    table = cues.word_cues(sentences, locate(features.models["lm"], features.legacy), runtime)
+    states = cues.encoder_states(sentences, locate(features.models["bert"], features.legacy), runtime)
     return Inputs(table, states, words.sizes)
 
 
@@ -50,119 +63,141 @@ def fit(
     epochs: int = EPOCHS,
 ) -> Fitted:
     """Train the networks and calibrate their intervals. `without` ablates cues, `lines`, `studies` or `states`."""
-    fill = fill_values(inputs.table.drop(columns=list(without), errors="ignore"))
-    studies = cues.find_studies(targets[:, MEASURES.index("fixProp")], inputs.sizes) * ("studies" not in without)
-    settings = {
-        "fill": fill,
-        "line_widths": _line_widths(inputs, filled(inputs.table, fill), targets, studies),
-        "lines": "lines" not in without,
-        "states": "states" not in without,
-        "members": members,
-        "epochs": epochs,
-    }
-    arrays: Arrays = {}
-    errors = []
-    for number in progress("networks", range(members), unit="network"):
-        held = np.arange(len(inputs.sizes)) % _PARTS == number
-        held_words = held.repeat(inputs.sizes)
-        member = _fit_member(settings, inputs.take(~held), targets[~held_words], studies[~held], seed * _PARTS + number)
-        arrays |= with_prefix(str(number), member)
-        median, below, above = _apply_member(settings, member, inputs.take(held)).transpose(1, 0, 2)
-        error = targets[held_words] - median.clip(0, 100)
-        errors.append(np.stack([-error / below, error / above], axis=1))
     from .network import TAIL
 
-    # The factors by which the intervals must be widened to cover held-out words.
-    arrays["stretch"] = np.quantile(np.concatenate(errors), 1 - TAIL, axis=0, method="higher").clip(0)
-    return Fitted(settings, arrays)
+    fill = fill_values(inputs.table.drop(columns=list(without), errors="ignore"))
+    if "studies" in without:
+        studies = np.zeros(len(inputs.sizes), dtype=int)
+    else:
+        studies = screen.find_studies(targets[:, MEASURES.index("fixProp")], inputs.sizes)
+    settings = EnsembleSettings(
+        fill=fill,
+        line_widths=_line_widths(inputs, filled(inputs.table, fill), targets, studies),
+        lines="lines" not in without,
+        states="states" not in without,
+        members=members,
+        epochs=epochs,
+    )
+
+    arrays: Arrays = {}
+    relative_errors = []
+    for number in progress("networks", range(members), unit="network"):
+        is_held = np.arange(len(inputs.sizes)) % _PARTS == number
+        is_held_word = is_held.repeat(inputs.sizes)
+        member_seed = seed * _PARTS + number
+        member = _fit_member(settings, inputs.take(~is_held), targets[~is_held_word], studies[~is_held], member_seed)
+        arrays.update(with_prefix(str(number), member))
+        median, below, above = _apply_member(settings, member, inputs.take(is_held)).transpose(1, 0, 2)
+        error = targets[is_held_word] - median.clip(0, 100)
+        relative_errors.append(np.stack([-error / below, error / above], axis=1))
+
+    # The factors by which the intervals must be widened, below and above, to cover held-out words.
+    arrays["stretch"] = np.quantile(np.concatenate(relative_errors), 1 - TAIL, axis=0, method="higher").clip(0)
+    return Fitted(asdict(settings), arrays)
 
 
 def apply(fitted: Fitted, inputs: Inputs) -> np.ndarray:
     """Words x 3 x measures: the prediction, and the two ends of its 80% interval."""
-    settings, arrays = fitted
-    outputs = [
-        _apply_member(settings, without_prefix(str(number), arrays), inputs) for number in range(settings["members"])
-    ]
+    settings = EnsembleSettings(**fitted.settings)
+    members = [without_prefix(str(number), fitted.arrays) for number in range(settings.members)]
+    outputs = [_apply_member(settings, member, inputs) for member in members]
     median, below, above = np.mean(outputs, axis=0).transpose(1, 0, 2)
     median = median.clip(0, 100)
-    low, high = median - below * arrays["stretch"][0], median + above * arrays["stretch"][1]
-    return np.stack([median, low, high], axis=1).clip(0, 100)
+    stretch_below, stretch_above = fitted.arrays["stretch"]
+    return np.stack([median, median - below * stretch_below, median + above * stretch_above], axis=1).clip(0, 100)
 
 
 def _line_widths(inputs: Inputs, values: np.ndarray, targets: np.ndarray, studies: np.ndarray) -> list[int]:
-    design = np.column_stack([np.ones(len(values)), *(np.roll(values, shift, axis=0) for shift in (-1, 0, 1))])
+    """Each study's line width, from what a regression on the cues of a word and its neighbours leaves unexplained."""
+    with_neighbours = [np.roll(values, shift, axis=0) for shift in (-1, 0, 1)]
+    design = np.column_stack([np.ones(len(values)), *with_neighbours])
     residuals = targets - design @ np.linalg.lstsq(design, targets, rcond=1e-9)[0]
-    characters, by_word = inputs.table["characters"].to_numpy(), studies.repeat(inputs.sizes)
-    return [
-        cues.find_width(characters[by_word == study], inputs.sizes[studies == study], residuals[by_word == study])
-        for study in np.unique(studies)
-    ]
+    characters = inputs.table["characters"].to_numpy()
+    widths = []
+    for study in np.unique(studies):
+        sentences = studies == study
+        words = sentences.repeat(inputs.sizes)
+        widths.append(screen.find_width(characters[words], inputs.sizes[sentences], residuals[words]))
+    return widths
 
 
-def _cues_by_study(settings: dict[str, Any], inputs: Inputs) -> np.ndarray:
-    """Studies x words x cues."""
-    values, characters = filled(inputs.table, settings["fill"]), inputs.table["characters"].to_numpy()
-    lines = (
-        cues.line_cues(characters, inputs.sizes, width, inputs.places) * settings["lines"]
-        for width in settings["line_widths"]
-    )
-    return np.stack([np.column_stack([values, line, np.full(len(line), study)]) for study, line in enumerate(lines)])
+def _cues_by_study(settings: EnsembleSettings, inputs: Inputs) -> np.ndarray:
+    """Studies x words x cues: each word's own cues, its place on that study's screen, and the study's number."""
+    word_cues = filled(inputs.table, settings.fill)
+    characters = inputs.table["characters"].to_numpy()
+    by_study = []
+    for study, width in enumerate(settings.line_widths):
+        line_cues = screen.line_cues(characters, inputs.sizes, width, inputs.places)
+        if not settings.lines:
+            line_cues = np.zeros_like(line_cues)
+        by_study.append(np.column_stack([word_cues, line_cues, np.full(len(word_cues), study)]))
+    return np.stack(by_study)
 
 
 def _fit_member(
-    settings: dict[str, Any], inputs: Inputs, targets: np.ndarray, studies: np.ndarray, seed: int
+    settings: EnsembleSettings, inputs: Inputs, targets: np.ndarray, studies: np.ndarray, seed: int
 ) -> Arrays:
+    """One network as it is stored: the scales of its inputs and targets, its parameters, and its classifier."""
     from .network import train_network
 
-    shown = _cues_by_study(settings, inputs)[studies.repeat(inputs.sizes), np.arange(len(targets))]
-    member = {"cues": _scale(shown), "states": _scale(inputs.states), "targets": _scale(targets)}
+    cues_as_shown = _cues_by_study(settings, inputs)[studies.repeat(inputs.sizes), np.arange(len(targets))]
+    member = {"cues": _scale(cues_as_shown), "states": _scale(inputs.states), "targets": _scale(targets)}
     states = _standardised(inputs.states, member["states"])
     # The task's score weighs a measure by its SD. The root of that keeps FFD, whose SD is small, from being ignored.
-    weights = np.sqrt(member["targets"][1])
+    _, target_deviations, _, _ = member["targets"]
+    weights = np.sqrt(target_deviations)
     parameters = train_network(
-        _standardised(shown, member["cues"]),
-        states * settings["states"],
-        inputs.sizes,
-        _standardised(targets, member["targets"]),
-        weights / weights.mean(),
-        settings["epochs"],
-        seed,
+        cues=_standardised(cues_as_shown, member["cues"]),
+        states=states if settings.states else np.zeros_like(states),
+        sizes=inputs.sizes,
+        targets=_standardised(targets, member["targets"]),
+        weights=weights / weights.mean(),
+        epochs=settings.epochs,
+        seed=seed,
     )
-    return member | with_prefix("network", parameters) | _fit_classifier(sentence_means(states, inputs.sizes), studies)
+    member.update(with_prefix("network", parameters))
+    if studies.any():
+        member.update(_fit_classifier(sentence_means(states, inputs.sizes), studies))
+    return member
 
 
-def _fit_classifier(means: np.ndarray, studies: np.ndarray) -> Arrays:
-    if not studies.any():
-        return {}
+def _fit_classifier(mean_states: np.ndarray, studies: np.ndarray) -> Arrays:
+    """A logistic regression of a sentence's study on its mean state."""
     from sklearn.linear_model import LogisticRegression
 
-    scale = _scale(means)
-    classifier = LogisticRegression(C=_CLASSIFIER_C, max_iter=1000).fit(_standardised(means, scale), studies)
+    scale = _scale(mean_states)
+    classifier = LogisticRegression(C=_CLASSIFIER_C, max_iter=1000).fit(_standardised(mean_states, scale), studies)
     return {"means": scale, "slopes": classifier.coef_[0], "intercept": classifier.intercept_}
 
 
-def _apply_member(settings: dict[str, Any], member: Arrays, inputs: Inputs) -> np.ndarray:
+def _apply_member(settings: EnsembleSettings, member: Arrays, inputs: Inputs) -> np.ndarray:
+    """Words x 3 x measures, on the task's scale: the median, and the distances to the two quantiles."""
     from .network import run_network
 
-    states, parameters = _standardised(inputs.states, member["states"]), without_prefix("network", member)
-    output, *second = (
-        run_network(parameters, _standardised(shown, member["cues"]), states * settings["states"], inputs.sizes)
-        for shown in _cues_by_study(settings, inputs)
-    )
-    if second:
-        means = _standardised(sentence_means(states, inputs.sizes), member["means"])
-        share = expit(means @ member["slopes"] + member["intercept"]).repeat(inputs.sizes)[:, None, None]
-        output = (1 - share) * output + share * second[0]
-    output = output * member["targets"][1]
-    output[:, 0] += member["targets"][0]
+    parameters = without_prefix("network", member)
+    states = _standardised(inputs.states, member["states"])
+    network_states = states if settings.states else np.zeros_like(states)
+    by_study = [
+        run_network(parameters, _standardised(study_cues, member["cues"]), network_states, inputs.sizes)
+        for study_cues in _cues_by_study(settings, inputs)
+    ]
+    output = by_study[0]
+    if len(by_study) > 1:
+        mean_states = _standardised(sentence_means(states, inputs.sizes), member["means"])
+        chance_of_second = expit(mean_states @ member["slopes"] + member["intercept"])
+        weight = chance_of_second.repeat(inputs.sizes)[:, None, None]
+        output = (1 - weight) * by_study[0] + weight * by_study[1]
+    target_means, target_deviations, _, _ = member["targets"]
+    output = output * target_deviations
+    output[:, 0] += target_means
     return output
 
 
 def _scale(values: np.ndarray) -> np.ndarray:
-    """Each column's mean, deviation, least and greatest value."""
+    """Four rows: each column's mean, deviation, least and greatest value."""
     deviation = values.std(axis=0)
-    rows = [values.mean(axis=0), np.where(deviation > 1e-9, deviation, 1), values.min(axis=0), values.max(axis=0)]
-    return np.stack(rows)
+    deviation = np.where(deviation > 1e-9, deviation, 1)
+    return np.stack([values.mean(axis=0), deviation, values.min(axis=0), values.max(axis=0)])
 
 
 def _standardised(values: np.ndarray, scale: np.ndarray) -> np.ndarray:

@@ -3,44 +3,86 @@
 The trees are stored as plain arrays, because scikit-learn's pickles open only under the version that wrote them.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..compute.runtime import Runtime
 from ..corpus import Text
-from ..featurize.words import WordFeatures, WordOptions, word_features
-from ..options import pick
-from .data import MEASURES, Arrays, Fitted, Inputs, Words, fill_values, filled, with_prefix, without_prefix
+from ..featurize.word_options import WordOptions
+from ..featurize.words import WordFeatures, word_features
+from ..options import DEFAULT_BERT, DEFAULT_LM
+from .data import MEASURES, Words
+from .inputs import FeatureSet, Fitted, Inputs, fill_values, filled, with_prefix, without_prefix
 
-DEFAULT_FEATURES = ("length", "frequency", "surprisal", "cosine")
-BOOSTED = MEASURES[:-1]
-FOREST_INPUTS = [MEASURES.index(name) for name in ("nFix", "GPT", "TRT")]
+if TYPE_CHECKING:
+    from sklearn.tree import DecisionTreeRegressor
+
+BASELINE = ("length", "frequency")
+DEFAULT_FEATURES = (*BASELINE, "surprisal", "cosine")
+# Gradient boosting predicts these from the features. A forest then predicts fixProp from three of them.
+BOOSTED = ("nFix", "FFD", "GPT", "TRT")
+_FOREST_INPUTS = [MEASURES.index(name) for name in ("nFix", "GPT", "TRT")]
+_FIX_PROP = MEASURES.index("fixProp")
 # The paper's Table 2: gradient boosting's errors on a third of the training set.
 PUBLISHED_ERRORS = {"nFix": 4.21, "FFD": 0.69, "GPT": 2.96, "TRT": 1.64, "fixProp": 11.64}
 
 
-def prepare(words: Words, options: dict[str, Any], runtime: Runtime) -> Inputs:
-    """The features in `options["add"]`, each cosine by its own entry in `options["cosines"]`."""
-    groups: dict[WordOptions, list[str]] = {}
-    for name in options["add"]:
-        groups.setdefault(WordOptions(**pick(WordOptions, options), **options["cosines"].get(name, {})), []).append(
-            name
-        )
+class _PackedTrees(NamedTuple):
+    """The nodes of many trees, tree after tree. A prediction is `base` plus one leaf's value from each tree.
+
+    Attributes
+    ----------
+    roots
+        Each tree's first node.
+    feature
+        The column that a branch tests. It is negative for a leaf.
+    children
+        A branch's two children, counted from the root of its tree.
+    value
+        A branch's threshold, or a leaf's weighted output.
+    """
+
+    base: np.ndarray
+    roots: np.ndarray
+    feature: np.ndarray
+    children: np.ndarray
+    value: np.ndarray
+
+
+def prepare(words: Words, features: FeatureSet, runtime: Runtime) -> Inputs:
+    """The features in `features.add`, each cosine with its own layer and pooling."""
+    shared_options = WordOptions(
+        lm=features.models.get("lm", DEFAULT_LM),
+        bert=features.models.get("bert", DEFAULT_BERT),
+        frequencies=features.files.get("frequencies"),
+        vectors=features.files.get("vectors"),
+    )
+    names_by_options: dict[WordOptions, list[str]] = defaultdict(list)
+    for name in features.add:
+        options = shared_options
+        if name in features.cosines:
+            options = replace(options, layer=features.cosines[name].layer, subtokens=features.cosines[name].subtokens)
+        names_by_options[options].append(name)
+
     table = pd.DataFrame(index=range(len(words.rows)))
-    for chosen, add in groups.items():
-        table = table.join(features(words.sentences, add, chosen, runtime, "legacy" in options).table)
-    return Inputs(table[options["add"]], np.empty((len(table), 0)), words.sizes)
+    for options, names in names_by_options.items():
+        table = table.join(sentence_features(words.sentences, names, options, runtime, features.legacy).table)
+    no_states = np.empty((len(table), 0))
+    return Inputs(table[features.add], no_states, words.sizes)
 
 
-def features(
+def sentence_features(
     sentences: Sequence[Text], add: Sequence[str], options: WordOptions, runtime: Runtime, legacy: bool = False
 ) -> WordFeatures:
     """`word_features` of some sentences, with the rows numbered from 0."""
-    found = word_features({str(number): text for number, text in enumerate(sentences)}, add, options, runtime, legacy)
-    return found._replace(table=found.table.reset_index(drop=True))
+    texts = {str(number): sentence for number, sentence in enumerate(sentences)}
+    features = word_features(texts, add, options, runtime, legacy)
+    return features._replace(table=features.table.reset_index(drop=True))
 
 
 def fit(inputs: Inputs, targets: np.ndarray, seed: int) -> Fitted:
@@ -49,53 +91,68 @@ def fit(inputs: Inputs, targets: np.ndarray, seed: int) -> Fitted:
 
     fill = fill_values(inputs.table)
     values = filled(inputs.table, fill)
-    forest = RandomForestRegressor(random_state=seed).fit(targets[:, FOREST_INPUTS], targets[:, -1])
-    arrays = with_prefix("fixProp", _pack_trees(forest.estimators_, 1 / len(forest.estimators_), 0.0))
-    for number, name in enumerate(BOOSTED):
-        model = GradientBoostingRegressor(random_state=seed).fit(values, targets[:, number])
-        trees = _pack_trees(model.estimators_[:, 0], model.learning_rate, model.init_.constant_.item())
-        arrays |= with_prefix(name, trees)
+    forest = RandomForestRegressor(random_state=seed).fit(targets[:, _FOREST_INPUTS], targets[:, _FIX_PROP])
+    trees = _pack(forest.estimators_, weight=1 / len(forest.estimators_), base=0.0)
+    arrays = with_prefix("fixProp", trees._asdict())
+    for measure in BOOSTED:
+        boosting = GradientBoostingRegressor(random_state=seed).fit(values, targets[:, MEASURES.index(measure)])
+        trees = _pack(boosting.estimators_[:, 0], weight=boosting.learning_rate, base=boosting.init_.constant_.item())
+        arrays.update(with_prefix(measure, trees._asdict()))
     return Fitted({"fill": fill}, arrays)
 
 
 def apply(fitted: Fitted, inputs: Inputs) -> np.ndarray:
     """Words x 1 x measures. Here the forest gets the predicted nFix, GPT and TRT."""
     values = filled(inputs.table, fitted.settings["fill"])
-    four = np.column_stack([_run_trees(fitted, name, values) for name in BOOSTED])
-    return np.column_stack([four, _run_trees(fitted, "fixProp", four[:, FOREST_INPUTS])])[:, None]
+    boosted = np.column_stack([_predict(fitted, measure, values) for measure in BOOSTED])
+    fix_prop = _predict(fitted, "fixProp", boosted[:, _FOREST_INPUTS])
+    return np.column_stack([boosted, fix_prop])[:, None]
 
 
-def fix_prop_errors(inputs: Inputs, targets: np.ndarray, held: np.ndarray, seed: int) -> dict[str, float]:
-    """The forest's mean absolute error on the `held` sentences, from the true measures and from predicted ones."""
-    held_words = held.repeat(inputs.sizes)
-    fitted, truth = fit(inputs.take(~held), targets[~held_words], seed), targets[held_words]
-    from_true = _run_trees(fitted, "fixProp", truth[:, FOREST_INPUTS])
-    guesses = {"true": from_true, "predicted": apply(fitted, inputs.take(held))[:, 0, -1]}
-    return {source: float(np.abs(guess - truth[:, -1]).mean()) for source, guess in guesses.items()}
+class FixPropErrors(NamedTuple):
+    """The forest's mean absolute error, when it is given the true measures and when it is given predicted ones."""
+
+    true: float
+    predicted: float
 
 
-def _pack_trees(estimators: Any, weight: float, base: float) -> Arrays:
-    """`value` is a leaf's weighted output, or a branch's threshold. A leaf's `feature` is negative."""
+def fix_prop_errors(inputs: Inputs, targets: np.ndarray, is_held: np.ndarray, seed: int) -> FixPropErrors:
+    """The forest's errors on the held-out sentences, after training on the others."""
+    is_held_word = is_held.repeat(inputs.sizes)
+    fitted = fit(inputs.take(~is_held), targets[~is_held_word], seed)
+    held_targets = targets[is_held_word]
+    from_true = _predict(fitted, "fixProp", held_targets[:, _FOREST_INPUTS])
+    from_predicted = apply(fitted, inputs.take(is_held))[:, 0, _FIX_PROP]
+    observed = held_targets[:, _FIX_PROP]
+    return FixPropErrors(float(np.abs(from_true - observed).mean()), float(np.abs(from_predicted - observed).mean()))
+
+
+def _pack(estimators: Iterable["DecisionTreeRegressor"], weight: float, base: float) -> _PackedTrees:
     trees = [estimator.tree_ for estimator in estimators]
-    return {
-        "base": np.array([base]),
-        "roots": np.cumsum([0, *(tree.node_count for tree in trees[:-1])]),
-        "feature": np.concatenate([tree.feature for tree in trees]).astype(np.int16),
-        "children": np.concatenate([np.c_[tree.children_left, tree.children_right] for tree in trees]).astype(np.int32),
-        "value": np.concatenate([np.where(t.feature < 0, weight * t.value[:, 0, 0], t.threshold) for t in trees]),
-    }
+    children = [np.column_stack([tree.children_left, tree.children_right]) for tree in trees]
+    values = [np.where(tree.feature < 0, weight * tree.value[:, 0, 0], tree.threshold) for tree in trees]
+    return _PackedTrees(
+        base=np.array([base]),
+        roots=np.cumsum([0, *(tree.node_count for tree in trees[:-1])]),
+        feature=np.concatenate([tree.feature for tree in trees]).astype(np.int16),
+        children=np.concatenate(children).astype(np.int32),
+        value=np.concatenate(values),
+    )
 
 
-def _run_trees(fitted: Fitted, measure: str, values: np.ndarray) -> np.ndarray:
+def _predict(fitted: Fitted, measure: str, values: np.ndarray) -> np.ndarray:
     """What one measure's trees predict for each row."""
-    trees = without_prefix(measure, fitted.arrays)
+    trees = _PackedTrees(**without_prefix(measure, fitted.arrays))
     values = values.astype(np.float32)  # as scikit-learn compares them
-    feature, value, children = trees["feature"], trees["value"], trees["children"]
-    total = np.full(len(values), trees["base"][0])
-    for root in trees["roots"]:
+    total = np.full(len(values), trees.base[0])
+    for root in trees.roots:
+        # All rows go down the tree together, a level at a time.
         nodes = np.full(len(values), root)
-        while (rows := np.flatnonzero(feature[nodes] >= 0)).size:
-            here = nodes[rows]
-            nodes[rows] = root + children[here, (values[rows, feature[here]] > value[here]).astype(int)]
-        total += value[nodes]
+        descending = np.flatnonzero(trees.feature[nodes] >= 0)
+        while len(descending):
+            branches = nodes[descending]
+            goes_right = values[descending, trees.feature[branches]] > trees.value[branches]
+            nodes[descending] = root + trees.children[branches, goes_right.astype(int)]
+            descending = np.flatnonzero(trees.feature[nodes] >= 0)
+        total += trees.value[nodes]
     return total.clip(0, 100)

@@ -12,11 +12,11 @@ def main() -> None:
     from xgboost import XGBRegressor, set_config
 
     set_config(verbosity=0)  # it would print to standard output
-    tasks, seed = pickle.load(sys.stdin.buffer)
+    tasks, parameters = pickle.load(sys.stdin.buffer)
     predictions = []
-    for features, measure, new in tasks:
-        model = XGBRegressor(random_state=seed).fit(features, measure)
-        predictions.append([model.predict(table) for table in new])
+    for features, targets, new_tables in tasks:
+        model = XGBRegressor(**parameters).fit(features, targets)
+        predictions.append([model.predict(table) for table in new_tables])
     pickle.dump(predictions, sys.stdout.buffer)
 
 

@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..messages import InputError, stdout_to_stderr
+
+if TYPE_CHECKING:
+    from accelerate import PartialState
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,8 +23,8 @@ def is_first_rank() -> bool:
     return world_size() == 1 or os.environ["RANK"] == "0"
 
 
-def join_ranks(cpu: bool) -> Any:
-    """Accelerate's view of the processes. It only joins CPU processes when told that they are on the CPU."""
+def join_ranks(cpu: bool) -> "PartialState":
+    """Connect the processes. Accelerate connects processes without a GPU only if `cpu` is true."""
     from accelerate import PartialState
 
     with stdout_to_stderr():  # some versions of Gloo announce each connection
@@ -36,5 +39,6 @@ def share(items: Sequence[Item], work: Callable[[Sequence[Item]], list[Result]],
     from accelerate.utils import gather_object
 
     state = join_ranks(cpu)
-    start, stop = (len(items) * rank // state.num_processes for rank in (state.process_index, state.process_index + 1))
+    start = len(items) * state.process_index // state.num_processes
+    stop = len(items) * (state.process_index + 1) // state.num_processes
     return gather_object(work(items[start:stop]))

@@ -26,7 +26,8 @@ _SPREADS = {"reader_id": 0.12, "text_id": 0.05}
 def demo_corpus() -> Corpus:
     """Thirty sentences, read by sixteen readers whom the bundled EyeLM simulates."""
     corpus = EyeLM.load().simulate(SENTENCES, _READERS, seed=0)
-    fixations, random = corpus.require_fixations("The demo"), np.random.default_rng(0)
+    fixations = corpus.require_fixations("The demo")
+    random = np.random.default_rng(0)
     durations = fixations["duration"]
     for column, spread in _SPREADS.items():
         groups, names = pd.factorize(fixations[column])
@@ -36,14 +37,14 @@ def demo_corpus() -> Corpus:
 
 def demo_table(output: str | Path | None = None) -> pd.DataFrame:
     """The demo corpus's features. With `output`, that folder keeps them as table.csv, and the corpus as corpus/."""
-    kind, folder = "demo", user_path(output or "")
-    if output is not None:
-        check_folder(folder, kind, ["table.csv", "table.csv.json"])
-        check_corpus_folder(folder / "corpus", simulated=True)
+    if output is None:
+        return features(demo_corpus())
+    folder = user_path(output)
+    check_folder(folder, "demo", ["table.csv", "table.csv.json"])
+    check_corpus_folder(folder / "corpus", simulated=True)
     corpus = demo_corpus()
     table = features(corpus)
-    if output is not None:
-        corpus.save(folder / "corpus")
-        with replacing_folder(folder, kind) as scratch:
-            write_table(table, scratch / "table.csv", table.attrs["eyetools"])
+    corpus.save(folder / "corpus")
+    with replacing_folder(folder, "demo") as scratch:
+        write_table(table, scratch / "table.csv", table.attrs["eyetools"])
     return table

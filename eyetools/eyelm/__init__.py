@@ -1,4 +1,14 @@
-"""EyeLM: a model of which word a reader fixates next."""
+"""EyeLM: a model of which word a reader fixates next.
+
+Each module imports only from those listed before it:
+
+- without torch: `config`, `data`, `folds`, `stimuli`, `metrics`, `saved`, `schedule`;
+- the networks: `network`, `compact_features`, `compact`, `compact1`, `lora`, `decoder`, and their table in `registry`;
+- running a network: `score`, `simulate`, `trainer`, `fit`, `train`;
+- the model: `trained`, `cross_fit`, `evaluation`, `evaluate`, `model`, `plots`.
+
+The last group imports torch only inside the functions that compute, so that cached results come back quickly.
+"""
 
 from .model import EyeLM
 

@@ -1,32 +1,45 @@
-"""EyeLM's settings: those saved with a network, those of a training run, and the options that choose both."""
+"""EyeLM's settings: those saved with a network, and the options of training and of evaluating."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, get_origin
 
 from ..messages import InputError, require_choice, spell, whole_number
 from ..options import CACHE, DEFAULT_LM, DEVICE, SEED, option, option_group
 
-MODES = ("compact", "full", "frozen", "lora", "compact-1")
+MODES = ("compact", "full", "frozen", "lora")
 SPLITS = ("both", "reader", "sentence", "corpus")
 HISTORIES = ("words", "full")
+SELECTIONS = ("nll", "nld")
 LEXICAL_INPUTS = ("width", "inverse_width", "frequency", "punctuation", "capital")
 LM_INPUTS = ("surprisal", "lm_entropy", "n_tokens")
-MOST_MEMBERS, MOST_UNITS, MOST_SEED = 32, 1024, 2**63 - 1
+FORMAT_VERSION = 2
+_MOST_MEMBERS = 32
+_MOST_UNITS = 1024
+_MOST_SEED = 2**63 - 1
 
 
-def bounded(name: str, value: Any, least: int, most: int) -> int:
+def bounded(name: str, value: float, least: int, most: int) -> int:
     """An option's value as an int, if it is a whole number within the limits."""
-    if (number := whole_number(spell(name), value, least)) > most:
+    number = whole_number(spell(name), value, least)
+    if number > most:
         raise InputError(f"{spell(name)} can be at most {most:,}, not {number:,}.")
     return number
 
 
+def checked_seed(seed: float) -> int:
+    """The option `seed` as an int that torch can take."""
+    return bounded("seed", seed, 0, _MOST_SEED)
+
+
 @dataclass(frozen=True)
 class Config:
-    """All that is needed to rebuild a network. It is saved with the weights, so a new field needs a default.
+    """All that is needed to rebuild a network.
+
+    It is saved with the weights, so a new field needs a default. Its repr goes into a model's revision, so renaming the
+    class or reordering its fields would change the revision of every stored model.
 
     Attributes
     ----------
@@ -37,16 +50,16 @@ class Config:
     language, languages
         The language that texts are taken to be in, and all those of the training texts.
     inputs
-        What the network is told about each word.
+        What the network is given about each word.
     readers, typical_readers
         The readers who have a learnt vector, and those of them that simulated readers imitate. If none is typical,
-        `simulate` imitates them all, while word means, evaluations and plots use no reader's vector, as in 0.1.
+        `simulate` imitates them all, while word means, evaluations and plots use no reader's vector.
     has_duration, has_landing, has_lines
         Whether the training data had durations, landing positions, and texts of several known lines.
     dropout, state_size, pair_size, lora_rank
         The sizes of the networks, and the compact one's rate of dropout.
     version
-        1 for a model of eyetools 0.1, which keeps that release's compact network, tokens and single language.
+        The format that the model was made in. The files of format 1 lack this field and those after it.
     """
 
     mode: str = "compact"
@@ -71,66 +84,75 @@ class Config:
     has_lines: bool = False
 
     @property
+    def is_format_1(self) -> bool:
+        """Whether this is a stored model of format 1, which has one language and takes words as they are typed."""
+        return self.version == 1
+
+    @property
+    def is_compact(self) -> bool:
+        """Whether the network is an LSTM. The others are built on a language model, and are far larger."""
+        return self.mode == "compact"
+
+    @property
+    def network_name(self) -> str:
+        """The network's name in `registry.NETWORKS`. Format 1 called a different network `compact`."""
+        return "compact-1" if self.is_compact and self.is_format_1 else self.mode
+
+    @property
     def sees_layout(self) -> bool:
-        """Whether this is the current compact network, which takes lines and can do without any input."""
-        return self.mode == "compact" and self.version > 1
+        """Whether the network takes lines, and can do without any of its inputs."""
+        return self.network_name == "compact"
+
+    @property
+    def has_local_lm(self) -> bool:
+        """Whether the language model is a folder, whose files can change, and not a revision on the hub."""
+        return str(self.lm_revision).startswith("local-")
 
     def as_bytes(self) -> bytes:
-        """The settings, for a digest. A model of version 1 has the fields, and so the digest, that it was made with."""
-        return (repr(self) if self.version > 1 else repr(self).rpartition(", version=")[0] + ")").encode()
+        """The settings, for a digest. Format 1 keeps its digest by leaving out the fields that it did not have."""
+        settings = repr(self)
+        if self.is_format_1:
+            settings = settings.rpartition(", version=")[0] + ")"
+        return settings.encode()
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Config":
+    def from_json(cls, stored: dict[str, Any]) -> Self:
         """The config in a model's folder. A value that no training could have written raises ValueError."""
-        stored = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
-        config = cls(**stored)
-        types: dict[str, Any] = {"lm": str | None, "lm_revision": str | None, "temperature": float | int | None}
-        for field in fields(cls):
-            value = getattr(config, field.name)
-            kind = types.get(field.name, float | int if field.type is float else type(field.default))
-            if not isinstance(value, kind) or (kind is tuple and not all(isinstance(one, str) for one in value)):
-                raise ValueError(f"{field.name} is of the wrong type")
-        valid = {
-            "mode": config.mode in MODES[:4] and (config.mode == "compact" or config.lm is not None),
-            "history": config.history in HISTORIES,
-            "inputs": config.inputs and set(config.inputs) <= {*LEXICAL_INPUTS, *LM_INPUTS, "sentence_end"},
-            "version": config.version in (1, 2),
-            "dropout": 0 <= config.dropout < 1,
-            "members": 1 <= config.members <= MOST_MEMBERS,
-            "temperature": config.temperature is None or config.temperature > 0,
+        values: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
         }
-        valid |= {name: 1 <= getattr(config, name) <= MOST_UNITS for name in ("state_size", "pair_size", "lora_rank")}
-        if wrong := [name for name, good in valid.items() if not good]:
-            raise ValueError(f"{wrong[0]} cannot be {getattr(config, wrong[0])!r}")
+        config = cls(**values)
+        for field in fields(cls):
+            if not _has_type(getattr(config, field.name), field.type):
+                raise ValueError(f"{field.name} is of the wrong type")
+        config._check_values()
         return config
 
+    def _check_values(self) -> None:
+        is_valid = {
+            "mode": self.mode in MODES and (self.is_compact or self.lm is not None),
+            "history": self.history in HISTORIES,
+            "inputs": bool(self.inputs) and set(self.inputs) <= {*LEXICAL_INPUTS, *LM_INPUTS, "sentence_end"},
+            "version": 1 <= self.version <= FORMAT_VERSION,
+            "dropout": 0 <= self.dropout < 1,
+            "members": 1 <= self.members <= _MOST_MEMBERS,
+            "temperature": self.temperature is None or self.temperature > 0,
+            "state_size": 1 <= self.state_size <= _MOST_UNITS,
+            "pair_size": 1 <= self.pair_size <= _MOST_UNITS,
+            "lora_rank": 1 <= self.lora_rank <= _MOST_UNITS,
+        }
+        wrong = [name for name, valid in is_valid.items() if not valid]
+        if wrong:
+            raise ValueError(f"{wrong[0]} cannot be {getattr(self, wrong[0])!r}")
 
-@dataclass(frozen=True)
-class Schedule:
-    """How a network is trained. The learning rate warms up and then falls linearly to zero."""
 
-    learning_rate: float
-    epochs: int
-    batch_size: int | None  # in trials; None makes batches with equal numbers of fixations
-    warmup_steps: int
-    weight_decay: float
-    batch_fixations: int = 512
-    detail_weight: float = 0.3  # of durations and landing positions in the loss
-    max_steps: int | None = None
-    select: str = "nll"
-    seed: int = 0
-
-
-# Appendix A.2 of the paper; the rest are the defaults of the Trainer that it used.
-_PAPER = Schedule(learning_rate=5e-4, epochs=10, batch_size=16, warmup_steps=100, weight_decay=0)
-_SCHEDULES = {
-    "compact": Schedule(8e-3, epochs=8, batch_size=None, warmup_steps=20, weight_decay=0.15, batch_fixations=3072),
-    "compact-1": Schedule(4e-3, epochs=16, batch_size=None, warmup_steps=30, weight_decay=1.0, detail_weight=1.0),
-    "full": _PAPER,
-    "frozen": _PAPER,
-    "lora": replace(_PAPER, learning_rate=1e-4, epochs=3, batch_size=1),
-}
-_FINE_TUNING = Schedule(1e-3, epochs=3, batch_size=None, warmup_steps=10, weight_decay=0.05, batch_fixations=2048)
+def _has_type(value: object, annotation: Any) -> bool:
+    """Whether a value from JSON fits a field of `Config`."""
+    if get_origin(annotation) is tuple:
+        return isinstance(value, tuple) and all(isinstance(item, str) for item in value)
+    if isinstance(value, int) and issubclass(float, annotation):  # JSON may write 2.0 as 2
+        return True
+    return isinstance(value, annotation)
 
 
 @option_group
@@ -139,8 +161,7 @@ class TrainingOptions:
 
     mode: str = option(
         "compact",
-        "The network. compact trains on a laptop; full, frozen and lora are the paper's, built on the language model; "
-        "compact-1 is the compact network of eyetools 0.1, which knows no lines.",
+        "The network. compact trains on a laptop; full, frozen and lora are the paper's, built on the language model.",
         choices=MODES,
     )
     lm: str | Path | None = option(
@@ -173,9 +194,10 @@ class TrainingOptions:
     epochs: int | None = option(None, "Passes over the trials. By default the mode's.", "N", kind=int)
     max_steps: int | None = option(None, "Stop after this many batches.", "N", kind=int)
     select: str = option(
-        "nll", "The validation measure that picks the checkpoint: likelihood, or greedy NLD.", choices=("nll", "nld")
+        "nll", "The validation measure that picks the checkpoint: likelihood, or greedy NLD.", choices=SELECTIONS
     )
     seed: int = SEED
+    # A folder or an EyeLM, whose class this module cannot import. Past the public functions it is always an EyeLM.
     start: Any = option(
         None, "Fine-tune this model, a folder or bundled, instead of training a new one.", "MODEL", kind=str
     )
@@ -183,29 +205,34 @@ class TrainingOptions:
     def __post_init__(self) -> None:
         require_choice(spell("mode"), self.mode, MODES)
         require_choice(spell("history"), self.history, HISTORIES)
-        require_choice(spell("select"), self.select, ("nll", "nld"))
-        counts = dict.fromkeys(("batch_size", "epochs", "max_steps"), 10**9)
-        _make_whole(self, {"members": (1, MOST_MEMBERS), "seed": (0, MOST_SEED)}, counts)
-        for name in ("learning_rate", "temperature"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, float | int) and 0 < value < math.inf):
-                raise InputError(f"{spell(name)} must be a number above 0, not {value!r}.")
-        compact = spell("mode", "compact")
-        if self.mode.startswith("compact"):
+        require_choice(spell("select"), self.select, SELECTIONS)
+        _make_whole(self, "members", 1, _MOST_MEMBERS)
+        _make_whole(self, "seed", 0, _MOST_SEED)
+        _make_whole(self, "batch_size", 1, 10**9, optional=True)
+        _make_whole(self, "epochs", 1, 10**9, optional=True)
+        _make_whole(self, "max_steps", 1, 10**9, optional=True)
+        _require_positive("learning_rate", self.learning_rate)
+        _require_positive("temperature", self.temperature)
+        self._check_mode()
+
+    @property
+    def has_lm(self) -> bool:
+        """Whether a language model is to be used."""
+        return self.lm not in (None, "none")
+
+    def _check_mode(self) -> None:
+        """Refuse the options that the chosen network has no use for."""
+        if self.mode == "compact":
             if self.temperature is not None:
                 raise InputError(f"{spell('temperature')} is for the modes full, frozen and lora. Leave it out.")
-        elif self.lm in (None, "none"):
+            return
+        compact = spell("mode", "compact")
+        if not self.has_lm:
             raise InputError(f"The mode {self.mode} is built on a language model. Name one, or use {compact}.")
-        elif self.history != "words":
+        if self.history != "words":
             raise InputError(f"The paper's network reads only the fixated words. The history full needs {compact}.")
-        elif self.members != 1:
+        if self.members != 1:
             raise InputError(f"Only compact networks make an ensemble. Leave {spell('members')} out, or use {compact}.")
-
-    def schedule(self, mode: str) -> Schedule:
-        """The default schedule of a mode, with the settings that were given."""
-        usual = _FINE_TUNING if self.start is not None and mode == "compact" else _SCHEDULES[mode]
-        names = ("learning_rate", "batch_size", "epochs", "max_steps", "select", "seed")
-        return replace(usual, **{name: value for name in names if (value := getattr(self, name)) is not None})
 
 
 @option_group
@@ -231,19 +258,25 @@ class EvaluationOptions:
     cache: bool = CACHE
 
     def __post_init__(self) -> None:
-        for name, choices in (("split", SPLITS), ("against", MODES)):
-            if getattr(self, name) is not None:
-                require_choice(spell(name), getattr(self, name), choices)
-        _make_whole(self, {"folds": (2, 10**4), "samples": (1, 1000)}, {"fold": 10**4, "adapt": 10**6})
+        if self.split is not None:
+            require_choice(spell("split"), self.split, SPLITS)
+        if self.against is not None:
+            require_choice(spell("against"), self.against, MODES)
+        _make_whole(self, "folds", 2, 10**4)
+        _make_whole(self, "samples", 1, 1000)
+        _make_whole(self, "fold", 1, 10**4, optional=True)
+        _make_whole(self, "adapt", 1, 10**6, optional=True)
 
 
-def _make_whole(options: Any, limits: dict[str, tuple[int, int]], optional: dict[str, int]) -> None:
-    """Check whole numbers against their limits, and make ints of those that R passes as floats."""
-    given = {name: (1, most) for name, most in optional.items() if getattr(options, name) is not None}
-    for name, (least, most) in (limits | given).items():
-        object.__setattr__(options, name, bounded(name, getattr(options, name), least, most))
+def _make_whole(options: object, name: str, least: int, most: int, optional: bool = False) -> None:
+    """Check a field of a frozen group against its limits, and store it as an int, since R passes 16 as 16.0."""
+    value = getattr(options, name)
+    if value is not None or not optional:
+        object.__setattr__(options, name, bounded(name, value, least, most))
 
 
-def mode_of(config: Config) -> str:
-    """The mode that trains a network like this one."""
-    return "compact-1" if config.mode == "compact" and config.version == 1 else config.mode
+def _require_positive(name: str, value: object) -> None:
+    if value is None:
+        return
+    if not (isinstance(value, float | int) and 0 < value < math.inf):
+        raise InputError(f"{spell(name)} must be a number above 0, not {value!r}.")

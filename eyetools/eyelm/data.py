@@ -1,7 +1,7 @@
-"""Trials as sequences of fixated words, and how they are split into folds."""
+"""Trials as sequences of fixated words, and the datasets that hold them with their texts."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import Corpus, Text, time_order, with_untimed
-from ..design import deal, item_column
+from ..design import item_column
 from ..families import families
 from ..io import as_text, find_column
 from ..messages import InputError, note, spell
 
 # Texts that agree in all the columns of one of these are parts of one item. The last are OneStop's.
 _PARTS_OF_ITEMS = (("speech",), ("article_batch", "article_id", "paragraph_id"))
-_VALIDATION_ONE_IN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,32 +36,33 @@ class Scanpath:
 
     def as_bytes(self) -> bytes:
         """The trial's content, for a digest."""
-        parts = (self.words, self.durations, self.landings)
-        return repr((self.reader_id, len(self))).encode() + b"".join(part.tobytes() for part in parts)
-
-
-Split = tuple[list[Scanpath], list[Scanpath]]  # the trials to learn from, and those held out
+        header = repr((self.reader_id, len(self))).encode()
+        return header + self.words.tobytes() + self.durations.tobytes() + self.landings.tobytes()
 
 
 def scanpaths(fixations: pd.DataFrame) -> list[Scanpath]:
     """Every trial that has a fixation on the text. Fixations off the text are left out."""
-    words, durations, landings = (
-        fixations[name].to_numpy(dtype=np.float64, na_value=np.nan)
-        if name in fixations
-        else np.full(len(fixations), np.nan)
-        for name in ("word_index", "duration", "landing")
-    )
+    words = _numbers(fixations, "word_index")
+    durations = _numbers(fixations, "duration")
+    landings = _numbers(fixations, "landing")
     order, trials = time_order(fixations)
     on_text = ~np.isnan(words[order])
     if not on_text.any():
         return []
     readers, texts = fixations["reader_id"].to_numpy(), fixations["text_id"].to_numpy()
-    return [
-        Scanpath(
-            readers[rows[0]], texts[rows[0]], words[rows].astype(np.int64) - 1, durations[rows], landings[rows], rows
-        )
-        for rows in np.split(order[on_text], np.flatnonzero(np.diff(trials[on_text])) + 1)
-    ]
+    trial_starts = np.flatnonzero(np.diff(trials[on_text])) + 1
+    paths = []
+    for rows in np.split(order[on_text], trial_starts):
+        fixated = words[rows].astype(np.int64) - 1
+        paths.append(Scanpath(readers[rows[0]], texts[rows[0]], fixated, durations[rows], landings[rows], rows))
+    return paths
+
+
+def _numbers(table: pd.DataFrame, column: str) -> np.ndarray:
+    """A column as floats, all missing if the table lacks it."""
+    if column not in table:
+        return np.full(len(table), np.nan)
+    return table[column].to_numpy(dtype=np.float64, na_value=np.nan)
 
 
 def fixation_table(paths: Sequence[Scanpath]) -> pd.DataFrame:
@@ -82,7 +82,7 @@ def fixation_table(paths: Sequence[Scanpath]) -> pd.DataFrame:
 
 
 def fingerprint(text: Text) -> str:
-    """A digest by which a model knows a text again, whatever its case, punctuation or id."""
+    """A digest by which a model recognises a text, whatever its case, punctuation or id."""
     letters = "".join(filter(str.isalnum, "".join(text.words).casefold()))
     return hashlib.sha256((letters or " ".join(text.words)).encode()).hexdigest()[:12]
 
@@ -112,65 +112,66 @@ class Dataset:
     @classmethod
     def of(cls, corpus: Corpus, language: str | None = None) -> Self:
         """A corpus's trials, under the name of its file or folder."""
-        if corpus.fixations is not None:  # a dropped long fixation must not look like a skip
+        if corpus.fixations is not None:
+            # Fixations that cleaning dropped are put back without their times, or their words would look skipped.
             corpus = replace(corpus, fixations=with_untimed(corpus.fixations))
-        texts, keys = corpus.layouts()
-        paths = [] if corpus.fixations is None else scanpaths(corpus.fixations.assign(text_id=keys))
-        paths = _on_whole_texts(paths, corpus)
-        items: list[tuple[str, str]] = []
-        for table in [corpus.words] if corpus.fixations is None else [corpus.words, corpus.fixations]:
-            item = item_column(table)
-            versions = [(item,)] if item and item != "text_id" else []
-            for names in (*versions, *_PARTS_OF_ITEMS):
-                if all(columns := [find_column(table, name) for name in names]):
-                    rows = table[["text_id", *columns]].dropna().drop_duplicates().apply(as_text)
-                    if names in versions or rows["text_id"].is_unique:  # or else it is a condition
-                        items += [(text_id, repr((names, labels))) for text_id, *labels in rows.to_numpy()]
-        name = (corpus.files and PurePath(str(corpus.record.get("source") or "")).name) or "corpus"
-        return cls(texts, paths, dict.fromkeys(texts, _language(corpus, language)), items, {name: corpus.record})
+        texts, layout_keys = corpus.layouts()
+        paths: list[Scanpath] = []
+        items = _items_in(corpus.words)
+        if corpus.fixations is not None:
+            paths = _on_whole_texts(scanpaths(corpus.fixations.assign(text_id=layout_keys)), corpus)
+            items += _items_in(corpus.fixations)
+        languages: dict[str, str | None] = dict.fromkeys(texts, _language(corpus, language))
+        return cls(texts, paths, languages, items, {_name_of(corpus): corpus.record})
 
     @classmethod
     def of_texts(cls, corpus: Corpus, language: str | None = None) -> Self:
         """A corpus's texts, each in its first layout, without trials."""
-        texts, ids = corpus.layouts()[0], corpus.words["text_id"].unique()
-        return cls({key: texts[key] for key in ids}, [], dict.fromkeys(ids, _language(corpus, language)), [], {})
+        layouts, _ = corpus.layouts()
+        texts = {key: layouts[key] for key in corpus.words["text_id"].unique()}
+        return cls(texts, paths=[], languages=dict.fromkeys(texts, _language(corpus, language)), items=[], corpora={})
 
     @classmethod
     def each_of(cls, corpora: Sequence[Corpus], language: str | Sequence[str] | None, purpose: str) -> list[Self]:
         """A dataset for each corpus. Of several, the ids begin with the corpus's name, so that none is shared."""
-        codes = ",".join([language] if isinstance(language, str) else language).split(",") if language else []
-        if len(codes) not in (0, 1, len(corpora)):
-            raise InputError(
-                f"{spell('language')} has {len(codes)} languages for {len(corpora)} corpora. "
-                "Give one for all, or one for each, in their order."
-            )
+        codes = _language_of_each(language, len(corpora))
         datasets: dict[str, Self] = {}
-        for number, corpus in enumerate(corpora):
+        for number, (corpus, code) in enumerate(zip(corpora, codes, strict=True), 1):
             corpus.require_fixations(purpose)
-            one = cls.of(corpus, codes[number % len(codes)].strip() if codes else None).with_trials()
-            name = next(iter(one.corpora))
-            datasets[f"{name} {number + 1}" if name in datasets else name] = one
-        return [one.prefixed(name) if len(corpora) > 1 else one for name, one in datasets.items()]
+            name = _name_of(corpus)
+            if name in datasets:
+                name = f"{name} {number}"
+            datasets[name] = cls.of(corpus, code).with_trials()
+        if len(corpora) == 1:
+            return list(datasets.values())
+        return [data.prefixed(name) for name, data in datasets.items()]
 
     @classmethod
     def joined(cls, datasets: Sequence[Self]) -> Self:
         """Datasets that share no id, as one."""
-        return cls(
-            {key: text for one in datasets for key, text in one.texts.items()},
-            [path for one in datasets for path in one.paths],
-            {key: language for one in datasets for key, language in one.languages.items()},
-            [item for one in datasets for item in one.items],
-            {name: record for one in datasets for name, record in one.corpora.items()},
-        )
+        whole = cls(texts={}, paths=[], languages={}, items=[], corpora={})
+        for data in datasets:
+            whole.texts.update(data.texts)
+            whole.paths.extend(data.paths)
+            whole.languages.update(data.languages)
+            whole.items.extend(data.items)
+            whole.corpora.update(data.corpora)
+        return whole
 
     def prefixed(self, name: str) -> Self:
         """One corpus's dataset under this name, which also leads the id of each reader, text and item."""
+        prefix = f"{name}/"
+        (record,) = self.corpora.values()
+        paths = [
+            replace(path, reader_id=f"{prefix}{path.reader_id}", text_id=f"{prefix}{path.text_id}")
+            for path in self.paths
+        ]
         return type(self)(
-            {f"{name}/{key}": text for key, text in self.texts.items()},
-            [replace(one, reader_id=f"{name}/{one.reader_id}", text_id=f"{name}/{one.text_id}") for one in self.paths],
-            {f"{name}/{key}": language for key, language in self.languages.items()},
-            [(f"{name}/{key}", f"{name}/{label}") for key, label in self.items],
-            dict.fromkeys([name], *self.corpora.values()),
+            texts={f"{prefix}{key}": text for key, text in self.texts.items()},
+            paths=paths,
+            languages={f"{prefix}{key}": language for key, language in self.languages.items()},
+            items=[(f"{prefix}{key}", f"{prefix}{label}") for key, label in self.items],
+            corpora={name: record},
         )
 
     def only(self, paths: Iterable[Scanpath], readers: Collection[str] | None = None) -> Self:
@@ -187,10 +188,18 @@ class Dataset:
             )
         return self.only(self.paths)
 
-    def in_language(self, language: str, replace_stated: bool = False) -> Self:
-        """The dataset with this language for the texts that have none, or for all."""
-        kept = {} if replace_stated else {key: own for key, own in self.languages.items() if own}
-        return replace(self, languages={key: kept.get(key, language) for key in self.languages})
+    def with_default_language(self, language: str) -> Self:
+        """The dataset with this language for the texts that have none."""
+        return replace(self, languages={key: stated or language for key, stated in self.languages.items()})
+
+    def all_in_language(self, language: str) -> Self:
+        """The dataset with this language for every text."""
+        return replace(self, languages=dict.fromkeys(self.languages, language))
+
+    @property
+    def distinct_languages(self) -> list[str | None]:
+        """The texts' languages, in order of first appearance."""
+        return list(dict.fromkeys(self.languages[key] for key in self.texts))
 
     @property
     def readers(self) -> list[str]:
@@ -218,10 +227,39 @@ class Dataset:
         return dict(zip(digests, labels[list(digests.values())], strict=True))
 
 
+def _name_of(corpus: Corpus) -> str:
+    """The name of the file or folder that a corpus was read from."""
+    source = corpus.record.get("source") if corpus.files else None
+    return PurePath(str(source or "")).name or "corpus"
+
+
+def _items_in(table: pd.DataFrame) -> list[tuple[str, str]]:
+    """Each text's id with the label of an item, where the table says that texts are versions or parts of one."""
+    items = []
+    item = item_column(table)
+    if item and item != "text_id":
+        items += _text_labels(table, (item,))
+    for names in _PARTS_OF_ITEMS:
+        labels = _text_labels(table, names)
+        # If a text has several values, the column is a condition of the trials and says nothing about the text.
+        if len(dict(labels)) == len(labels):
+            items += labels
+    return items
+
+
+def _text_labels(table: pd.DataFrame, names: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each distinct pair of a text's id and its values in these columns. There are none if a column is absent."""
+    columns = [find_column(table, name) for name in names]
+    if not all(columns):
+        return []
+    rows = table[["text_id", *columns]].dropna().drop_duplicates().apply(as_text)
+    return [(text_id, repr((names, values))) for text_id, *values in rows.to_numpy()]
+
+
 def _on_whole_texts(paths: list[Scanpath], corpus: Corpus) -> list[Scanpath]:
-    """Every step's chances depend on all of a text's words, so a text whose source lacks one cannot be used."""
+    """Leave out the trials of texts that lack a word, since every step's probabilities depend on all the words."""
     incomplete = corpus.record.get("missing_words", {})
-    if not (incomplete and paths):
+    if not incomplete or not paths:
         return paths
     text_ids = corpus.require_fixations("EyeLM")["text_id"].to_numpy()
     kept = [path for path in paths if text_ids[path.rows[0]] not in incomplete]
@@ -239,41 +277,17 @@ def _language(corpus: Corpus, language: str | None) -> str | None:
     return language or corpus.record.get("language")
 
 
-def cross_validation(paths: Sequence[Scanpath], families: Mapping[str, str], split: str, folds: int) -> list[Split]:
-    """The training and test trials of each fold. `split` is what a test trial has new: reader, sentence or both.
-
-    Texts are dealt in the order of `families`.
-    """
-    memberships = []
-    if split != "sentence":
-        readers = deal((path.reader_id for path in paths), folds, "readers")
-        memberships.append([readers[path.reader_id] for path in paths])
-    if split != "reader":
-        read = {path.text_id for path in paths}
-        labels = (label for key, label in families.items() if key in read)
-        texts = deal(labels, folds, "unrelated texts or items with fixations")
-        memberships.append([texts[families[path.text_id]] for path in paths])
-    places = [set(place) for place in zip(*memberships, strict=True)]
-    return [
-        (
-            [path for path, place in zip(paths, places, strict=True) if fold not in place],
-            [path for path, place in zip(paths, places, strict=True) if place == {fold}],
+def _language_of_each(language: str | Sequence[str] | None, n_corpora: int) -> Sequence[str | None]:
+    """The language of each corpus, from an option that gives none, one for all, or one for each."""
+    if not language:
+        return [None] * n_corpora
+    listed = language if isinstance(language, str) else ",".join(language)
+    codes = [code.strip() for code in listed.split(",")]
+    if len(codes) == 1:
+        return codes * n_corpora
+    if len(codes) != n_corpora:
+        raise InputError(
+            f"{spell('language')} has {len(codes)} languages for {n_corpora} corpora. "
+            "Give one for all, or one for each, in their order."
         )
-        for fold in range(folds)
-    ]
-
-
-def hold_out_validation(paths: Sequence[Scanpath], families: Mapping[str, str]) -> Split:
-    """Training and validation trials. Every twelfth family is held out, or with under five, every twelfth trial."""
-    if len(paths) < 2:
-        raise InputError(f"Training needs at least 2 trials with fixations on the text, and there are {len(paths)}.")
-    labels = sorted({families[path.text_id] for path in paths})
-    held_labels = set(labels[::_VALIDATION_ONE_IN])
-    held = [
-        families[path.text_id] in held_labels if len(labels) >= 5 else position % _VALIDATION_ONE_IN == 0
-        for position, path in enumerate(paths)
-    ]
-    return (
-        [path for path, out in zip(paths, held, strict=True) if not out],
-        [path for path, out in zip(paths, held, strict=True) if out],
-    )
+    return codes

@@ -8,25 +8,38 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from inspect import signature
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding, layer_norm
 
 from ..compute.kernels import speed_up
 from ..corpus import Text
 from ..lm.batching import TREE_MODELS, grow, tree_states
 from ..lm.loading import context_size, fresh_causal, load_tokenizer
-from ..lm.tokens import Tokens, start_token, tokenize
+from ..lm.tokens import start_token, tokenize
 from ..messages import InputError, listing, spell
 from .config import Config
 from .data import Scanpath
-from .network import READER_SIZE, START, Fixations, Network, Prediction, State, possible_only, take
+from .lora import add_adapters
+from .network import (
+    PADDING,
+    READER_SIZE,
+    START,
+    FixationBatch,
+    NextFixation,
+    ReadingState,
+    ScanpathNetwork,
+    possible_only,
+    take,
+)
 from .stimuli import Stimulus, language_model
 
 # The two markers have embeddings of their own and no spelling, so a text that contains "<eye>" is just text.
-EYE, END, _PAD = -1, -2, -3
+_EYE, _END, _PAD = -1, -2, -3
 
 
 class TokenizedText(NamedTuple):
@@ -36,13 +49,28 @@ class TokenizedText(NamedTuple):
     edges: np.ndarray
     fixations: list[list[int]]
 
+    def step_tokens(self, word: int) -> list[int]:
+        """The tokens that a step adds, up to the `<eye>` at which the next word is predicted."""
+        if word == PADDING:
+            return []
+        return [_EYE] if word == START else self.fixations[word]
+
+    def trial_tokens(self, path: Scanpath) -> tuple[int, ...]:
+        """The prompt, and the tokens of every step of a trial."""
+        tokens = [*self.prompt.tolist(), _EYE]
+        for word in path.words:
+            tokens += self.fixations[word]
+        return tuple(tokens)
+
 
 @dataclass
-class DecoderState(State):
+class DecoderState(ReadingState):
+    """The tokens that the decoder has read so far."""
+
     tokenized: list[TokenizedText]
     keys: Tensor  # B x (N + 1) x size
     ids: Tensor  # B x tokens so far, with padding
-    cache: Any  # of keys and values, or None
+    cache: Any  # transformers' cache of keys and values, or None
 
     def keep(self, rows: Tensor) -> Self:
         if self.cache is not None:
@@ -50,93 +78,79 @@ class DecoderState(State):
         return replace(super().keep(rows), tokenized=[self.tokenized[row] for row in rows.tolist()])
 
 
-class DecoderNetwork(Network):
+class DecoderNetwork(ScanpathNetwork):
     """`full` trains the whole decoder, `frozen` none of it, and `lora` adapters on its queries and values."""
 
     def __init__(self, config: Config) -> None:
         model = language_model(config)
         causal = fresh_causal(model)
-        embeddings = causal.get_input_embeddings().weight
+        embeddings = causal.get_input_embeddings().weight.detach()
         size = causal.get_output_embeddings().weight.shape[1]
         super().__init__(config, size, size)
         self.tokenizer = load_tokenizer(model)
         self.context = context_size(causal, self.tokenizer)
         self.decoder = causal.base_model.requires_grad_(config.mode == "full")
-        # Later versions of transformers have renamed it.
+        # The name of this argument depends on the version of transformers.
         self.cache_name = "cache" if "cache" in signature(self.decoder.forward).parameters else "past_key_values"
-        self.uses_cache = _skips_padding(self.decoder)
+        self.uses_cache = _ignores_padding(self.decoder)
         if config.mode == "lora":
-            _add_adapters(self.decoder, config)
+            add_adapters(self.decoder, config)
         speed_up(self.decoder)
-        noise = 0.5 * embeddings.detach().std() * torch.randn(2, embeddings.shape[1])
-        self.markers = nn.Parameter(embeddings.detach().mean(dim=0) + noise)
-        self.query, self.key = nn.Linear(size, size), nn.Linear(size, size)
+        noise = 0.5 * embeddings.std() * torch.randn(2, embeddings.shape[1])
+        self.markers = nn.Parameter(embeddings.mean(dim=0) + noise)
+        self.query = nn.Linear(size, size)
+        self.key = nn.Linear(size, size)
         self.reader = nn.Linear(READER_SIZE, size, bias=False)
         self.temperature = config.temperature or math.sqrt(size)
 
     def begin(self, stimuli: Sequence[Stimulus], readers: Tensor) -> DecoderState:
         texts = super().begin(stimuli, readers)
-        tokenized = [tokenized_text(self.tokenizer, stimulus.text.without_lines) for stimulus in stimuli]
+        tokenized = [self._tokenized(stimulus) for stimulus in stimuli]
         ids = self.padded([text.prompt for text in tokenized], _PAD)
         hidden, cache = self._run(ids, ids.shape[1], None)
         keys = self._keys(tokenized, hidden, texts)
         return DecoderState(**vars(texts), tokenized=tokenized, keys=keys, ids=ids, cache=cache)
 
-    def read(self, state: DecoderState, fixations: Fixations) -> tuple[Prediction, DecoderState]:
-        parts = [
-            [text.fixations[word] if word >= 0 else [EYE] * (word == START) for word in words]
-            for text, words in zip(state.tokenized, fixations.words.tolist(), strict=True)
-        ]
-        ids = self.padded([np.array([token for part in row for token in part], dtype=np.int64) for row in parts], _PAD)
-        eyes = self.padded([np.cumsum([len(part) for part in row]) - 1 for row in parts], 0).clamp(min=0)
-        every = torch.cat([state.ids, ids], dim=1)
-        hidden, cache = self._run(every, ids.shape[1], state.cache)
-        prediction = self._predict(take(hidden, eyes), state.keys, state, fixations.words)
-        return prediction, replace(state, ids=every, cache=cache)
+    def read(self, state: DecoderState, fixations: FixationBatch) -> tuple[NextFixation, DecoderState]:
+        tokens, eye_positions = [], []
+        for text, words in zip(state.tokenized, fixations.words.tolist(), strict=True):
+            steps = [text.step_tokens(word) for word in words]
+            tokens.append(np.array(list(chain.from_iterable(steps)), dtype=np.int64))
+            eye_positions.append(np.cumsum([len(step) for step in steps]) - 1)
+        new_ids = self.padded(tokens, _PAD)
+        ids = torch.cat([state.ids, new_ids], dim=1)
+        hidden, cache = self._run(ids, new_ids.shape[1], state.cache)
+        at_eyes = take(hidden, self.padded(eye_positions, 0).clamp(min=0))
+        return self._predict(at_eyes, state.keys, state, fixations.words), replace(state, ids=ids, cache=cache)
 
     def read_whole(
         self, stimuli: Sequence[Stimulus], paths: Sequence[Scanpath], readers: Tensor
-    ) -> tuple[Prediction, State]:
-        """As one tree of tokens, which has no padding, and holds a text once for all its readers."""
+    ) -> tuple[NextFixation, ReadingState]:
+        """Read the trials as one tree of tokens, which has no padding, and holds a text once for all its readers."""
         if self.decoder.config.model_type not in TREE_MODELS:
             return super().read_whole(stimuli, paths, readers)
         texts = super().begin(stimuli, readers)
-        tokenized = [tokenized_text(self.tokenizer, stimulus.text.without_lines) for stimulus in stimuli]
-        sequences = [
-            (*text.prompt.tolist(), EYE, *(token for word in path.words for token in text.fixations[word]))
-            for text, path in zip(tokenized, paths, strict=True)
-        ]
-        tree = grow(ordered := sorted(set(sequences)))
-        hidden, nodes = tree_states(self.decoder, tree, self._embed), dict(zip(ordered, tree.paths, strict=True))
-        prompts = [np.array(nodes[ids][: len(text.prompt)]) for ids, text in zip(sequences, tokenized, strict=True)]
-        eyes = [np.array(nodes[ids])[np.array(ids) == EYE] for ids in sequences]
-        of_prompts, of_eyes = (nn.functional.embedding(self.padded(some, 0), hidden) for some in (prompts, eyes))
-        launches = self.steps_of(paths, texts)[0].words
-        return self._predict(of_eyes, self._keys(tokenized, of_prompts, texts), texts, launches), texts
+        tokenized = [self._tokenized(stimulus) for stimulus in stimuli]
+        sequences = [text.trial_tokens(path) for text, path in zip(tokenized, paths, strict=True)]
+        distinct = sorted(set(sequences))
+        tree = grow(distinct)
+        hidden = tree_states(self.decoder, tree, self._embed)
 
-    def _keys(self, tokenized: Sequence[TokenizedText], hidden: Tensor, texts: State) -> Tensor:
-        pooling = np.zeros((len(tokenized), texts.widths.shape[1] + 1, hidden.shape[1]), dtype=np.float32)
-        for weights, text in zip(pooling, tokenized, strict=True):
-            widths = np.diff(text.edges)
-            owners = np.repeat(np.arange(len(widths)), widths)
-            weights[owners, text.edges[0] + np.arange(len(owners))] = 1 / widths[owners]
-            weights[-1, len(text.prompt) - 1] = 1
-        return self.key(torch.from_numpy(pooling).to(hidden) @ hidden)
-
-    def _predict(self, at_eyes: Tensor, keys: Tensor, texts: State, launches: Tensor) -> Prediction:
-        query = self.query(at_eyes) + self.reader(texts.readers)[:, None]
-        with torch.autocast("cuda" if query.is_cuda else "cpu", enabled=False):  # half precision can overflow here
-            logits = query.float() @ keys.float().transpose(1, 2) / self.temperature
-        return Prediction(
-            possible_only(logits, texts.sizes, launches)[None],
-            *(nn.functional.layer_norm(part, part.shape[-1:]) for part in (query, keys[:, :-1])),
-        )
+        nodes_of = dict(zip(distinct, tree.paths, strict=True))
+        prompt_nodes, eye_nodes = [], []
+        for text, tokens in zip(tokenized, sequences, strict=True):
+            nodes = np.array(nodes_of[tokens])
+            prompt_nodes.append(nodes[: len(text.prompt)])
+            eye_nodes.append(nodes[np.array(tokens) == _EYE])
+        at_prompts = embedding(self.padded(prompt_nodes, 0), hidden)
+        at_eyes = embedding(self.padded(eye_nodes, 0), hidden)
+        keys = self._keys(tokenized, at_prompts, texts)
+        return self._predict(at_eyes, keys, texts, self.history_of(paths).words), texts
 
     def check_fits(self, stimuli: Mapping[str, Stimulus], paths: Iterable[Scanpath]) -> None:
         too_long = []
         for path in paths:
-            text = tokenized_text(self.tokenizer, stimuli[path.text_id].text.without_lines)
-            needed = len(text.prompt) + 1 + sum(len(text.fixations[word]) for word in path.words)
+            needed = len(self._tokenized(stimuli[path.text_id]).trial_tokens(path))
             if needed > self.context:
                 too_long.append(f"reader {path.reader_id} on text {path.text_id} needs {needed}")
         if too_long:
@@ -147,19 +161,48 @@ class DecoderNetwork(Network):
             )
 
     def has_room(self, state: DecoderState) -> Tensor:
-        longest = [max(map(len, text.fixations)) for text in state.tokenized]
-        return (state.ids != _PAD).sum(dim=1) + torch.tensor(longest, device=self.device) <= self.context
+        used = (state.ids != _PAD).sum(dim=1)
+        longest_fixation = [max(map(len, text.fixations)) for text in state.tokenized]
+        return used + torch.tensor(longest_fixation, device=self.device) <= self.context
 
-    def _run(self, ids: Tensor, new: int, cache: Any) -> tuple[Tensor, Any]:
-        """The hidden states of the last `new` tokens, and the cache. Padding may stand anywhere, and has no effect."""
-        mask, first = (ids != _PAD).long(), ids.shape[1] - new
-        positions = (mask.cumsum(dim=1) - 1)[:, first:]
-        if not self.uses_cache:  # read everything again, with the padding moved to the end
-            packed = ids.gather(1, mask.argsort(dim=1, descending=True, stable=True))[:, : int(mask.sum(dim=1).max())]
+    def _tokenized(self, stimulus: Stimulus) -> TokenizedText:
+        return _tokenized_text(self.tokenizer, stimulus.text.without_lines)
+
+    def _keys(self, tokenized: Sequence[TokenizedText], hidden: Tensor, texts: ReadingState) -> Tensor:
+        """B x (N + 1) x size: a key from the mean state of each word's tokens, and one from the state of `<end>`."""
+        n_targets = texts.widths.shape[1] + 1
+        pooling = np.zeros((len(tokenized), n_targets, hidden.shape[1]), dtype=np.float32)
+        for weights, text in zip(pooling, tokenized, strict=True):
+            n_tokens = np.diff(text.edges)
+            word_of_token = np.repeat(np.arange(len(n_tokens)), n_tokens)
+            weights[word_of_token, np.arange(text.edges[0], text.edges[-1])] = 1 / n_tokens[word_of_token]
+            weights[-1, len(text.prompt) - 1] = 1
+        return self.key(torch.from_numpy(pooling).to(hidden) @ hidden)
+
+    def _predict(self, at_eyes: Tensor, keys: Tensor, texts: ReadingState, launches: Tensor) -> NextFixation:
+        query = self.query(at_eyes) + self.reader(texts.readers)[:, None]
+        with torch.autocast("cuda" if query.is_cuda else "cpu", enabled=False):  # half precision can overflow here
+            logits = query.float() @ keys.float().transpose(1, 2) / self.temperature
+        return NextFixation(
+            member_logits=possible_only(logits, texts.sizes, launches)[None],
+            query=layer_norm(query, query.shape[-1:]),
+            keys=layer_norm(keys[:, :-1], keys.shape[-1:]),
+        )
+
+    def _run(self, ids: Tensor, n_new: int, cache: Any) -> tuple[Tensor, Any]:
+        """The hidden states of the last `n_new` tokens, and the cache. Padding may stand anywhere."""
+        mask = (ids != _PAD).long()
+        first_new = ids.shape[1] - n_new
+        positions = (mask.cumsum(dim=1) - 1)[:, first_new:]
+        if not self.uses_cache:
+            # Read everything again, with the padding moved to the end, where it can affect nothing.
+            padding_last = mask.argsort(dim=1, descending=True, stable=True)
+            longest = int(mask.sum(dim=1).max())
+            packed = ids.gather(1, padding_last)[:, :longest]
             hidden = self.decoder(inputs_embeds=self._embed(packed), use_cache=False).last_hidden_state
             return take(hidden, positions), None
         output = self.decoder(
-            inputs_embeds=self._embed(ids[:, first:]),
+            inputs_embeds=self._embed(ids[:, first_new:]),
             attention_mask=mask,
             position_ids=positions,
             use_cache=True,
@@ -169,65 +212,36 @@ class DecoderNetwork(Network):
 
     def _embed(self, ids: Tensor) -> Tensor:
         embedded = self.decoder.get_input_embeddings()(ids.clamp(min=0))
-        for marker, embedding in zip((EYE, END), self.markers, strict=True):
-            embedded = torch.where((ids == marker)[..., None], embedding, embedded)
+        for marker, vector in zip((_EYE, _END), self.markers, strict=True):
+            embedded = torch.where((ids == marker)[..., None], vector, embedded)
         return embedded
 
 
-def _skips_padding(decoder: Any) -> bool:
+def _ignores_padding(decoder: Any) -> bool:
     """Whether masked padding inside a sequence leaves the states as they are.
 
     It does not where it uses up a window of attention, enters a recurrent state, or counts as distance.
     """
     config = decoder.config.get_text_config()
     layers = getattr(config, "layer_types", None) or getattr(config, "attention_layers", None) or ()
-    windowed = any(getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size"))
-    return (
-        "position_ids" in signature(decoder.forward).parameters
-        and set(layers) <= {"full_attention", "global"}
-        and not (windowed or getattr(decoder, "_is_stateful", False))
-    )
+    has_window = getattr(config, "sliding_window", None) or getattr(config, "attention_chunk_size", None)
+    attends_to_all = set(layers) <= {"full_attention", "global"} and not has_window
+    is_recurrent = getattr(decoder, "_is_stateful", False)
+    takes_positions = "position_ids" in signature(decoder.forward).parameters
+    return attends_to_all and takes_positions and not is_recurrent
 
 
 @lru_cache(maxsize=2**14)
-def tokenized_text(tokenizer: Any, text: Text) -> TokenizedText:
+def _tokenized_text(tokenizer: Any, text: Text) -> TokenizedText:
     """The tokens of a text and of a fixation on each of its words. Indices count from 0, as in the paper."""
-    tokens: Tokens = tokenize(tokenizer, text)
-    lead = [] if (start := start_token(tokenizer)) is None else [start]
+    tokens = tokenize(tokenizer, text)
+    start = start_token(tokenizer)
+    lead = [] if start is None else [start]
     gap = " " if text.spaced else ""
-    fixations = tokenizer(
-        [f"{gap}{index}{gap}{word}" for index, word in enumerate(text.words)],
-        add_special_tokens=False,
-        split_special_tokens=True,
-    )["input_ids"]
+    fixations = [f"{gap}{index}{gap}{word}" for index, word in enumerate(text.words)]
+    fixation_ids = tokenizer(fixations, add_special_tokens=False, split_special_tokens=True)["input_ids"]
     return TokenizedText(
-        np.array([*lead, *tokens.ids, END]), tokens.edges + len(lead), [[*ids, EYE] for ids in fixations]
+        prompt=np.array([*lead, *tokens.ids, _END]),
+        edges=tokens.edges + len(lead),
+        fixations=[[*ids, _EYE] for ids in fixation_ids],
     )
-
-
-def _add_adapters(decoder: Any, config: Config) -> None:
-    from peft import LoraConfig, inject_adapter_in_model
-
-    present = {name.rpartition(".")[2] for name, _ in decoder.named_modules()}
-    targets = next(
-        (names for names in (["q_proj", "v_proj"], ["c_attn"], ["query_key_value"]) if present >= set(names)), None
-    )
-    if targets is None or (len(targets) == 1 and decoder.config.model_type not in ("gpt2", "gpt_neox", "bloom")):
-        raise InputError(f"The query and value projections of {config.lm} were not found. Use the mode full or frozen.")
-    settings = LoraConfig(
-        r=config.lora_rank,
-        lora_alpha=2 * config.lora_rank,
-        target_modules=targets,
-        fan_in_fan_out=targets == ["c_attn"],
-    )
-    inject_adapter_in_model(settings, decoder)
-    if len(targets) == 1:
-        # One matrix makes queries, keys and values: in thirds in GPT-2, and in thirds of each head in the others.
-        groups = 1 if targets == ["c_attn"] else decoder.config.num_attention_heads
-
-        def without_keys(module: nn.Module, inputs: Any, update: Tensor) -> Tensor:
-            return (update.unflatten(-1, (groups, 3, -1)) * update.new_tensor([[1], [0], [1]])).flatten(-3)
-
-        for name, module in decoder.named_modules():
-            if name.endswith("lora_B.default"):
-                module.register_forward_hook(without_keys)

@@ -1,169 +1,32 @@
-"""Cross-validation beside baselines. Every measure is a ratio of two sums over the test trials."""
+"""Cross-validation beside baselines: the rounds of training, and what each test trial adds to each measure."""
 
-import json
-import math
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from ..compute.runtime import Runtime
 from ..corpus import Corpus, Text
 from ..messages import InputError, collect_notes, note, progress, spell
+from ..options import NATS_IN, as_keywords
 from .config import EvaluationOptions, TrainingOptions
-from .data import Dataset, Scanpath, cross_validation, fingerprint
-from .metrics import MULTIMATCH, Ratio, SaccadeTable, medoid, multimatch, nld, rates, scasim
-from .model import EyeLM
+from .data import Dataset, Scanpath, fingerprint
+from .evaluation import SACCADE_TABLE, TALLY_COLUMNS, Evaluation
+from .folds import cross_validation
+from .metrics import LOG_PROBABILITY, MULTIMATCH, Ratio, SaccadeTable, medoid, multimatch, nld, rates, scasim
 from .score import score_steps
-from .simulate import generate, requests_for
+from .simulate import generate, greedy_paths, grouped_by_text, plan_trials
 from .stimuli import lacks_lines, stimuli_of
+from .trained import TrainedEyeLM
 
-TABLE, OTHER_HUMAN, EVERY_WORD, HUMAN, ADAPTED = "saccade table", "another human", "every word once", "human", "adapted"
 _OTHER_READERS = 16  # compared with each test trial
-_LABELS = {
-    "nll_bits": "NLL, bits a step",
-    "nll_nats": "NLL, nats a step",
-    "nld": "NLD (models: sampled)",
-    "nld_greedy": "NLD, greedy",
-    "nld_medoid": "NLD, medoid",
-    "scasim": "Scasim, ms",
-    **{f"multimatch_{name}": f"MultiMatch {name}" for name in MULTIMATCH},
-    "skip_rate": "Skip rate",
-    "refixation_rate": "Refixation rate",
-    "regression_rate": "Regression rate",
-    "return_sweep_rate": "Return sweep rate",
-    "fixations_per_word": "Fixations a word",
-    "mean_duration": "Mean duration, ms",
-    "total_time": "Mean total time, ms",
-}
-_DIGITS = {"scasim": 0, "mean_duration": 1, "total_time": 1}
-_NEW = {
-    "both": "new readers and new texts",
-    "reader": "new readers",
-    "sentence": "new texts",
-    "corpus": "a corpus that was left out",
-}
-
-Row = tuple[str, Scanpath, Ratio]  # the model or baseline, the test trial, and what that trial adds to a measure
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """The result of `EyeLM.evaluate`. Of several corpora, the first three tables have a column `corpus`.
-
-    Attributes
-    ----------
-    measures, by_fold
-        A row for each measure and model or baseline, and the same for each fold.
-    comparisons
-        Paired t tests of the first model against each other one.
-    training
-        The steps and time of each model that was trained.
-    """
-
-    measures: pd.DataFrame
-    comparisons: pd.DataFrame
-    by_fold: pd.DataFrame
-    training: pd.DataFrame
-    record: dict[str, Any]
-
-    @classmethod
-    def of(cls, tallies: pd.DataFrame, tested: list[str], runs: pd.DataFrame, record: dict[str, Any]) -> Self:
-        """Trials of one fold are not independent, so errors are over folds; with a single fold, over its texts."""
-        unit = "fold" if tallies["fold"].nunique() > 1 else "text_id"
-        found = {name: _tables(rows, tested, unit) for name, rows in tallies.groupby("corpus", sort=False)}
-        measures, comparisons, by_fold = (
-            pd.concat({name: tables[n] for name, tables in found.items()}, names=["corpus"])
-            .reset_index("corpus", drop=len(found) == 1)
-            .reset_index(drop=True)
-            for n in range(3)
-        )
-        return cls(measures, comparisons, by_fold, runs, record | {"errors_over": unit.removesuffix("_id") + "s"})
-
-    def to_dict(self) -> dict[str, Any]:
-        """The tables and the record, in JSON's types."""
-        tables = {name: getattr(self, name) for name in ("measures", "comparisons", "by_fold", "training")}
-        return {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()} | self.record
-
-    def __str__(self) -> str:
-        options = self.record["options"]
-        single = options["fold"] and options["split"] != "corpus"
-        which = f"Fold {options['fold']} of {options['folds']}" if single else f"{options['folds']} folds"
-        lines = [
-            f"{which}, tested on {_NEW[options['split']]}{' for the saccade table' * self.training.empty}. "
-            f"Standard errors, in brackets, are over {self.record['errors_over']}.",
-            "For NLL, NLD and Scasim, lower is better. The differences are paired.",
-        ]
-        if "corpus" not in self.measures:
-            lines += _printed("", self.measures, self.comparisons)
-        else:
-            for name, rows in self.measures.groupby("corpus", sort=False):
-                lines += _printed(str(name), rows, self.comparisons[self.comparisons["corpus"] == name])
-        lines.append("Report the gain over the table, and the sampled NLD beside another human's.")
-        for model, runs in self.training.groupby("model", sort=False):
-            steps, seconds, cpu = runs[["steps", "seconds", "cpu_seconds"]].mean()
-            lines.append(f"Training {model}, a fold: {steps:.0f} steps, {seconds:.0f} s ({cpu:.0f} s of CPU).")
-        return "\n".join(lines)
-
-
-def _tables(tallies: pd.DataFrame, tested: list[str], unit: str) -> tuple[pd.DataFrame, ...]:
-    """One corpus's measures, comparisons and measures by fold."""
-    sums = tallies.groupby(["measure", "model", unit])[["numerator", "denominator"]].sum()
-    values, pulls = {}, {}  # a unit's pull is how far it moves the pooled ratio
-    for key in ((measure, model) for measure in _LABELS for model in dict.fromkeys([*tested, *tallies["model"]])):
-        if key in sums.index and (total := (units := sums.loc[key])["denominator"].sum()) > 0:
-            values[key] = units["numerator"].sum() / total
-            pulls[key] = (units["numerator"] - values[key] * units["denominator"]) / total
-    comparisons = []
-    for measure, model in values:
-        if model != tested[0] and (first := (measure, tested[0])) in values:
-            apart = pulls[first].sub(pulls[measure, model], fill_value=0)
-            difference, error, df = values[first] - values[measure, model], _standard_error(apart), len(apart) - 1
-            p_value = 2 * stats.t.sf(abs(difference) / error, df) if error > 1e-12 else np.nan
-            comparisons.append((*first, model, difference, error, df, p_value))
-    measures = [(*key, value, _standard_error(pulls[key])) for key, value in values.items()]
-    folds = tallies.groupby(["fold", "measure", "model"], sort=False)[["numerator", "denominator"]].sum()
-    return (
-        pd.DataFrame(measures, columns=["measure", "model", "value", "std_error"]),
-        pd.DataFrame(comparisons, columns=["measure", "model", "against", "difference", "std_error", "df", "p_value"]),
-        (folds["numerator"] / folds["denominator"]).dropna().rename("value").reset_index(),
-    )
-
-
-def _standard_error(pulls: pd.Series) -> float:
-    return float(np.sqrt((pulls**2).sum() * len(pulls) / (len(pulls) - 1))) if len(pulls) > 1 else np.nan
-
-
-def _printed(title: str, measures: pd.DataFrame, comparisons: pd.DataFrame) -> list[str]:
-    """One corpus's lines of text. An error or a p that cannot be computed is left out."""
-
-    def shown(value: float, error: float, measure: Any, sign: str = "") -> str:
-        digits = _DIGITS.get(measure, 3)
-        return f"{value:{sign}.{digits}f}" + f" ({error:.{digits}f})" * math.isfinite(error)
-
-    first, tests = measures["model"].iloc[0], comparisons.set_index(["measure", "against"])
-    lines = ["", f"{title[:39]:<40}{'value':>18}{f'{first[-11:]} minus it':>22}{'p':>9}"]
-    # Most saccades run along a line, so the median difference in direction is 0 for any two readers.
-    for measure, rows in measures[measures["measure"] != "multimatch_direction"].groupby("measure", sort=False):
-        for position, (model, value, error) in enumerate(rows[["model", "value", "std_error"]].to_numpy()):
-            line = f"{'' if position else _LABELS[str(measure)]:<23}{model[-16:]:<17}{shown(value, error, measure):>18}"
-            if (measure, model) in tests.index:
-                test = tests.loc[(measure, model)]
-                line += f"{shown(test.difference, test.std_error, measure, '+'):>22}"
-                line += f"{test.p_value:>9.2g}" * math.isfinite(test.p_value)
-            lines.append(line)
-    test = tests.loc[("nll_bits", TABLE)]
-    gain = f"{abs(test.difference):.3f} bits a step {'fewer' if test.difference < 0 else 'more'}"
-    p_value = f" (p = {test.p_value:.2g})" * math.isfinite(test.p_value)
-    return [*lines, "", f"{first} needs {gain} than the saccade table{p_value}."]
-
-
-@dataclass(frozen=True)
-class _Fold:
+class _TestFold:
     """One fold of one corpus. Its saccade table is counted on `training`."""
 
     data: Dataset
@@ -172,66 +35,87 @@ class _Fold:
     test: list[Scanpath]
 
 
+class _Round(NamedTuple):
+    """One training of each model: the trials to learn from, and the folds of any corpus to test on."""
+
+    number: int
+    training: Dataset
+    folds: list[_TestFold]
+
+
+class _TrialRatios(NamedTuple):
+    """What one test trial adds to the measures of a model or a baseline."""
+
+    model: str
+    path: Scanpath
+    ratios: list[Ratio]
+
+
+class _TrainingCost(NamedTuple):
+    """A row of `Evaluation.training`."""
+
+    fold: int
+    model: str
+    steps: int
+    seconds: float
+    cpu_seconds: float
+
+
 def evaluate(
-    corpora: Sequence[Corpus], trained: Sequence[EyeLM], design: EvaluationOptions, training: TrainingOptions
+    corpora: Sequence[Corpus], trained: Sequence[TrainedEyeLM], design: EvaluationOptions, training: TrainingOptions
 ) -> Evaluation:
-    """Test the `trained` models on every fold, or else train new ones for each."""
-    design = replace(design, split=design.split or ("sentence" if trained else "both"))
-    if training.start is not None:
-        training = replace(training, start=EyeLM.load(training.start))
-    _check(len(corpora), trained, design, training)
-    recipes = {} if trained else _recipes(design, training)
-    runtime, tallies, runs = Runtime(design.device, cache=design.cache), [], []
-    with collect_notes() as notes:
-        datasets = Dataset.each_of(corpora, training.language, "Evaluating EyeLM")
-        if not trained:
-            datasets = [one.in_language(training.start.config.language if training.start else "en") for one in datasets]
-        if any(corpus.record.get("simulated") for corpus in corpora):
-            note("These fixations are simulated, so the figures for humans are not those of real readers.")
-        for model in [*trained, *filter(None, [training.start])]:
-            model.note_fit(Dataset.joined(datasets))
-        for number, (taught, folds) in progress("folds", _rounds(datasets, design).items(), unit="fold"):
-            models = {model.name: model for model in trained}
-            for name, recipe in recipes.items():
-                began, began_cpu = time.monotonic(), time.process_time()
-                models[name] = EyeLM.fit(taught, recipe, runtime)
-                spent = (time.monotonic() - began, time.process_time() - began_cpu)
-                runs.append((number, name, models[name].saved.training["steps"], *spent))
-            for fold in folds:
-                rows = list(_baseline_rows(fold))
-                for position, (name, model) in enumerate(models.items()):
-                    rows += _model_rows(fold, model, name, design.samples, training.seed, runtime)
-                    if design.adapt and not position:
-                        rows += _adapted_rows(fold, model, design.adapt, training.seed, runtime)
-                tallies += [(*fold.data.corpora, fold.number, one.text_id, who, *ratio) for who, one, ratio in rows]
-    options = {name: value for name, value in asdict(design).items() if name not in ("device", "cache")}
+    """Test the `trained` models on every fold, or else train new ones for each. `training.start` is a loaded model."""
+    if design.split is None:
+        design = replace(design, split="sentence" if trained else "both")
     if trained:
-        options["eyelm"] = [model.record() for model in trained]
+        _check_trained(trained, design, training)
+    _check_design(design, len(corpora))
+    recipes = {} if trained else _recipes(design, training)
+    runtime = Runtime(design.device, cache=design.cache)
+    models = {model.name: model for model in trained}
+    tallies: list[tuple[object, ...]] = []
+    costs = []
+    with collect_notes() as notes:
+        datasets = _datasets(corpora, trained, training)
+        for this_round in progress("folds", _rounds(datasets, design), unit="fold"):
+            for name, recipe in recipes.items():
+                models[name], cost = _timed_fit(name, recipe, this_round, runtime)
+                costs.append(cost)
+            for fold in this_round.folds:
+                tallies += _tallies(fold, models, design, training.seed, runtime)
+
+    record: dict[str, Any] = {}
+    if len(corpora) == 1:
+        record["corpus"] = corpora[0].record
     else:
-        options |= vars(next(iter(recipes.values())))
-        options |= {"lm": str(training.lm), "start": training.start and training.start.record()}
-    sources = {"corpus": corpora[0].record} if len(corpora) == 1 else {"corpora": [one.record for one in corpora]}
+        record["corpora"] = [corpus.record for corpus in corpora]
+    record.update(options=_recorded_options(design, trained, recipes), notes=notes)
     return Evaluation.of(
-        pd.DataFrame(tallies, columns=["corpus", "fold", "text_id", "model", "measure", "numerator", "denominator"]),
+        pd.DataFrame(tallies, columns=TALLY_COLUMNS),
         list(models),
-        pd.DataFrame(runs, columns=["fold", "model", "steps", "seconds", "cpu_seconds"]),
-        sources | {"options": options, "notes": notes},
+        pd.DataFrame(costs, columns=list(_TrainingCost._fields)),
+        record,
     )
 
 
-def _check(corpora: int, trained: Sequence[EyeLM], design: EvaluationOptions, training: TrainingOptions) -> None:
-    untrained = TrainingOptions(seed=training.seed, language=training.language)
-    if trained and (design.against or design.adapt or design.split == "corpus" or training != untrained):
+def _check_trained(trained: Sequence[TrainedEyeLM], design: EvaluationOptions, training: TrainingOptions) -> None:
+    has_training_options = training != TrainingOptions(seed=training.seed, language=training.language)
+    if has_training_options or design.against or design.adapt or design.split == "corpus":
         raise InputError(
             f"A trained model is tested as it is. Leave out the options of training, {spell('against')}, "
             f"{spell('adapt')} and {spell('split', 'corpus')}."
         )
-    if len(set(names := [model.name for model in trained])) < len(names):
+    names = [model.name for model in trained]
+    if len(set(names)) < len(names):
         raise InputError(f"Two of the models are called {max(names, key=names.count)}. Save each in its own folder.")
-    if design.split == "corpus" and corpora < 2:
+
+
+def _check_design(design: EvaluationOptions, n_corpora: int) -> None:
+    if design.split == "corpus" and n_corpora < 2:
         raise InputError(f"{spell('split', 'corpus')} leaves out one corpus of several. Give at least two.")
-    if design.fold and design.fold > (count := corpora if design.split == "corpus" else design.folds):
-        raise InputError(f"There is no fold {design.fold} among {count}.")
+    n_folds = n_corpora if design.split == "corpus" else design.folds
+    if design.fold and design.fold > n_folds:
+        raise InputError(f"There is no fold {design.fold} among {n_folds}.")
     if design.adapt and design.split != "both":
         raise InputError(
             f"Adapting uses a test reader's trials on the training texts, so it needs {spell('split', 'both')}."
@@ -249,103 +133,178 @@ def _recipes(design: EvaluationOptions, training: TrainingOptions) -> dict[str, 
     return recipes
 
 
-def _rounds(datasets: list[Dataset], design: EvaluationOptions) -> dict[int, tuple[Dataset, list[_Fold]]]:
-    """For each round of training, the trials to learn from and the folds to test on."""
-    whole, by_corpus = Dataset.joined(datasets), design.split == "corpus"
-    rounds: dict[int, list[_Fold]] = {}
+def _recorded_options(
+    design: EvaluationOptions, trained: Sequence[TrainedEyeLM], recipes: Mapping[str, TrainingOptions]
+) -> dict[str, Any]:
+    """The options that bear on the results, in JSON's types."""
+    options = as_keywords(design)
+    del options["device"], options["cache"]
+    if trained:
+        options["eyelm"] = [model.record() for model in trained]
+    else:
+        first, *_ = recipes.values()
+        options.update(as_keywords(first), lm=str(first.lm), start=first.start.record() if first.start else None)
+    return options
+
+
+def _datasets(corpora: Sequence[Corpus], trained: Sequence[TrainedEyeLM], training: TrainingOptions) -> list[Dataset]:
+    """A dataset for each corpus, with notes on whatever makes it a poor test."""
+    datasets = Dataset.each_of(corpora, training.language, "Evaluating EyeLM")
+    if not trained:
+        language = training.start.config.language if training.start else "en"
+        datasets = [data.with_default_language(language) for data in datasets]
+    if any(corpus.record.get("simulated") for corpus in corpora):
+        note("These fixations are simulated, so the figures for humans are not those of real readers.")
+    for model in [training.start] if training.start else trained:
+        model.note_fit(Dataset.joined(datasets))
+    return datasets
+
+
+def _rounds(datasets: list[Dataset], design: EvaluationOptions) -> list[_Round]:
+    """A round for each fold, in which the corpora's folds of that number are tested, or for each corpus left out."""
+    by_corpus = design.split == "corpus"
+    folds_of_round: dict[int, list[_TestFold]] = {}
     for position, data in enumerate(datasets, 1):
-        if by_corpus and design.fold not in (None, position):
-            continue
-        splits = cross_validation(
-            data.paths, data.families, "sentence" if by_corpus else str(design.split), design.folds
-        )
-        folds = [_Fold(data, n, *split) for n, split in enumerate(splits, 1) if by_corpus or design.fold in (None, n)]
-        usable = [fold for fold in folds if fold.training and fold.test]
-        if not usable:
-            raise InputError("No fold has both training and test trials. Split by reader or by sentence alone.")
-        if len(usable) < len(folds):
-            note(f"{len(folds) - len(usable)} folds have no test trials or no training trials, and are left out.")
-        for fold in usable:
-            rounds.setdefault(position if by_corpus else fold.number, []).append(fold)
-    prints = {key: fingerprint(text) for key, text in whole.texts.items()}
+        if not by_corpus:
+            for fold in _usable_folds(data, str(design.split), design.folds, only=design.fold):
+                folds_of_round.setdefault(fold.number, []).append(fold)
+        elif design.fold in (None, position):
+            # A corpus that is left out still has folds, for its saccade table and its standard errors.
+            folds_of_round[position] = _usable_folds(data, "sentence", design.folds)
 
-    def taught(folds: list[_Fold]) -> Dataset:
-        # Another corpus may have used a test text too.
-        tested = {prints[path.text_id] for fold in folds for path in fold.test if design.split != "reader"}
+    whole = Dataset.joined(datasets)
+    rounds = []
+    for number, folds in folds_of_round.items():
         paths = whole.paths if by_corpus else [path for fold in folds for path in fold.training]
-        return whole.only(path for path in paths if prints[path.text_id] not in tested)
+        if design.split != "reader":
+            paths = _without_test_texts(paths, folds, whole.texts)
+        rounds.append(_Round(number, whole.only(paths), folds))
+    return rounds
 
-    return {number: (taught(folds), folds) for number, folds in rounds.items()}
+
+def _usable_folds(data: Dataset, split: str, count: int, only: int | None = None) -> list[_TestFold]:
+    """A corpus's folds, or just the one numbered `only`, without those that lack training or test trials."""
+    splits = cross_validation(data.paths, data.families, split, count)
+    folds = [_TestFold(data, number, *trials) for number, trials in enumerate(splits, 1) if only in (None, number)]
+    usable = [fold for fold in folds if fold.training and fold.test]
+    if not usable:
+        raise InputError("No fold has both training and test trials. Split by reader or by sentence alone.")
+    if len(usable) < len(folds):
+        note(f"{len(folds) - len(usable)} folds have no test trials or no training trials, and are left out.")
+    return usable
 
 
-def _baseline_rows(fold: _Fold) -> Iterator[Row]:
+def _without_test_texts(paths: list[Scanpath], folds: list[_TestFold], texts: Mapping[str, Text]) -> list[Scanpath]:
+    """Leave out every reading of a test text, which another corpus may have used too."""
+    fingerprints = {key: fingerprint(text) for key, text in texts.items()}
+    tested = {fingerprints[path.text_id] for fold in folds for path in fold.test}
+    return [path for path in paths if fingerprints[path.text_id] not in tested]
+
+
+def _timed_fit(
+    name: str, options: TrainingOptions, this_round: _Round, runtime: Runtime
+) -> tuple[TrainedEyeLM, _TrainingCost]:
+    began, began_cpu = time.monotonic(), time.process_time()
+    model = TrainedEyeLM.fit(this_round.training, options, runtime)
+    seconds, cpu_seconds = time.monotonic() - began, time.process_time() - began_cpu
+    return model, _TrainingCost(this_round.number, name, model.saved.training["steps"], seconds, cpu_seconds)
+
+
+def _tallies(
+    fold: _TestFold, models: Mapping[str, TrainedEyeLM], design: EvaluationOptions, seed: int, runtime: Runtime
+) -> Iterator[tuple[object, ...]]:
+    """A fold's rows of `TALLY_COLUMNS`, for the baselines and every model. Only the first model is also adapted."""
+    trials = list(_test_baselines(fold))
+    for position, (name, model) in enumerate(models.items()):
+        trials += _test_model(fold, model, name, design.samples, seed, runtime)
+        if design.adapt and position == 0:
+            trials += _test_adapted(fold, model, design.adapt, seed, runtime)
+    (corpus,) = fold.data.corpora
+    for trial in trials:
+        for ratio in trial.ratios:
+            yield (corpus, fold.number, trial.path.text_id, trial.model, *ratio)
+
+
+def _test_baselines(fold: _TestFold) -> Iterator[_TrialRatios]:
     table, random = SaccadeTable(fold.training, fold.data.texts), np.random.default_rng(0)
     for path in fold.test:
         text = fold.data.texts[path.text_id]
+        yield _TrialRatios(SACCADE_TABLE, path, _likelihood(table.log_probabilities(path)))
+        yield _TrialRatios("every word once", path, [Ratio("nld", nld(path.words, np.arange(len(text.words))), 1)])
         others = [other for other in fold.data.by_text[path.text_id] if other.reader_id != path.reader_id]
-        others = [others[n] for n in random.permutation(len(others))[:_OTHER_READERS]]
-        found: dict[str, list[Ratio]] = {
-            TABLE: _likelihood(table.log_probabilities(path)),
-            EVERY_WORD: [("nld", nld(path.words, np.arange(len(text.words))), 1)],
-            OTHER_HUMAN: [("nld", _mean_nld(path, others), 1), *_likeness(path, others[0], text)] if others else [],
-            HUMAN: rates([path], text),
-        }
-        yield from ((who, path, ratio) for who, ratios in found.items() for ratio in ratios)
+        others = [others[position] for position in random.permutation(len(others))[:_OTHER_READERS]]
+        if others:
+            yield _TrialRatios("another human", path, [_mean_nld(path, others), *_likeness(path, others[0], text)])
+        yield _TrialRatios("human", path, rates([path], text))
 
 
-def _model_rows(fold: _Fold, model: EyeLM, name: str, samples: int, seed: int, runtime: Runtime) -> Iterator[Row]:
+def _test_model(
+    fold: _TestFold, model: TrainedEyeLM, name: str, samples: int, seed: int, runtime: Runtime
+) -> Iterator[_TrialRatios]:
     network, test = model.network(runtime), fold.data.only(fold.test)
-    texts, stimuli = test.texts, stimuli_of(test, model.config, runtime)
-    drawn = generate(network, stimuli, requests_for(texts, range(samples), model.config.typical_readers, seed), seed)
-    sampled = {text: [one.path for one in drawn[n :: len(texts)]] for n, text in enumerate(texts)}
-    greedy = generate(network, stimuli, requests_for(texts, range(1), (), seed), seed, greedy=True)
-    likeliest = {one.path.text_id: one.path for one in greedy}
-    central = {text: medoid(paths) for text, paths in sampled.items()}
-    habits = {text: rates(paths, texts[text]) for text, paths in sampled.items()}
-    for number, (path, steps) in enumerate(zip(fold.test, score_steps(network, stimuli, fold.test), strict=True)):
+    stimuli = stimuli_of(test, model.config, runtime)
+    planned = plan_trials(test.texts, range(samples), model.config.typical_readers, seed)
+    simulated = grouped_by_text(generate(network, stimuli, planned, seed))
+    sampled = {key: [trial.path for trial in trials] for key, trials in simulated.items()}
+    greedy = greedy_paths(network, stimuli, test.texts)
+    medoids = {key: medoid(paths) for key, paths in sampled.items()}
+    sampled_rates = {key: rates(paths, test.texts[key]) for key, paths in sampled.items()}
+    scores = score_steps(network, stimuli, fold.test)
+    for number, (path, steps) in enumerate(zip(fold.test, scores, strict=True)):
+        key = path.text_id
         ratios = [
-            *_likelihood(steps[:, 0]),
-            ("nld", _mean_nld(path, sampled[path.text_id]), 1),
-            ("nld_greedy", nld(path.words, likeliest[path.text_id].words), 1),
-            ("nld_medoid", nld(path.words, central[path.text_id].words), 1),
-            *_likeness(path, sampled[path.text_id][number % samples], texts[path.text_id]),
-            *habits[path.text_id],
+            *_likelihood(steps[:, LOG_PROBABILITY]),
+            _mean_nld(path, sampled[key]),
+            Ratio("nld_greedy", nld(path.words, greedy[key].words), 1),
+            Ratio("nld_medoid", nld(path.words, medoids[key].words), 1),
+            *_likeness(path, sampled[key][number % samples], test.texts[key]),
+            *sampled_rates[key],
         ]
-        yield from ((name, path, ratio) for ratio in ratios)
+        yield _TrialRatios(name, path, ratios)
 
 
-def _adapted_rows(fold: _Fold, model: EyeLM, count: int, seed: int, runtime: Runtime) -> Iterator[Row]:
-    taught = {path.text_id for path in fold.training}
-    spare: dict[str, list[Scanpath]] = {path.reader_id: [] for path in fold.test}
+def _test_adapted(
+    fold: _TestFold, model: TrainedEyeLM, n_trials: int, seed: int, runtime: Runtime
+) -> Iterator[_TrialRatios]:
+    """The likelihood after adapting to some of each test reader's trials on the training texts."""
+    training_texts = {path.text_id for path in fold.training}
+    trials_of: dict[str, list[Scanpath]] = {path.reader_id: [] for path in fold.test}
     for position in np.random.default_rng(seed).permutation(len(fold.data.paths)):
-        if (path := fold.data.paths[position]).reader_id in spare and path.text_id in taught:
-            spare[path.reader_id].append(path)
-    if not any(spare.values()):
+        path = fold.data.paths[position]
+        if path.reader_id in trials_of and path.text_id in training_texts:
+            trials_of[path.reader_id].append(path)
+    chosen = [path for paths in trials_of.values() for path in paths[:n_trials]]
+    if not chosen:
         note("In some folds no test reader also read a training text, so there was nothing to adapt to.")
         return
-    adapted = model.adapted(fold.data.only(path for paths in spare.values() for path in paths[:count]), runtime)
+    adapted = model.adapted(fold.data.only(chosen), runtime)
     stimuli = stimuli_of(fold.data.only(fold.test), model.config, runtime)
     scores = score_steps(adapted.network(runtime), stimuli, fold.test, use_readers=True)
     for path, steps in zip(fold.test, scores, strict=True):
-        yield from ((ADAPTED, path, ratio) for ratio in _likelihood(steps[:, 0]))
+        yield _TrialRatios("adapted", path, _likelihood(steps[:, LOG_PROBABILITY]))
 
 
 def _likelihood(log_probabilities: np.ndarray) -> list[Ratio]:
     nats, steps = -float(log_probabilities.sum()), len(log_probabilities)
-    return [("nll_bits", nats / math.log(2), steps), ("nll_nats", nats, steps)]
+    return [Ratio("nll_bits", nats / NATS_IN["bits"], steps), Ratio("nll_nats", nats, steps)]
 
 
-def _mean_nld(path: Scanpath, others: Sequence[Scanpath]) -> float:
-    return sum(nld(path.words, other.words) for other in others) / len(others)
+def _mean_nld(path: Scanpath, others: Sequence[Scanpath]) -> Ratio:
+    return Ratio("nld", sum(nld(path.words, other.words) for other in others) / len(others), 1)
 
 
 def _likeness(path: Scanpath, other: Scanpath, text: Text) -> list[Ratio]:
     """Scasim and MultiMatch, for trials that have every duration and every position on the screen."""
-    if not all(np.isfinite(one.durations + one.landings).all() for one in (path, other)):
+    if not (_is_complete(path) and _is_complete(other)):
         return []
     if lacks_lines(text):
         note("Scasim and MultiMatch need positions on the screen, so they leave out passages whose lines are unknown.")
         return []
-    names = ["scasim", *(f"multimatch_{name}" for name in MULTIMATCH)]
-    values = [scasim(path, other, text), *multimatch(path, other, text)]
-    return [(name, value, 1) for name, value in zip(names, values, strict=True) if np.isfinite(value)]
+    values = {"scasim": scasim(path, other, text)}
+    for name, value in zip(MULTIMATCH, multimatch(path, other, text), strict=True):
+        values[f"multimatch_{name}"] = value
+    return [Ratio(name, value, 1) for name, value in values.items() if np.isfinite(value)]
+
+
+def _is_complete(path: Scanpath) -> bool:
+    return bool(np.isfinite(path.durations).all() and np.isfinite(path.landings).all())

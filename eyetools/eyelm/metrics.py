@@ -2,22 +2,31 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..corpus import Text
 from .data import Scanpath
-from .stimuli import area_widths
+from .stimuli import area_widths, has_several_lines
 
 MULTIMATCH = ("vector", "direction", "length", "position", "duration")
+# The columns of a table of scores, which has a row for each step.
+LOG_PROBABILITY, LOGIT, ENTROPY = range(3)
 # Scasim's weight on distance is set in degrees. About three letters fill a degree at usual reading distances.
-LETTERS_A_DEGREE = 3
-LINE_HEIGHT = 4  # in letters: double spacing
+_LETTERS_A_DEGREE = 3
+_LINE_HEIGHT = 4  # in letters: double spacing
 _ACUITY_DROP = 0.83
 _SMOOTHING = 0.5
 _MOST_WORDS_LEFT = 5
 
-Ratio = tuple[str, float, float]  # a measure, its numerator and its denominator
+
+class Ratio(NamedTuple):
+    """What some trials add to a measure, whose value is the sum of the numerators over that of the denominators."""
+
+    measure: str
+    numerator: float
+    denominator: float
 
 
 class SaccadeTable:
@@ -27,10 +36,15 @@ class SaccadeTable:
         self.sizes = {key: len(text.words) for key, text in texts.items()}
         self.longest = max(self.sizes.values())
         self.first = np.bincount([path.words[0] for path in paths], minlength=self.longest) + _SMOOTHING
+        # A saccade of length n is counted at `longest + n`, so that regressions have a place too.
         lengths = np.concatenate([np.diff(path.words) for path in paths]) + self.longest
         self.lengths = np.bincount(lengths, minlength=2 * self.longest) + _SMOOTHING
-        visits = Counter(left for path in paths for left in self._words_left(path).tolist())
-        stops = Counter(int(self._words_left(path)[-1]) for path in paths)
+        visits: Counter[int] = Counter()
+        stops: Counter[int] = Counter()
+        for path in paths:
+            words_left = self._words_left(path).tolist()
+            visits.update(words_left)
+            stops[words_left[-1]] += 1
         self.stopping = np.array(
             [(stops[left] + _SMOOTHING) / (visits[left] + 2 * _SMOOTHING) for left in range(_MOST_WORDS_LEFT + 1)]
         )
@@ -38,11 +52,13 @@ class SaccadeTable:
     def log_probabilities(self, path: Scanpath) -> np.ndarray:
         """Nats for each fixation and for the end."""
         size, launches = self.sizes[path.text_id], path.words[:-1]
+        first = self.first[path.words[0]] / self.first[:size].sum()
         stop = self.stopping[self._words_left(path)]
-        totals = np.concatenate([[0], np.cumsum(self.lengths)])
-        reachable = totals[self.longest - launches + size] - totals[self.longest - launches]
+        # From each launch site, only the saccades that stay within the text are possible.
+        cumulative = np.concatenate([[0], np.cumsum(self.lengths)])
+        reachable = cumulative[self.longest - launches + size] - cumulative[self.longest - launches]
         saccades = (1 - stop[:-1]) * self.lengths[np.diff(path.words) + self.longest] / reachable
-        return np.log([self.first[path.words[0]] / self.first[:size].sum(), *saccades, stop[-1]])
+        return np.log([first, *saccades, stop[-1]])
 
     def _words_left(self, path: Scanpath) -> np.ndarray:
         return np.minimum(self.sizes[path.text_id] - 1 - path.words, _MOST_WORDS_LEFT)
@@ -54,37 +70,48 @@ def first_pass(words: np.ndarray) -> np.ndarray:
     >>> first_pass(np.array([0, 2, 2, 1, 2, 3])).tolist()
     [True, True, True, False, False, True]
     """
-    reached = np.concatenate([[-1], np.maximum.accumulate(words)[:-1]])
-    moved = np.diff(words, prepend=-1) != 0
-    return (words > reached)[moved][np.cumsum(moved) - 1]
+    furthest_before = np.concatenate([[-1], np.maximum.accumulate(words)[:-1]])
+    starts_visit = np.diff(words, prepend=-1) != 0
+    visit_is_first_pass = (words > furthest_before)[starts_visit]
+    visit_of_fixation = np.cumsum(starts_visit) - 1
+    return visit_is_first_pass[visit_of_fixation]
 
 
 def rates(paths: Sequence[Scanpath], text: Text) -> list[Ratio]:
     """The rates that describe how a text is read, with both terms of each as means over these readings of it."""
-    size, saccades = len(text.words), np.concatenate([np.diff(path.words) for path in paths])
+    n_words = len(text.words) * len(paths)
+    saccades = np.concatenate([np.diff(path.words) for path in paths])
     durations = np.concatenate([path.durations for path in paths])
-    skips = sum(size - len(np.unique(path.words[first_pass(path.words)])) for path in paths)
+    read_in_first_pass = sum(len(np.unique(path.words[first_pass(path.words)])) for path in paths)
     timed = [path for path in paths if np.isfinite(path.durations).all()]
-    totals: list[Ratio] = [
-        ("skip_rate", skips, size * len(paths)),
-        ("refixation_rate", (saccades == 0).sum(), len(saccades)),
-        ("regression_rate", int((saccades < 0).sum()), len(saccades)),
-        ("fixations_per_word", len(durations), size * len(paths)),
-        ("mean_duration", np.nansum(durations), np.isfinite(durations).sum()),
-        ("total_time", sum(one.durations.sum() for one in timed), sum(len(np.unique(one.words)) for one in timed)),
+    reading_time = sum(path.durations.sum() for path in timed)
+    timed_words = sum(len(np.unique(path.words)) for path in timed)
+    totals = [
+        Ratio("skip_rate", n_words - read_in_first_pass, n_words),
+        Ratio("refixation_rate", int((saccades == 0).sum()), len(saccades)),
+        Ratio("regression_rate", int((saccades < 0).sum()), len(saccades)),
+        Ratio("fixations_per_word", len(durations), n_words),
+        Ratio("mean_duration", np.nansum(durations), int(np.isfinite(durations).sum())),
+        Ratio("total_time", reading_time, timed_words),
     ]
-    if text.lines and text.lines[-1] > 1:
-        lines, columns = np.array(text.lines), _word_corners(text)[:, 0]
-        width = columns.max()
-        # Of the first moves onto each further line, those that come from the line above and go far back to the left.
-        entries = [
-            (lines[path.words[n - 1 : n + 1]], columns[path.words[n - 1 : n + 1]])
-            for path in paths
-            for n in np.flatnonzero(np.diff(np.maximum.accumulate(lines[path.words]))) + 1
-        ]
-        sweeps = sum(line[1] - line[0] == 1 and x[0] - x[1] > width / 2 for line, x in entries)
-        totals.append(("return_sweep_rate", sweeps, len(entries)))
-    return [(name, count / len(paths), among / len(paths)) for name, count, among in totals]
+    if has_several_lines(text):
+        totals.append(_return_sweeps(paths, text))
+    return [Ratio(total.measure, total.numerator / len(paths), total.denominator / len(paths)) for total in totals]
+
+
+def _return_sweeps(paths: Sequence[Scanpath], text: Text) -> Ratio:
+    """Of the first moves onto each further line, those that come from the line above and go far back to the left."""
+    lines, lefts = np.array(text.lines), _word_corners(text)[:, 0]
+    sweeps = entries = 0
+    for path in paths:
+        furthest_line = np.maximum.accumulate(lines[path.words])
+        moves = np.flatnonzero(np.diff(furthest_line))
+        launches, targets = path.words[moves], path.words[moves + 1]
+        from_line_above = lines[targets] - lines[launches] == 1
+        far_back = lefts[launches] - lefts[targets] > lefts.max() / 2
+        sweeps += int((from_line_above & far_back).sum())
+        entries += len(moves)
+    return Ratio("return_sweep_rate", sweeps, entries)
 
 
 def word_means(paths: Sequence[Scanpath], scores: Sequence[np.ndarray], chances: np.ndarray) -> np.ndarray:
@@ -92,23 +119,35 @@ def word_means(paths: Sequence[Scanpath], scores: Sequence[np.ndarray], chances:
 
     They are the share of first-pass skips, the number of fixations, those fixations' log probability and entropy, and
     the gaze duration and total time of the readers who have one. A time is the mean duration of its fixations, times
-    their number for each such reader. From the chances, that number has the mean of the count, and far less noise.
+    their number for each such reader. That number comes from the chances, which gives the same mean as counting the
+    fixations, with far less noise.
     """
-    size, words = len(chances), np.concatenate([path.words for path in paths])
-    durations, steps = np.concatenate([path.durations for path in paths]), np.concatenate(scores)
-    first = np.concatenate([first_pass(path.words) for path in paths])
-    visits = words + size * np.repeat(np.arange(len(paths)), [len(path) for path in paths])
-    entered, counts = np.bincount(np.unique(visits[first]) % size, minlength=size), np.bincount(words, minlength=size)
-    sums = [
-        (steps[:, 0], counts),
-        (steps[:, 2], counts),
-        (durations * first, np.bincount(words, first, size)),
-        (durations, counts),
-    ]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        means = np.column_stack([np.bincount(words, values, size) / among for values, among in sums])
-        means[:, 2:] *= chances[:, ::2] / chances[:, 1::2]
-    return np.column_stack([(len(paths) - entered) / len(paths), counts / len(paths), means])
+    n_words, n_readers = len(chances), len(paths)
+    words = np.concatenate([path.words for path in paths])
+    durations = np.concatenate([path.durations for path in paths])
+    in_first_pass = np.concatenate([first_pass(path.words) for path in paths])
+    steps = np.concatenate(scores)
+
+    def sum_by_word(values: np.ndarray) -> np.ndarray:
+        return np.bincount(words, values, minlength=n_words)
+
+    n_fixations = np.bincount(words, minlength=n_words)
+    readers = np.repeat(np.arange(n_readers), [len(path) for path in paths])
+    reader_words = np.unique((readers * n_words + words)[in_first_pass])
+    n_skips = n_readers - np.bincount(reader_words % n_words, minlength=n_words)
+    first_pass_fixations, first_passes, fixations, first_visits = chances.T
+    with np.errstate(invalid="ignore", divide="ignore"):  # a word that nobody fixated has missing means
+        first_pass_duration = sum_by_word(durations * in_first_pass) / sum_by_word(in_first_pass)
+        duration = sum_by_word(durations) / n_fixations
+        means = [
+            n_skips / n_readers,
+            n_fixations / n_readers,
+            sum_by_word(steps[:, LOG_PROBABILITY]) / n_fixations,
+            sum_by_word(steps[:, ENTROPY]) / n_fixations,
+            first_pass_duration * (first_pass_fixations / first_passes),
+            duration * (fixations / first_visits),
+        ]
+    return np.column_stack(means)
 
 
 def nld(first: np.ndarray, second: np.ndarray) -> float:
@@ -128,30 +167,38 @@ def medoid(paths: Sequence[Scanpath]) -> Scanpath:
     from rapidfuzz.process import cdist
 
     words = [path.words.tolist() for path in paths]
-    return paths[int(cdist(words, words, scorer=Levenshtein.normalized_distance).sum(axis=1).argmin())]
+    distances = cdist(words, words, scorer=Levenshtein.normalized_distance)
+    return paths[int(distances.sum(axis=1).argmin())]
 
 
 def _word_corners(text: Text) -> np.ndarray:
     """Words x 2: the x and y, in letters, at which each word's area begins. Without lines, the text is one line."""
-    widths, lines = area_widths(text), np.array(text.lines or [1] * len(text.words))
+    widths = area_widths(text)
+    lines = np.array(text.lines or [1] * len(text.words))
     lefts = np.cumsum(widths) - widths
-    return np.column_stack([lefts - lefts[np.searchsorted(lines, lines)], (lines - 1) * LINE_HEIGHT])
+    first_of_line = np.searchsorted(lines, lines)
+    return np.column_stack([lefts - lefts[first_of_line], (lines - 1) * _LINE_HEIGHT])
 
 
 def _positions(path: Scanpath, text: Text) -> np.ndarray:
-    return _word_corners(text)[path.words] + path.landings[:, None] * [1, 0]
+    """Fixations x 2: the x and y of each, in letters."""
+    positions = _word_corners(text)[path.words]
+    positions[:, 0] += path.landings
+    return positions
 
 
 def scasim(first: Scanpath, second: Scanpath, text: Text) -> float:
     """Scasim in ms (von der Malsburg and Vasishth, 2011): the reading time that two scanpaths do not share."""
-    apart = np.linalg.norm(_positions(first, text)[:, None] - _positions(second, text), axis=-1) / LETTERS_A_DEGREE
-    near = _ACUITY_DROP**apart
+    letters_apart = np.linalg.norm(_positions(first, text)[:, None] - _positions(second, text), axis=-1)
+    nearness = _ACUITY_DROP ** (letters_apart / _LETTERS_A_DEGREE)
     ours, theirs = first.durations[:, None], second.durations
-    substitution = np.abs(ours - theirs) * near + (ours + theirs) * (1 - near)
+    substitutions = np.abs(ours - theirs) * nearness + (ours + theirs) * (1 - nearness)
+    # The table of an edit distance, a row at a time. A running minimum tries every run of insertions at once.
     inserted = np.concatenate([[0], np.cumsum(theirs)])
     row = inserted
-    for deletion, costs in zip(first.durations, substitution, strict=True):
-        best = np.minimum(row + deletion, np.concatenate([[np.inf], row[:-1] + costs]))
+    for deletion, costs in zip(first.durations, substitutions, strict=True):
+        substituted = np.concatenate([[np.inf], row[:-1] + costs])
+        best = np.minimum(row + deletion, substituted)
         row = np.minimum.accumulate(best - inserted) + inserted
     return float(row[-1])
 
@@ -163,9 +210,10 @@ def multimatch(first: Scanpath, second: Scanpath, text: Text) -> np.ndarray:
     """
     from multimatch_gaze import docomparison
 
-    records = [
-        np.rec.fromarrays([*_positions(path, text).T, path.durations / 1000], names=["start_x", "start_y", "duration"])
-        for path in (first, second)
-    ]
-    xs, ys = _word_corners(text).T
-    return np.array(docomparison(*records, screensize=[(xs + area_widths(text)).max(), ys.max()]), dtype=np.float64)
+    def as_records(path: Scanpath) -> np.recarray:
+        x, y = _positions(path, text).T
+        return np.rec.fromarrays([x, y, path.durations / 1000], names=["start_x", "start_y", "duration"])
+
+    lefts, tops = _word_corners(text).T
+    screen = [(lefts + area_widths(text)).max(), tops.max()]
+    return np.array(docomparison(as_records(first), as_records(second), screensize=screen), dtype=np.float64)

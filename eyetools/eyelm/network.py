@@ -4,19 +4,16 @@ Shapes: B trials, T steps, N words of the longest text. Target N is the end of r
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn.functional import one_hot, softplus
 
-from ..messages import InputError
 from .config import Config
 from .data import Scanpath
 from .stimuli import Stimulus, area_widths
@@ -25,23 +22,35 @@ START = -1  # the "fixation" before the first
 PADDING = -2
 IMPOSSIBLE = -1e9  # a logit; finite, so that entropies and gradients stay numbers
 READER_SIZE = 8
-_TYPICAL_LOG_DURATION = 5.3
+TYPICAL_LOG_DURATION = 5.3
+_TYPICAL_LANDING = 0.5  # as a share of the word's area
 _COMPONENTS = 3
+_SACCADE_FEATURES = 11  # that the heads see
 
 
-class Fixations(NamedTuple):
+class FixationBatch(NamedTuple):
     """B x T. Durations are in ms and landings in letters; either may be missing."""
 
     words: Tensor
     durations: Tensor
     landings: Tensor
 
-    def steps(self, start: int, stop: int) -> "Fixations":
-        return Fixations(*(part[:, start:stop] for part in self))
+    def steps(self, start: int, stop: int | None = None) -> "FixationBatch":
+        """The fixations of some of the steps."""
+        return FixationBatch(*(part[:, start:stop] for part in self))
+
+    def keep(self, rows: Tensor) -> "FixationBatch":
+        """The fixations of some of the trials."""
+        return FixationBatch(*(part[rows] for part in self))
+
+    def words_only(self) -> "FixationBatch":
+        """The fixations with their durations and landings hidden."""
+        unknown = torch.full_like(self.durations, torch.nan)
+        return FixationBatch(self.words, unknown, unknown)
 
 
 @dataclass
-class State:
+class ReadingState:
     """The texts being read. Each network adds its memory of the fixations so far."""
 
     sizes: Tensor  # B
@@ -56,7 +65,7 @@ class State:
         return replace(self, **{name: value[rows] for name, value in values.items() if isinstance(value, Tensor)})
 
 
-class Prediction(NamedTuple):
+class NextFixation(NamedTuple):
     """What a network expects after each of T fixations."""
 
     member_logits: Tensor  # members x B x T x (N + 1)
@@ -65,6 +74,7 @@ class Prediction(NamedTuple):
 
     @property
     def logits(self) -> Tensor:
+        """B x T x (N + 1), the mean over the members of an ensemble."""
         return self.member_logits.mean(dim=0)
 
 
@@ -75,19 +85,34 @@ class Mixture(NamedTuple):
     means: Tensor
     scales: Tensor
 
-    def log_density(self, values: Tensor) -> Tensor:
-        z = (values[..., None] - self.means) / self.scales
-        return (self.log_weights - z**2 / 2 - self.scales.log() - math.log(2 * math.pi) / 2).logsumexp(dim=-1)
+    @classmethod
+    def around(cls, centre: float, outputs: Tensor) -> "Mixture":
+        """The mixture that a head's outputs stand for. Their last two axes are the parameter and the component."""
+        return cls(
+            log_weights=outputs[..., 0, :].log_softmax(-1),
+            means=centre + 0.3 * outputs[..., 1, :],
+            scales=0.02 + 0.4 * softplus(outputs[..., 2, :]),
+        )
+
+    def log_likelihood(self, values: Tensor) -> Tensor:
+        """The summed log density of the values that are not missing."""
+        z = (values.nan_to_num(0, 0, 0)[..., None] - self.means) / self.scales
+        log_densities = self.log_weights - z**2 / 2 - self.scales.log() - math.log(2 * math.pi) / 2
+        return (log_densities.logsumexp(dim=-1) * values.isfinite()).sum()
 
     def mean(self) -> Tensor:
+        """The expected value."""
         return (self.log_weights.exp() * self.means).sum(dim=-1)
 
     def draw(self, uniform: Tensor, normal: Tensor) -> Tensor:
-        component = pick(self.log_weights.exp(), uniform)[..., None]
-        return self.means.gather(-1, component)[..., 0] + self.scales.gather(-1, component)[..., 0] * normal
+        """A random value: `uniform` chooses the component, and `normal` the place within it."""
+        component = draw_category(self.log_weights.exp(), uniform)[..., None]
+        mean = self.means.gather(-1, component)[..., 0]
+        scale = self.scales.gather(-1, component)[..., 0]
+        return mean + scale * normal
 
 
-class Network(nn.Module):
+class ScanpathNetwork(nn.Module):
     """A model of where the eyes go next. `begin` takes in the texts, and `read` any number of further fixations."""
 
     input_mean: Tensor
@@ -100,32 +125,43 @@ class Network(nn.Module):
         self.register_buffer("input_scale", torch.ones(len(config.inputs)))
         self.reader_vectors = nn.Parameter(0.1 * torch.randn(len(config.readers), READER_SIZE))
         self.heads = nn.Sequential(
-            nn.Linear(query_size + key_size + len(config.inputs) + READER_SIZE + 11, 64),
+            nn.Linear(query_size + key_size + len(config.inputs) + READER_SIZE + _SACCADE_FEATURES, 64),
             nn.ReLU(),
-            nn.Linear(64, 2 * 3 * _COMPONENTS),
+            nn.Linear(64, 2 * 3 * _COMPONENTS),  # two mixtures, each with weights, means and scales
         )
 
     @property
     def device(self) -> torch.device:
+        """Where the weights are."""
         return self.input_mean.device
 
-    def begin(self, stimuli: Sequence[Stimulus], readers: Tensor) -> State:
+    def begin(self, stimuli: Sequence[Stimulus], readers: Tensor) -> ReadingState:
         """The state before the first fixation, given each trial's text and reader vector."""
         widths = self.padded([area_widths(stimulus.text) for stimulus in stimuli], 1)
-        inputs = (self.padded([stimulus.inputs for stimulus in stimuli], 0) - self.input_mean) / self.input_scale
-        sizes = torch.tensor([len(stimulus) for stimulus in stimuli], device=self.device)
-        return State(sizes, widths, widths.cumsum(dim=1) - widths, inputs.nan_to_num().clamp(-4, 4), readers)
+        inputs = self.padded([stimulus.inputs for stimulus in stimuli], 0)
+        standardised = (inputs - self.input_mean) / self.input_scale
+        return ReadingState(
+            sizes=torch.tensor([len(stimulus) for stimulus in stimuli], device=self.device),
+            widths=widths,
+            lefts=widths.cumsum(dim=1) - widths,
+            inputs=standardised.nan_to_num().clamp(-4, 4),
+            readers=readers,
+        )
 
-    def read(self, state: Any, fixations: Fixations) -> tuple[Prediction, State]:
-        """The prediction after each of these fixations, and the state after the last."""
+    def read(self, state: Any, fixations: FixationBatch) -> tuple[NextFixation, ReadingState]:
+        """The prediction after each of these fixations, and the state after the last.
+
+        `state` is of the network's own subclass of `ReadingState`.
+        """
         raise NotImplementedError
 
     def read_whole(
         self, stimuli: Sequence[Stimulus], paths: Sequence[Scanpath], readers: Tensor
-    ) -> tuple[Prediction, State]:
+    ) -> tuple[NextFixation, ReadingState]:
         """The prediction at every step of whole trials, and the state of their texts."""
         state = self.begin(stimuli, readers)
-        return self.read(state, self.steps_of(paths, state)[0])[0], state
+        prediction, _ = self.read(state, self.history_of(paths))
+        return prediction, state
 
     def check_fits(self, stimuli: Mapping[str, Stimulus], paths: Iterable[Scanpath]) -> None:
         """Refuse trials that are too long for the network."""
@@ -139,42 +175,39 @@ class Network(nn.Module):
         return []
 
     def standardise_on(self, stimuli: Iterable[Stimulus]) -> None:
-        """Take the inputs' scale from the training texts. An input that never varies there is ignored."""
+        """Take the inputs' scale from the training texts."""
         inputs = np.ma.masked_invalid(np.concatenate([stimulus.inputs for stimulus in stimuli]))
         spread = inputs.std(axis=0).filled(0)
+        # An input that never varies in training gets a huge scale, so that the network ignores it later.
+        scale = np.where(spread > 1e-4, np.maximum(spread, 0.05), 1e6)
         self.input_mean.copy_(torch.from_numpy(inputs.mean(axis=0).filled(0)))
-        self.input_scale.copy_(torch.from_numpy(np.where(spread > 1e-4, np.maximum(spread, 0.05), 1e6)))
+        self.input_scale.copy_(torch.from_numpy(scale))
 
     def vectors_of(self, reader_ids: Sequence[str | None]) -> Tensor:
         """B x READER_SIZE; zeros for None and for readers without a vector."""
-        known = {reader: row for row, reader in enumerate(self.config.readers, 1)}
-        table = nn.functional.pad(self.reader_vectors, (0, 0, 1, 0))
-        return table[[known.get(reader or "", 0) for reader in reader_ids]]
+        row_of: dict[str | None, int] = {reader: row for row, reader in enumerate(self.config.readers, 1)}
+        zeros_then_vectors = nn.functional.pad(self.reader_vectors, (0, 0, 1, 0))
+        return zeros_then_vectors[[row_of.get(reader, 0) for reader in reader_ids]]
 
     def fixation_heads(
-        self, state: State, prediction: Prediction, launches: Tensor, targets: Tensor
+        self, state: ReadingState, prediction: NextFixation, launches: Tensor, targets: Tensor
     ) -> tuple[Mixture, Mixture]:
         """The distributions of log duration, and of landing as a share of the area, on the words `targets`."""
         centres = state.lefts + state.widths / 2
         distance = centres.gather(1, targets) - centres.gather(1, launches.clamp(min=0))
+        is_first_fixation = launches < 0
+        is_last_word = targets == state.sizes[:, None] - 1
         parts = [
             prediction.query,
             take(prediction.keys, targets),
             take(state.inputs, targets),
             state.readers[:, None].expand(-1, targets.shape[1], -1),
-            one_hot((targets - launches).clamp(-3, 3) + 3, 7),
-            torch.stack(
-                [(distance / 8).tanh(), (distance / 24).tanh(), launches < 0, targets == state.sizes[:, None] - 1], -1
-            ),
+            one_hot_between(targets - launches, -3, 3),
+            torch.stack([(distance / 8).tanh(), (distance / 24).tanh(), is_first_fixation, is_last_word], -1),
         ]
-        raw = self.heads(torch.cat([part.float() for part in parts], dim=-1)).float().unflatten(-1, (2, 3, _COMPONENTS))
-        duration, landing = (
-            Mixture(
-                head[..., 0, :].log_softmax(-1), centre + 0.3 * head[..., 1, :], 0.02 + 0.4 * softplus(head[..., 2, :])
-            )
-            for head, centre in zip(raw.unbind(-3), (_TYPICAL_LOG_DURATION, 0.5), strict=True)
-        )
-        return duration, landing
+        outputs = self.heads(torch.cat([part.float() for part in parts], dim=-1)).float()
+        duration, landing = outputs.unflatten(-1, (2, 3, _COMPONENTS)).unbind(-3)
+        return Mixture.around(TYPICAL_LOG_DURATION, duration), Mixture.around(_TYPICAL_LANDING, landing)
 
     def forward(
         self, stimuli: Sequence[Stimulus], paths: Sequence[Scanpath], readers: Tensor | list[str | None]
@@ -182,66 +215,49 @@ class Network(nn.Module):
         """The summed negative log-likelihood, in nats, of the targets and of the durations and landings."""
         vectors = readers if isinstance(readers, Tensor) else self.vectors_of(readers)
         prediction, state = self.read_whole(stimuli, paths, vectors)
-        history, targets = self.steps_of(paths, state)
-        members = prediction.member_logits.float().log_softmax(dim=-1)
-        chosen = members.gather(-1, targets.clamp(min=0)[None, ..., None].expand(len(members), -1, -1, 1))[..., 0]
-        coming = history.steps(1, history.words.shape[1])
-        words = coming.words.clamp(min=0)
-        before = prediction._replace(query=prediction.query[:, :-1])
-        heads = self.fixation_heads(state, before, history.words[:, :-1], words)
-        observed = (coming.durations.log(), coming.landings / state.widths.gather(1, words))
-        details = sum(
-            (head.log_density(values.nan_to_num(0, 0, 0)) * values.isfinite()).sum()
-            for head, values in zip(heads, observed, strict=True)
-        )
-        return -(chosen.mean(dim=0) * (targets >= 0)).sum(), -torch.as_tensor(details)
+        history, targets = self.history_of(paths), self.targets_of(paths, state)
 
-    def steps_of(self, paths: Sequence[Scanpath], state: State) -> tuple[Fixations, Tensor]:
-        """For every step, the end included: the fixation just made, and the target that followed."""
-        history = Fixations(
+        # Each member of an ensemble is trained on its own probabilities.
+        log_probabilities = prediction.member_logits.float().log_softmax(dim=-1)
+        member_targets = targets.clamp(min=0)[None, ..., None].expand(len(log_probabilities), -1, -1, 1)
+        of_targets = log_probabilities.gather(-1, member_targets)[..., 0]
+
+        # The last step predicts the end of reading, which has no duration or landing.
+        made = history.steps(1)
+        words = made.words.clamp(min=0)
+        before_each = prediction._replace(query=prediction.query[:, :-1])
+        duration, landing = self.fixation_heads(state, before_each, history.words[:, :-1], words)
+        of_durations = duration.log_likelihood(made.durations.log())
+        of_landings = landing.log_likelihood(made.landings / state.widths.gather(1, words))
+        return -(of_targets.mean(dim=0) * (targets >= 0)).sum(), -(of_durations + of_landings)
+
+    def history_of(self, paths: Sequence[Scanpath]) -> FixationBatch:
+        """The fixation just made at every step, from the start to the one before the end."""
+        return FixationBatch(
             self.padded([np.concatenate([[START], path.words]) for path in paths], PADDING),
             self.padded([np.concatenate([[np.nan], path.durations]) for path in paths], np.nan),
             self.padded([np.concatenate([[np.nan], path.landings]) for path in paths], np.nan),
         )
-        return history, self.padded([np.append(path.words, state.widths.shape[1]) for path in paths], PADDING)
+
+    def targets_of(self, paths: Sequence[Scanpath], state: ReadingState) -> Tensor:
+        """The target that followed at every step: each fixated word, and then the end."""
+        end = state.widths.shape[1]
+        return self.padded([np.append(path.words, end) for path in paths], PADDING)
 
     def learnt_weights(self) -> dict[str, Tensor]:
         """A copy of what training changes. A frozen language model is named by the config instead."""
-        learnt = {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
-        tensors = learnt | dict(self.named_buffers(recurse=False))
+        tensors: dict[str, Tensor] = {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+        tensors.update(self.named_buffers(recurse=False))
         return {name: value.detach().to("cpu", copy=True).contiguous() for name, value in tensors.items()}
 
     def padded(self, arrays: Sequence[np.ndarray], filler: float) -> Tensor:
         """Arrays of different lengths as one tensor on the device."""
-        kind = np.int64 if arrays[0].dtype.kind == "i" else np.float32
-        block = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), filler, dtype=kind)
+        dtype = np.int64 if arrays[0].dtype.kind == "i" else np.float32
+        shape = (len(arrays), max(map(len, arrays)), *arrays[0].shape[1:])
+        block = np.full(shape, filler, dtype=dtype)
         for row, array in zip(block, arrays, strict=True):
             row[: len(array)] = array
         return torch.from_numpy(block).to(self.device)
-
-
-def build_network(config: Config, device: str, weights: bytes | None = None, seed: int = 0) -> Network:
-    """The network that a config describes: with saved weights, or else initialised from the seed."""
-    kind: Callable[[Config], Network]
-    if config.mode != "compact":
-        from .decoder import DecoderNetwork as kind
-    elif config.version == 1:
-        from .compact1 import CompactNetwork1 as kind
-    else:
-        from .compact import CompactNetwork as kind
-    with seeded(seed, torch.device("cpu")):
-        network = kind(config)
-    if weights is not None:
-        try:
-            tensors = load(weights)
-            expected = {name for name, weight in network.named_parameters() if weight.requires_grad}
-            if network.load_state_dict(tensors, strict=False).unexpected_keys or expected - tensors.keys():
-                raise RuntimeError("other weights")
-        except (SafetensorError, RuntimeError) as error:
-            raise InputError(
-                "The EyeLM model is damaged: its weights do not fit its config. Copy or train it again."
-            ) from error
-    return network.to(device).eval()
 
 
 @contextmanager
@@ -252,25 +268,34 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
             torch.default_generator.manual_seed(seed)
             yield
     else:
-        with torch.random.fork_rng(range(getattr(torch, device.type).device_count()), device_type=device.type):
+        n_devices = getattr(torch, device.type).device_count()
+        with torch.random.fork_rng(range(n_devices), device_type=device.type):
             torch.manual_seed(seed)
             yield
 
 
 def take(values: Tensor, words: Tensor) -> Tensor:
     """From B x N x size, the rows of `words`, which is B x anything."""
-    rows = torch.arange(len(values), device=values.device).view(-1, *[1] * (words.dim() - 1))
-    return nn.functional.embedding(rows * values.shape[1] + words, values.flatten(0, 1))
+    trials = torch.arange(len(values), device=values.device).view(-1, *[1] * (words.dim() - 1))
+    return nn.functional.embedding(trials * values.shape[1] + words, values.flatten(0, 1))
 
 
-def pick(probabilities: Tensor, uniform: Tensor) -> Tensor:
+def one_hot_between(values: Tensor, least: int, most: int) -> Tensor:
+    """Whole numbers as indicators along a new last axis. Those beyond a limit count as that limit."""
+    return one_hot(values.clamp(least, most) - least, most - least + 1)
+
+
+def draw_category(probabilities: Tensor, uniform: Tensor) -> Tensor:
     """The outcome on the last axis that a uniform number in [0, 1) falls on. It is never one of probability 0."""
     cumulative = probabilities.cumsum(dim=-1)
-    return (cumulative <= (uniform * (1 - 1e-6))[..., None] * cumulative[..., -1:]).sum(dim=-1)
+    # Rounding must not carry the number up to the total, past the last possible outcome.
+    threshold = (uniform * (1 - 1e-6))[..., None] * cumulative[..., -1:]
+    return (cumulative <= threshold).sum(dim=-1)
 
 
 def possible_only(logits: Tensor, sizes: Tensor, launches: Tensor) -> Tensor:
     """Rule out the words that pad a text, and ending before the first fixation."""
-    beyond = torch.arange(logits.shape[-1] - 1, device=logits.device) >= sizes[:, None, None]
-    ruled_out = torch.cat([beyond.expand(-1, launches.shape[1], -1), (launches == START)[..., None]], dim=-1)
+    is_padding = torch.arange(logits.shape[-1] - 1, device=logits.device) >= sizes[:, None, None]
+    ends_too_soon = (launches == START)[..., None]
+    ruled_out = torch.cat([is_padding.expand(-1, launches.shape[1], -1), ends_too_soon], dim=-1)
     return logits.float().masked_fill(ruled_out, IMPOSSIBLE)

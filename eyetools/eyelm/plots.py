@@ -1,8 +1,9 @@
 """EyeLM's figures: scanpaths, the activation field, and activation by eccentricity."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,25 +11,32 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..compute.runtime import Runtime
-from ..corpus import Text
-from ..io import check_output
+from ..corpus import Corpus, Text
+from ..io import FIGURE_SUFFIXES, check_output
 from ..messages import InputError, nearest, require_choice, spell
 from ..options import DEVICE, EYELM, LANGUAGE, SEED, option, takes_options
 from ..prepare import read_corpus
 from ..prepare.lines import is_right_to_left, wrap
-from ..style import BLUE, FIGURE_SUFFIXES, GREY, ORANGE, drawing, drawn_widths, fonts_for, save_figure
-from .config import MOST_SEED, bounded
+from ..style import BLUE, GREY, ORANGE, drawing, drawn_widths, fonts_for, save_figure
+from .config import checked_seed
 from .data import Dataset, Scanpath
 from .model import EyeLM
-from .stimuli import area_widths, stimuli_of
+from .stimuli import area_widths, has_several_lines, stimuli_of
 
 KINDS = ("scanpath", "field", "eccentricity")
-MOST_WORDS = 500
+_MOST_WORDS = 500
 _LINE_LETTERS = 72  # where a text's lines are unknown
 _PANEL_INCHES = 6.5
-_LETTER = 0.602  # the width of a letter of the monospace font, over its size
+_POINTS_AN_INCH = 72
+_LETTER_WIDTH = 0.602  # of the monospace font, over its size
 _LABELLED_WORDS = 40
 _SIMULATED_TRIALS = 500  # behind the eccentricity curve of texts without fixations
+
+
+class _ShownScanpath(NamedTuple):
+    title: str
+    path: Scanpath
+    colour: str
 
 
 @takes_options()
@@ -62,137 +70,184 @@ def plot(
     -------
     matplotlib.figure.Figure
     """
-    from .score import by_eccentricity, field
-    from .simulate import generate, requests_for
+    from .score import activation_field, by_eccentricity
+    from .simulate import generate, plan_trials
 
-    kind, seed = require_choice(spell("kind"), kind, KINDS), bounded("seed", seed, 0, MOST_SEED)
+    require_choice(spell("kind"), kind, KINDS)
+    seed = checked_seed(seed)
     corpus, model, runtime = read_corpus(source), EyeLM.load(eyelm), Runtime(device)
     check_output(output, corpus.files, FIGURE_SUFFIXES)
     data = Dataset.of(corpus, language)
-    ids = {key: key for key in data.texts}  # the id of the text of each layout
-    if corpus.fixations is not None:
-        ids |= {path.text_id: corpus.fixations["text_id"].iloc[path.rows[0]] for path in data.paths}
-    data = _chosen(data, ids, _as_id(text), _as_id(reader), one=kind != "eccentricity")
+    text_ids = _text_ids(corpus, data)
+    data = _chosen(data, text_ids, _as_id(text), _as_id(reader))
+    if kind != "eccentricity":
+        data = _first_trial(data, text_ids)
     model.note_unlike(data)
-    texts, paths = data.texts, data.paths
     network, stimuli = model.network(runtime), stimuli_of(data, model.config, runtime)
-    who = "Simulated reader" if corpus.record.get("simulated") else "Reader"
-    shown = {f"{who} {path.reader_id}": path for path in paths[:1]}
-    if kind == "scanpath" or not paths:
-        count = -(-_SIMULATED_TRIALS // len(texts)) if kind == "eccentricity" else 1
-        requests = requests_for(texts, range(count), model.config.typical_readers, seed)
-        simulated = [one.path for one in generate(network, stimuli, requests, seed)]
-        shown["Simulated by EyeLM"] = simulated[0]
-    label, path = next(iter(shown.items()))
-    if kind == "scanpath":
-        figure = _scanpaths(texts[path.text_id], shown)
-    elif kind == "field":
-        activation = field(network, stimuli[path.text_id], path)
-        figure = _field(texts[path.text_id], path, activation, f"{label}, text {ids[path.text_id]}")
+
+    def simulated(n_readers: int) -> list[Scanpath]:
+        planned = plan_trials(data.texts, range(n_readers), model.config.typical_readers, seed)
+        return [trial.path for trial in generate(network, stimuli, planned, seed)]
+
+    is_recorded = bool(data.paths) and not corpus.record.get("simulated")
+    if kind == "eccentricity":
+        paths = data.paths or simulated(math.ceil(_SIMULATED_TRIALS / len(data.texts)))
+        title = f"{len(paths):,} {'recorded' if is_recorded else 'simulated'} trials"
+        figure = _eccentricity_figure(by_eccentricity(network, stimuli, paths), title)
     else:
-        real = paths and not corpus.record.get("simulated")
-        title = f"{len(paths or simulated):,} {'recorded' if real else 'simulated'} trials"
-        figure = _eccentricity(by_eccentricity(network, stimuli, paths or simulated), title)
+        who = "Reader" if is_recorded else "Simulated reader"
+        shown = [_ShownScanpath(f"{who} {path.reader_id}", path, BLUE) for path in data.paths]
+        if kind == "scanpath" or not shown:
+            shown.append(_ShownScanpath("Simulated by EyeLM", simulated(1)[0], ORANGE))
+        title, path, _ = shown[0]
+        if kind == "scanpath":
+            figure = _scanpath_figure(data.texts[path.text_id], shown)
+        else:
+            field = activation_field(network, stimuli, path)
+            figure = _field_figure(data.texts[path.text_id], path, field, f"{title}, text {text_ids[path.text_id]}")
     if output is not None:
         save_figure(figure, output)
     return figure
 
 
 def _as_id(value: str | float | None) -> str | None:
-    return None if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    """An id as text. R passes 12 as 12.0."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return None if value is None else str(value)
 
 
-def _chosen(data: Dataset, ids: dict[str, str], text: str | None, reader: str | None, one: bool) -> Dataset:
-    """The trials of that text and reader, or only the first. Where there are none, the texts without trials."""
-    if text is not None and text not in ids.values():
-        raise InputError(f"There is no text {text}. {nearest(text, dict.fromkeys(ids.values()))}")
-    keys = [key for key in ids if text in (None, ids[key])][: 1 if one else None]
-    data = replace(data, paths=[path for path in data.paths if text in (None, ids[path.text_id])])
-    if reader is not None and reader not in data.readers:
-        known = nearest(reader, data.readers) if data.paths else f"Leave {spell('reader')} out."
-        raise InputError(f"No reader {reader} has fixations on {'text ' + text if text else 'these texts'}. {known}")
-    paths = [path for path in data.paths if reader in (None, path.reader_id)][: 1 if one else None]
-    data = data.only(paths) if paths else replace(data, texts={key: data.texts[key] for key in keys})
-    key, first = next(iter(data.texts.items()))
-    if one and (size := len(first.words)) > MOST_WORDS:
-        raise InputError(f"Text {ids[key]} has {size} words, and a figure holds {MOST_WORDS}. Choose a shorter text.")
-    return data
+def _text_ids(corpus: Corpus, data: Dataset) -> dict[str, str]:
+    """The user's id of each of the dataset's texts, whose keys differ from those where a text has several layouts."""
+    text_ids = {key: key for key in data.texts}
+    if corpus.fixations is not None:
+        for path in data.paths:
+            text_ids[path.text_id] = corpus.fixations["text_id"].iloc[path.rows[0]]
+    return text_ids
 
 
-def _scanpaths(text: Text, paths: dict[str, Scanpath]) -> Figure:
+def _chosen(data: Dataset, text_ids: dict[str, str], text: str | None, reader: str | None) -> Dataset:
+    """The trials of that text and reader. Where there are none, the texts without trials."""
+    if text is not None:
+        if text not in text_ids.values():
+            raise InputError(f"There is no text {text}. {nearest(text, dict.fromkeys(text_ids.values()))}")
+        texts = {key: layout for key, layout in data.texts.items() if text_ids[key] == text}
+        data = replace(data, texts=texts, paths=[path for path in data.paths if path.text_id in texts])
+    if reader is not None:
+        if reader not in data.readers:
+            where = f"text {text}" if text else "these texts"
+            remedy = nearest(reader, data.readers) if data.paths else f"Leave {spell('reader')} out."
+            raise InputError(f"No reader {reader} has fixations on {where}. {remedy}")
+        return data.only(data.paths, [reader])
+    return data.only(data.paths) if data.paths else data
+
+
+def _first_trial(data: Dataset, text_ids: dict[str, str]) -> Dataset:
+    """The first trial, or without trials the first text. It must be short enough to draw."""
+    key = data.paths[0].text_id if data.paths else next(iter(data.texts))
+    text = data.texts[key]
+    if len(text.words) > _MOST_WORDS:
+        raise InputError(
+            f"Text {text_ids[key]} has {len(text.words)} words, and a figure holds {_MOST_WORDS}. "
+            "Choose a shorter text."
+        )
+    return replace(data, texts={key: text}, paths=data.paths[:1])
+
+
+def _scanpath_figure(text: Text, shown: list[_ShownScanpath]) -> Figure:
     """Each scanpath under the text's lines. The unit of x is a letter of the monospace font."""
     fonts = fonts_for(" ".join(text.words), "DejaVu Sans Mono")
-    lines = np.array(text.lines or wrap(text.words, _LINE_LETTERS if text.spaced else _LINE_LETTERS // 2)) - 1
+    line_letters = _LINE_LETTERS if text.spaced else _LINE_LETTERS // 2
+    lines = np.array(text.lines or wrap(text.words, line_letters)) - 1
+    n_lines = lines[-1] + 1
     widths = _drawn_widths(text, fonts)
-    rights = pd.Series(widths).groupby(lines).cumsum().to_numpy()
-    leftwards = is_right_to_left(text.words)
-    count, span = lines[-1] + 1, max(30, rights.max()) + 2
-    inches = _PANEL_INCHES * min(2, max(1, span / (_LINE_LETTERS + 2)))
-    rows, columns = (len(paths), 1) if count <= 2 or inches > 1.3 * _PANEL_INCHES else (1, len(paths))
-    size = 72 * (inches - 0.2) / span / _LETTER
-    placing: dict[str, Any] = {"ha": "left" if leftwards else "right", "va": "baseline", "in_layout": False}
-    with drawing(inches * columns, rows * min(24, max(2.4, 0.55 * count)) + 0.3) as figure:
+    word_ends = pd.Series(widths).groupby(lines).cumsum().to_numpy()
+    right_to_left = is_right_to_left(text.words)
+
+    # A panel widens with its longest line, up to twice its usual width. Only narrow, tall panels stand side by side.
+    panel_letters = max(30, word_ends.max()) + 2
+    panel_width = _PANEL_INCHES * min(2, max(1, panel_letters / (_LINE_LETTERS + 2)))
+    panel_height = min(24, max(2.4, 0.55 * n_lines))
+    side_by_side = n_lines > 2 and panel_width <= 1.3 * _PANEL_INCHES
+    rows, columns = (1, len(shown)) if side_by_side else (len(shown), 1)
+    x_limits = (panel_letters - 1, -1) if right_to_left else (-1, panel_letters - 1)
+    word_style: dict[str, Any] = {
+        "family": fonts,
+        "size": _POINTS_AN_INCH * (panel_width - 0.2) / panel_letters / _LETTER_WIDTH,
+        "ha": "left" if right_to_left else "right",
+        "va": "baseline",
+        "in_layout": False,
+    }
+    caption = "Time runs down under each line. A circle's area is the duration."
+    if n_lines > 1 and not text.lines:
+        caption += " The lines on the screen are unknown, so the text is wrapped."
+
+    with drawing(panel_width * columns, rows * panel_height + 0.3) as figure:
         panels = figure.subplots(rows, columns, squeeze=False).ravel()
-        for axes, (title, path) in zip(panels, paths.items(), strict=True):
-            for word, line, right in zip(text.words, lines, rights, strict=True):
-                axes.text(right, line, word, family=fonts, size=size, **placing)
+        for axes, (title, path, colour) in zip(panels, shown, strict=True):
+            for word, line, word_end in zip(text.words, lines, word_ends, strict=True):
+                axes.text(word_end, line, word, **word_style)
             shares = np.nan_to_num(path.landings / area_widths(text)[path.words], nan=0.5)
-            x = rights[path.words] - (1 - shares) * widths[path.words]
-            _draw_fixations(axes, x, lines[path.words], path.durations, count, title.endswith("EyeLM"))
-            axes.set(xlim=(span - 1, -1) if leftwards else (-1, span - 1), ylim=(count - 0.05, -0.22))
+            x = word_ends[path.words] - (1 - shares) * widths[path.words]
+            _draw_fixations(axes, x, lines[path.words], path.durations, n_lines, colour)
+            axes.set(xlim=x_limits, ylim=(n_lines - 0.05, -0.22))
             axes.set_title(title, loc="left")
             axes.axis("off")
-        wrapped = " The lines on the screen are unknown, so the text is wrapped." * bool(count > 1 and not text.lines)
-        figure.supxlabel(f"Time runs down under each line. A circle's area is the duration.{wrapped}", size=8)
+        figure.supxlabel(caption, size=8)
     return figure
 
 
 def _drawn_widths(text: Text, fonts: list[str]) -> np.ndarray:
     """Each word's width in these fonts, with the space before it."""
-    if len(fonts) == 1:
+    if len(fonts) == 1:  # the monospace font has every character
         return area_widths(text).astype(np.float64)
-    return np.array(drawn_widths(text.words, fonts)) / _LETTER + (1 if text.spaced else 0.2)
+    gap = 1 if text.spaced else 0.2
+    return np.array(drawn_widths(text.words, fonts)) / _LETTER_WIDTH + gap
 
 
 def _draw_fixations(
-    axes: Axes, x: np.ndarray, line: np.ndarray, durations: np.ndarray, count: int, simulated: bool
+    axes: Axes, x: np.ndarray, lines: np.ndarray, durations: np.ndarray, n_lines: int, colour: str
 ) -> None:
-    colour, on_line = ORANGE if simulated else BLUE, pd.Series(line).groupby(line)
-    y = line + 0.1 + (0.78 if count == 1 else 0.6) * (on_line.cumcount() / on_line.transform("size")).to_numpy()
-    for n in range(len(x) - 1):
-        alpha = 0.9 if line[n] == line[n + 1] else 0.15
-        axes.plot(x[n : n + 2], y[n : n + 2], color=colour, linewidth=0.9, alpha=alpha)
-    area = np.nan_to_num(durations, nan=200) / (2.5 if count <= 2 else 10)
-    axes.scatter(x, y, s=area, color=colour, alpha=0.6, linewidths=0, clip_on=False)
+    """Circles joined by saccades. The fixations on a line fill the space under it from top to bottom."""
+    by_line = pd.Series(lines).groupby(lines)
+    share_of_time = (by_line.cumcount() / by_line.transform("size")).to_numpy()
+    depth = 0.78 if n_lines == 1 else 0.6
+    y = lines + 0.1 + depth * share_of_time
+    for launch in range(len(x) - 1):
+        alpha = 0.9 if lines[launch] == lines[launch + 1] else 0.15
+        axes.plot(x[launch : launch + 2], y[launch : launch + 2], color=colour, linewidth=0.9, alpha=alpha)
+    areas = np.nan_to_num(durations, nan=200) / (2.5 if n_lines <= 2 else 10)
+    axes.scatter(x, y, s=areas, color=colour, alpha=0.6, linewidths=0, clip_on=False)
 
 
-def _field(text: Text, path: Scanpath, probabilities: np.ndarray, title: str) -> Figure:
-    size, targets = len(text.words), np.append(path.words, len(text.words))
-    steps, labelled = np.arange(len(targets)), size <= _LABELLED_WORDS
-    with drawing(min(10, 3 + 0.3 * size), min(8, 2.2 + 0.16 * len(steps))) as figure:
+def _field_figure(text: Text, path: Scanpath, probabilities: np.ndarray, title: str) -> Figure:
+    n_words = len(text.words)
+    targets = np.append(path.words, n_words)
+    steps = np.arange(len(targets))
+    is_labelled = n_words <= _LABELLED_WORDS
+    areas = (8 + 90 * probabilities[steps, targets]) * (1 if is_labelled else 0.08)
+    if has_several_lines(text):
+        title += "; dotted lines are line breaks"
+    with drawing(min(10, 3 + 0.3 * n_words), min(8, 2.2 + 0.16 * len(steps))) as figure:
         axes = figure.subplots()
-        extent = (0.5, size + 1.5, len(steps) + 0.5, 0.5)
+        extent = (0.5, n_words + 1.5, len(steps) + 0.5, 0.5)
         image = axes.imshow(
             probabilities, cmap="Blues", vmin=0, vmax=1, aspect="auto", extent=extent, interpolation="none"
         )
-        area = (8 + 90 * probabilities[steps, targets]) * (1 if labelled else 0.08)
-        axes.scatter(targets + 1, steps + 1, s=area, color=ORANGE, linewidths=0, label="fixated; larger if predicted")
-        if labelled:
-            slanted: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
-            axes.set_xticks(range(1, size + 2), [*text.words, "(end)"], **slanted)
-        for last in np.flatnonzero(np.diff(text.lines or ())):
-            axes.axvline(last + 1.5, color=GREY, linewidth=0.5, linestyle=":")
+        axes.scatter(targets + 1, steps + 1, s=areas, color=ORANGE, linewidths=0, label="fixated; larger if predicted")
+        if is_labelled:
+            labels = [*text.words, "(end)"]
+            axes.set_xticks(range(1, n_words + 2), labels, rotation=50, ha="right", rotation_mode="anchor")
+        for last_of_line in np.flatnonzero(np.diff(text.lines or ())):
+            axes.axvline(last_of_line + 1.5, color=GREY, linewidth=0.5, linestyle=":")
         axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-        axes.set(xlabel="" if labelled else "Word", ylabel="Step")
-        if max(text.lines or [1]) > 1:
-            title += "; dotted lines are line breaks"
-        axes.set_title(title)
+        axes.set(xlabel="" if is_labelled else "Word", ylabel="Step", title=title)
         figure.legend(loc="outside lower center")
         figure.colorbar(image, label="Activation (probability)")
     return figure
 
 
-def _eccentricity(table: pd.DataFrame, title: str) -> Figure:
+def _eccentricity_figure(table: pd.DataFrame, title: str) -> Figure:
     with drawing(5.5, 3.5) as figure:
         axes = figure.subplots()
         for name, rows in table.groupby("reading"):

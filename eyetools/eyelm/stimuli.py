@@ -1,7 +1,7 @@
-"""What a network is told about the words of a text."""
+"""What a network is given about the words of a text."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,9 +16,13 @@ from ..messages import InputError, note, spell
 from .config import LM_INPUTS, Config
 from .data import Dataset
 
-_SENTENCE_ENDS, _CLOSING_MARKS = tuple(".!?…。！？؟।"), "\"'”’»«“)]}」』）"
+_SENTENCE_ENDS = tuple(".!?…。！？؟।")
+_CLOSING_MARKS = "\"'”’»«“)]}」』）"
+_UNSPACED_LANGUAGES = {"zh", "ja", "th"}
 _LONGEST_LINE = 200  # in letters
+_WIDEST_WORD = 20  # in letters
 _WIDE_CHARACTER = 3  # in letters: a saccade covers about a third as many Chinese characters as Latin letters
+_MOST_UNLISTED_WORDS = 0.25  # the share of words without a frequency above which the language is in doubt
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +46,7 @@ def area_widths(text: Text) -> np.ndarray:
     >>> area_widths(Text(("Owls", "hunt."))).tolist()
     [4.0, 6.0]
     """
-    letters = np.array([max(len(word), 1) for word in text.words], dtype=np.float32)
-    return letters + text.spaced * (np.arange(len(letters)) > 0)
+    return _with_spaces(text, [len(word) for word in text.words])
 
 
 def display_widths(text: Text) -> np.ndarray:
@@ -52,56 +55,99 @@ def display_widths(text: Text) -> np.ndarray:
     >>> display_widths(Text(("में", "Owls"))).tolist(), display_widths(Text(("猫头鹰",))).tolist()
     ([1.0, 5.0], [9.0])
     """
-    letters = np.array([max(sum(map(_character_width, word)), 1) for word in text.words], dtype=np.float32)
-    return letters + text.spaced * (np.arange(len(letters)) > 0)
+    return _with_spaces(text, [sum(map(_character_width, word)) for word in text.words])
+
+
+def _with_spaces(text: Text, letters: list[int]) -> np.ndarray:
+    widths = np.array(letters, dtype=np.float32).clip(min=1)
+    if text.spaced:
+        widths[1:] += 1
+    return widths
 
 
 @cache
 def _character_width(character: str) -> int:
     if unicodedata.category(character) in ("Mn", "Cf"):
         return 0
-    return _WIDE_CHARACTER if unicodedata.east_asian_width(character) in "WF" else 1
+    return _WIDE_CHARACTER if unicodedata.east_asian_width(character) in ("W", "F") else 1
+
+
+def has_several_lines(text: Text) -> bool:
+    """Whether a text is known to have been shown on several lines."""
+    return max(text.lines or [1]) > 1
+
+
+def lacks_lines(text: Text) -> bool:
+    """Whether a text must have been shown on several lines, which are not known."""
+    return text.lines is None and display_widths(text).sum() > _LONGEST_LINE
 
 
 def language_model(config: Config, language: str | None = None) -> ModelId:
     """The language model that the network was trained with, at that revision and with that handling of texts."""
     assert config.lm is not None
-    local = str(config.lm_revision).startswith("local-")
-    if local and not Path(config.lm).is_dir():
-        raise InputError(f"This EyeLM needs the language model in {config.lm}. Copy that folder beside the EyeLM's.")
-    model = locate(config.lm if local else f"{config.lm}@{config.lm_revision}", legacy=config.version == 1)
-    if local and model.revision != config.lm_revision:
-        note(f"The files of {config.lm} were changed or copied after this EyeLM was trained on it.")
-    return model if model.legacy else model.reading(language_code(language or config.language))
+    if config.has_local_lm:
+        if not Path(config.lm).is_dir():
+            raise InputError(
+                f"This EyeLM needs the language model in {config.lm}. Copy that folder beside the EyeLM's."
+            )
+        model = locate(config.lm, legacy=config.is_format_1)
+        if model.revision != config.lm_revision:
+            note(f"The files of {config.lm} were changed or copied after this EyeLM was trained on it.")
+    else:
+        model = locate(f"{config.lm}@{config.lm_revision}", legacy=config.is_format_1)
+    if config.is_format_1:
+        return model
+    return model.reading(language_code(language or config.language))
 
 
 def language_for(config: Config, language: str | None) -> str:
-    """The language in which a network reads texts that are said to be in `language`.
+    """The language in which a network reads texts that are stated to be in `language`.
 
     Only a network that was trained to do without its inputs can take a language that it has not seen.
     """
-    trained_on = language and language_code(language) in config.languages
-    return language if language and (config.sees_layout or trained_on) else config.language
+    if language and (language_code(language) in config.languages or config.sees_layout):
+        return language
+    return config.language
+
+
+def uses_lm(config: Config, language: str | None) -> bool:
+    """Whether a network reads texts of this language with its language model."""
+    if config.lm is None:
+        return False
+    return not config.sees_layout or language_code(language_for(config, language)) in config.lm_languages
 
 
 def stimuli_of(data: Dataset, config: Config, runtime: Runtime) -> dict[str, Stimulus]:
     """The stimulus of each text of a dataset, in the text's own language."""
     stimuli: dict[str, Stimulus] = {}
-    for language in dict.fromkeys(data.languages[key] for key in data.texts):
+    for language in data.distinct_languages:
         texts = {key: text for key, text in data.texts.items() if data.languages[key] == language}
-        stimuli |= prepare(texts, config, runtime, language)
+        stimuli |= stimuli_in_language(texts, config, runtime, language)
     return stimuli
 
 
-def prepare(
+def stimuli_in_language(
     texts: Mapping[str, Text], config: Config, runtime: Runtime, language: str | None = None
 ) -> dict[str, Stimulus]:
     """The stimulus of each of some texts of one language."""
-    language, distinct = language_for(config, language), list(dict.fromkeys(t.without_lines for t in texts.values()))
-    words = [word for text in distinct for word in text.words]
-    widths = np.concatenate([(area_widths if config.version == 1 else display_widths)(text) for text in distinct])
-    columns = dict.fromkeys(LM_INPUTS, np.full(len(words), np.nan)) | {
-        "width": np.minimum(widths, 20),
+    language = language_for(config, language)
+    distinct = list(dict.fromkeys(text.without_lines for text in texts.values()))
+    measure = area_widths if config.is_format_1 else display_widths
+    widths = {text: measure(text) for text in distinct}
+    columns = _input_columns(distinct, np.concatenate(list(widths.values())), config, runtime, language)
+    all_inputs = np.stack([columns[name] for name in config.inputs], axis=1).astype(np.float32)
+    text_starts = np.cumsum([len(text.words) for text in distinct])[:-1]
+    inputs = dict(zip(distinct, np.split(all_inputs, text_starts), strict=True))
+    return {key: Stimulus(text, widths[text.without_lines], inputs[text.without_lines]) for key, text in texts.items()}
+
+
+def _input_columns(
+    texts: Sequence[Text], widths: np.ndarray, config: Config, runtime: Runtime, language: str
+) -> dict[str, np.ndarray]:
+    """Each input by its name, for the words of all the texts in a row."""
+    words = [word for text in texts for word in text.words]
+    columns = {
+        "width": np.minimum(widths, _WIDEST_WORD),
         "inverse_width": 1 / widths,
         "punctuation": np.array([not word.endswith(bare(word)) for word in words]),
         "capital": np.array([bare(word)[:1].isupper() for word in words]),
@@ -109,40 +155,58 @@ def prepare(
     }
     if "frequency" in config.inputs:
         columns["frequency"] = _frequencies(words, language, config)
-        if config.sees_layout and (other := other_language(distinct, language)):
-            note(
-                f"EyeLM reads these texts as the language {language}, but {other[1]} of {len(distinct)} look like "
-                f"{other[0]}. If they are, give {spell('language', other[0])}."
-            )
-    if config.lm and "surprisal" in config.inputs and uses_lm(config, language):
-        scores = word_scores(language_model(config, language), distinct, runtime, boundary_correction=False)
+        if config.sees_layout:
+            _note_other_language(texts, language)
+    if "surprisal" in config.inputs and uses_lm(config, language):
+        scores = word_scores(language_model(config, language), texts, runtime, boundary_correction=False)
         surprisal, entropy, n_tokens = (np.concatenate(column) for column in zip(*scores, strict=True))
-        columns |= {"surprisal": np.log1p(surprisal), "lm_entropy": entropy, "n_tokens": np.log1p(n_tokens)}
-    inputs = np.stack([columns[name] for name in config.inputs], axis=1).astype(np.float32)
-    edges = np.cumsum([len(text.words) for text in distinct])[:-1]
-    parts = dict(zip(distinct, zip(np.split(widths, edges), np.split(inputs, edges), strict=True), strict=True))
-    return {key: Stimulus(text, *parts[text.without_lines]) for key, text in texts.items()}
+        columns.update(surprisal=np.log1p(surprisal), lm_entropy=entropy, n_tokens=np.log1p(n_tokens))
+    else:
+        columns.update(dict.fromkeys(LM_INPUTS, np.full(len(words), np.nan)))
+    return columns
 
 
-def uses_lm(config: Config, language: str | None) -> bool:
-    """Whether a network reads texts of this language with its language model."""
-    code = language_code(language_for(config, language))
-    return config.lm is not None and (not config.sees_layout or code in config.lm_languages)
+def _frequencies(words: list[str], language: str, config: Config) -> np.ndarray:
+    unknown = np.full(len(words), np.nan)
+    if language == "none":
+        return unknown
+    try:
+        values = zipf(words, language, legacy=config.is_format_1)
+    except InputError:
+        if not config.sees_layout:
+            raise
+        note(f"wordfreq has no list for the language {language!r}, so EyeLM reads these texts without word frequency.")
+        return unknown
+    unlisted = np.mean(values == 0)
+    if unlisted > _MOST_UNLISTED_WORDS:
+        remedy = "name it" if config.sees_layout else "use the bundled model or train one, and name the language"
+        note(
+            f"EyeLM reads word frequency, and {unlisted:.0%} of the words are not in the list for {language}. "
+            f"If they are in another language, {remedy}, as in {spell('language', 'de')}."
+        )
+    return values
+
+
+def _note_other_language(texts: Sequence[Text], language: str) -> None:
+    found = other_language(texts, language)
+    if found:
+        other, count = found
+        note(
+            f"EyeLM reads these texts as the language {language}, but {count} of {len(texts)} look like "
+            f"{other}. If they are, give {spell('language', other)}."
+        )
 
 
 def note_unlike(model: str, config: Config, longest: int, data: Dataset) -> None:
     """Say how these texts differ from those that a model was trained on, of which the `longest` had so many words."""
-    trained = list(dict.fromkeys(map(language_code, config.languages or [config.language])))
-    for language in dict.fromkeys(data.languages[key] for key in data.texts):
-        if not language or language_code(language) in trained or (trained == ["none"] and not config.sees_layout):
-            continue
-        if not config.sees_layout:
-            remedy = f"Leave EyeLM out, or use the bundled model with {spell('language', language)}."
-            note(f"{model} is for the language {config.language}, not {language}. {remedy}")
-        elif language != "none":
-            note(f"{model} learnt from {', '.join(trained)}. It reads {language!r} without a language model.")
+    trained_on = list(dict.fromkeys(map(language_code, config.languages or [config.language])))
+    for language in data.distinct_languages:
+        if language and language_code(language) not in trained_on:
+            _note_new_language(model, config, trained_on, language)
+
     texts = data.texts.values()
-    if "en" in trained and not {"zh", "ja", "th"} & set(trained) and not all(text.spaced for text in texts):
+    knows_only_spaced = "en" in trained_on and _UNSPACED_LANGUAGES.isdisjoint(trained_on)
+    if knows_only_spaced and not all(text.spaced for text in texts):
         note(f"{model} has not seen a script without spaces. One trained on readers of this script will fit it better.")
     if longest and any(len(text.words) > 3 * longest for text in texts):
         note(
@@ -156,26 +220,10 @@ def note_unlike(model: str, config: Config, longest: int, data: Dataset) -> None
         )
 
 
-def lacks_lines(text: Text) -> bool:
-    """Whether a text must have been shown on several lines, which are not known."""
-    return text.lines is None and display_widths(text).sum() > _LONGEST_LINE
-
-
-def _frequencies(words: list[str], language: str, config: Config) -> np.ndarray:
-    unknown = np.full(len(words), np.nan)
-    if language == "none":
-        return unknown
-    try:
-        values = zipf(words, language, legacy=config.version == 1)
-    except InputError:
-        if not config.sees_layout:
-            raise
-        note(f"wordfreq has no list for the language {language!r}, so EyeLM reads these texts without word frequency.")
-        return unknown
-    if (absent := np.mean(values == 0)) > 0.25:
-        remedy = "name it" if config.sees_layout else "use the bundled model or train one, and name the language"
-        note(
-            f"EyeLM reads word frequency, and {absent:.0%} of the words are not in the list for {language}. "
-            f"If they are in another language, {remedy}, as in {spell('language', 'de')}."
-        )
-    return values
+def _note_new_language(model: str, config: Config, trained_on: list[str], language: str) -> None:
+    if config.sees_layout:
+        if language != "none":
+            note(f"{model} learnt from {', '.join(trained_on)}. It reads {language!r} without a language model.")
+    elif trained_on != ["none"]:
+        remedy = f"Leave EyeLM out, or use the bundled model with {spell('language', language)}."
+        note(f"{model} is for the language {config.language}, not {language}. {remedy}")

@@ -1,5 +1,5 @@
 """`features`: from a source to one table, ready for `lmer`."""
 
-from .features import features
+from .features import FeatureOptions, feature_table, features, parse_feature_options
 
-__all__ = ["features"]
+__all__ = ["FeatureOptions", "feature_table", "features", "parse_feature_options"]

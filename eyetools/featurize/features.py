@@ -1,53 +1,88 @@
-"""The public function: it sorts its options, builds the table and records how."""
+"""The public function `features`, and `feature_table` for callers that have a corpus and have parsed their options."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..compute.runtime import DTYPES, Runtime
+from ..corpus import Corpus
 from ..eyelm import EyeLM
 from ..io import provenance
 from ..messages import InputError, collect_notes, name_list, note, require_choice, require_known, spell, whole_number
-from ..options import CACHE, DEVICE, EYELM, SEED, option, options_of, pick, takes_options
-from ..prepare import read_corpus
+from ..options import (
+    CACHE,
+    DEVICE,
+    EYELM,
+    SEED,
+    as_keywords,
+    option,
+    option_group,
+    options_of,
+    parse_options,
+    takes_options,
+)
+from ..prepare import CorpusOptions, CorpusSource, prepare_corpus
 from ..record import Record
 from .job import Job
 from .rows import LEVELS
-from .words import DEFAULT_FEATURES, FEATURES, WordOptions, note_unused
+from .word_options import WordOptions
+from .words import DEFAULT_FEATURES, FEATURES, note_unused
 
 MOST_LAGS = 20
+_LEVELS_WITH_FIXATION_SCORES = ("fixation", "reader-word", "trial", "reader")
+_LEVELS_OF_REGIONS = ("region", "reader-region")
+
+# These can be given to `features` by position, so its signature names them as well.
+_PER = option(
+    None,
+    "What a row of the table is. By default a word for texts, a fixation for a corpus, and the source's own row "
+    "for a table of measures.",
+    choices=LEVELS,
+)
+_ADD = option(
+    None,
+    f"The features to compute, or none. By default {', '.join(DEFAULT_FEATURES)} and eyelm. There are also "
+    f"{', '.join(name for name in FEATURES if name not in DEFAULT_FEATURES)}.",
+    "LIST",
+)
 
 
-@takes_options(WordOptions, read_corpus)
-def features(
-    source: Any,
-    per: str | None = option(
-        None,
-        "What a row of the table is. By default a word for texts, a fixation for a corpus, and the source's own row "
-        "for a table of measures.",
-        choices=LEVELS,
-    ),
-    add: str | Iterable[str] | None = option(
-        None,
-        f"The features to compute, or none. By default {', '.join(DEFAULT_FEATURES)} and eyelm. There are also "
-        f"{', '.join(name for name in FEATURES if name not in DEFAULT_FEATURES)}.",
-        "LIST",
-    ),
-    *,
-    lags: int = option(0, "Also give the features of this many earlier words.", "N"),
-    eyelm: str | Path | EyeLM | None = EYELM,
+@option_group
+class FeatureOptions:
+    """Every option of `features`, but for those that read the source.
+
+    `word_options.language` is `en` by default, which gives way to the corpus's language. `english_is_stated` says
+    that the user asked for `en`.
+    """
+
+    per: str | None = _PER
+    add: str | Iterable[str] | None = _ADD
+    lags: int = option(0, "Also give the features of this many earlier words.", "N")
+    eyelm: str | Path | EyeLM | None = EYELM
     cross_fit: int | None = option(
         None, "Train this many EyeLMs on the corpus, so that none scores a text it was trained on.", "K", kind=int
-    ),
-    use_readers: bool = option(False, "Score each reader's fixations with EyeLM's vector for that reader."),
-    seed: int = SEED,
-    device: str = DEVICE,
-    dtype: str = option("float32", "The models' precision. Half precision is for GPUs, and inexact.", choices=DTYPES),
-    cache: bool = CACHE,
-    **options: Any,
+    )
+    use_readers: bool = option(False, "Score each reader's fixations with EyeLM's vector for that reader.")
+    seed: int = SEED
+    device: str = DEVICE
+    dtype: str = option("float32", "The models' precision. Half precision is for GPUs, and inexact.", choices=DTYPES)
+    cache: bool = CACHE
+    word_options: WordOptions = WordOptions()
+    english_is_stated: bool = False
+
+    @property
+    def stated_language(self) -> str | None:
+        """The language that the user gave, if any."""
+        language = self.word_options.language
+        return language if language != "en" or self.english_is_stated else None
+
+
+@takes_options(FeatureOptions, CorpusOptions)
+def features(
+    source: CorpusSource, per: str | None = _PER, add: str | Iterable[str] | None = _ADD, **options: Any
 ) -> pd.DataFrame:
     """Make one table of features, ready for `lmer`.
 
@@ -70,71 +105,122 @@ def features(
     1           2   hunt       4          4.0
     2           3  mice.       4          4.0
     """
-    require_known("option", options, options_of(features))
-    word_options = {name: value for name, value in pick(WordOptions, options).items() if value is not None}
+    feature_options, corpus_options = parse_feature_options({"per": per, "add": add, **options})
+    return features_of_source(source, corpus_options, feature_options)
+
+
+def parse_feature_options(keywords: Mapping[str, object]) -> tuple[FeatureOptions, CorpusOptions]:
+    """The keywords of `features` as their groups. For an option of the word features, None asks for its default."""
+    given = dict(keywords)
+    for name in options_of(WordOptions):
+        if name in given and given[name] is None:
+            del given[name]
+    feature_options, corpus_options = parse_options(given, FeatureOptions, CorpusOptions)
+    return replace(feature_options, english_is_stated=given.get("language") == "en"), corpus_options
+
+
+def features_of_source(
+    source: CorpusSource, corpus_options: CorpusOptions, feature_options: FeatureOptions
+) -> pd.DataFrame:
+    """`features`, for a caller that has parsed its options."""
     with collect_notes() as notes:
-        corpus = read_corpus(source, **pick(read_corpus, options))
-        usual = "word" if corpus.readings is None else "fixation" if corpus.measures is None else "reader-word"
-        per = require_choice(spell("per"), usual if per is None else per, LEVELS)
-        if add is None and corpus.measures is not None and per == "reader-word":
-            add = DEFAULT_FEATURES  # there are no fixations for EyeLM to score
+        table = feature_table(prepare_corpus(source, corpus_options), feature_options)
+    table.attrs["eyetools"]["notes"] = notes  # with those from reading the source
+    return table
+
+
+def feature_table(corpus: Corpus, options: FeatureOptions) -> pd.DataFrame:
+    """The table that `features` gives, with its record in `attrs["eyetools"]`."""
+    per = _default_level(corpus) if options.per is None else require_choice(spell("per"), options.per, LEVELS)
+    language = options.stated_language or corpus.record.get("language")
+    with collect_notes() as notes:
         job = Job(
-            corpus,
-            _feature_names(add),
-            WordOptions(**{"language": corpus.record.get("language") or "en", **word_options}),
-            Runtime(device, dtype, cache),
-            eyelm,
-            None if cross_fit is None else whole_number(spell("cross_fit"), cross_fit, 2),
-            use_readers,
-            whole_number(spell("lags"), lags),
-            whole_number(spell("seed"), seed),
-            word_options.get("language") or corpus.record.get("language"),
+            corpus=corpus,
+            add=_feature_names(options.add, corpus, per),
+            word_options=replace(options.word_options, language=language or "en"),
+            runtime=Runtime(options.device, options.dtype, options.cache),
+            eyelm=options.eyelm,
+            cross_fit=None if options.cross_fit is None else whole_number(spell("cross_fit"), options.cross_fit, 2),
+            use_readers=options.use_readers,
+            lags=whole_number(spell("lags"), options.lags),
+            seed=whole_number(spell("seed"), options.seed),
+            language=language,
         )
         _check(job, per)
-        note_unused(job.options, job.add, used=["lm"] if job.cross_fit else [])
-        if per in ("trial", "reader") and (lags or (add is not None and set(job.add) - {"eyelm"})):
-            note(f"A table per {per} has no features of words and no lags.")
-        if corpus.fixations is not None and corpus.record.get("simulated") and per not in ("word", "region"):
-            note("These fixations are simulated. They are not recordings of readers.")
+        _give_notes(job, per, features_were_named=options.add is not None)
         table = LEVELS[per](job).reset_index(drop=True)
     table.attrs = {"eyetools": _record(job, per, table, notes).to_dict()}
     return table
 
 
-def _feature_names(add: str | Iterable[str] | None) -> list[str]:
-    if add is None:
-        return [*DEFAULT_FEATURES, "eyelm"]
-    names = [name for name in name_list(add) if name != "none"]
-    require_known("feature", names, [*FEATURES, "eyelm"])
-    return names
+def _default_level(corpus: Corpus) -> str:
+    if corpus.measures is not None:
+        return "reader-word"
+    return "word" if corpus.fixations is None else "fixation"
+
+
+def _feature_names(add: str | Iterable[str] | None, corpus: Corpus, per: str) -> list[str]:
+    if add is not None:
+        names = [name for name in name_list(add) if name != "none"]
+        require_known("feature", names, [*FEATURES, "eyelm"])
+        return names
+    if corpus.measures is not None and per == "reader-word":  # there are no fixations for EyeLM to score
+        return list(DEFAULT_FEATURES)
+    return [*DEFAULT_FEATURES, "eyelm"]
 
 
 def _check(job: Job, per: str) -> None:
     """Refuse before the long work, rather than after it or by ignoring an option."""
     if job.lags > MOST_LAGS:
         raise InputError(f"{spell('lags')} can be at most {MOST_LAGS}, not {job.lags}.")
-    scores_fixations = "eyelm" in job.add and per in ("fixation", "reader-word", "trial", "reader")
-    scores_fixations &= job.corpus.measures is None
+    scores_fixations = "eyelm" in job.add and per in _LEVELS_WITH_FIXATION_SCORES and job.corpus.measures is None
     if (job.cross_fit or job.use_readers) and not scores_fixations:
         raise InputError(
             f"{spell('cross_fit')} and {spell('use_readers')} are about EyeLM's scores of real fixations. "
             "They need the feature eyelm, and a table per fixation, reader-word, trial or reader."
         )
-    if "eyelm" in job.add and not (job.cross_fit and job.eyelm is None) and "region" not in per:
-        job.model.identity()
+    uses_eyelm = "eyelm" in job.add and per not in _LEVELS_OF_REGIONS
+    only_trains_models = job.cross_fit and job.eyelm is None
+    if uses_eyelm and not only_trains_models:
+        job.model.identity()  # this raises if the model, or the folder of its language model, cannot be opened
+
+
+def _give_notes(job: Job, per: str, features_were_named: bool) -> None:
+    # Cross-fitting trains with `lm`, whatever the features.
+    note_unused(job.word_options, job.add, used=["lm"] if job.cross_fit else [])
+    asks_for_word_features = features_were_named and any(name != "eyelm" for name in job.add)
+    if per in ("trial", "reader") and (job.lags or asks_for_word_features):
+        note(f"A table per {per} has no features of words and no lags.")
+    shows_fixations = job.corpus.fixations is not None and per not in ("word", "region")
+    if shows_fixations and job.corpus.record.get("simulated"):
+        note("These fixations are simulated. They are not recordings of readers.")
 
 
 def _record(job: Job, per: str, table: pd.DataFrame, notes: list[str]) -> Record:
-    settings = {name: str(value) if isinstance(value, Path) else value for name, value in asdict(job.options).items()}
-    settings["lm"] = list(settings["lm"]) if isinstance(settings["lm"], tuple) else settings["lm"]
-    settings |= {name: getattr(job, name) for name in ("add", "lags", "cross_fit", "use_readers", "seed")}
+    word_options = {name: _as_json(value) for name, value in as_keywords(job.word_options).items()}
     return Record(
-        columns={name: origin.of(table[name]) for name, origin in job.origins.items() if name in table},
+        columns={name: origin.of(table[name]) for name, origin in job.origins.items()},
         n_rows=len(table),
         models=job.models,
-        unit=job.options.unit,
-        options={"per": per, **settings, "device": job.runtime.device, "dtype": job.runtime.dtype},
+        unit=job.word_options.unit,
+        options={
+            "per": per,
+            **word_options,
+            "add": job.add,
+            "lags": job.lags,
+            "cross_fit": job.cross_fit,
+            "use_readers": job.use_readers,
+            "seed": job.seed,
+            "device": job.runtime.device,
+            "dtype": job.runtime.dtype,
+        },
         corpus=job.corpus.record,
         notes=notes,
         versions=provenance("torch", "transformers", "wordfreq", "pandas", "numpy"),
     )
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, Path):
+        return str(value)
+    return list(value) if isinstance(value, tuple) else value

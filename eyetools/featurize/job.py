@@ -3,102 +3,138 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..compute.runtime import Runtime
-from ..corpus import Corpus, Text
+from ..corpus import Corpus
 from ..eyelm import EyeLM
 from ..io import with_added
 from ..record import Origin
-from .words import WordOptions, refuse_misreading, word_features
+from .word_options import WordOptions
+from .words import ModelRecords, refuse_misreading, word_features
 
 
 @dataclass
 class Job:
-    """`models` fills with the record of each model that is used, and `origins` with that of each column."""
+    """The checked settings of one table, and what its record needs.
+
+    Attributes
+    ----------
+    language
+        The language that the caller or the corpus states. Without one, each model goes by its own default.
+    models
+        The record of each model that has been used.
+    computed
+        The origin of each column that has been computed, by its usual name.
+    origins
+        The origin of each column that has been put into the table, by its name there.
+    """
 
     corpus: Corpus
     add: list[str]
-    options: WordOptions
+    word_options: WordOptions
     runtime: Runtime
     eyelm: str | Path | EyeLM | None
     cross_fit: int | None
     use_readers: bool
     lags: int
     seed: int
-    language: str | None  # as the caller or the corpus states it; a model has its own default
-    models: dict[str, Any] = field(default_factory=dict)
+    language: str | None
+    models: ModelRecords = field(default_factory=dict)
+    computed: dict[str, Origin] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
 
     @cached_property
-    def texts(self) -> dict[str, Text]:
-        return self.corpus.texts()
-
-    @cached_property
     def model(self) -> EyeLM:
+        """The EyeLM that the user chose, or the bundled one."""
         return EyeLM.load(self.eyelm)
+
+    def with_features(self, table: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+        """Add features row for row. A user's column keeps its name, and the feature then gets a suffix."""
+        joined = with_added(table, features)
+        new_names = joined.columns[table.shape[1] :]
+        for name, new_name in zip(features.columns, new_names, strict=True):
+            if name in self.computed:
+                self.origins[new_name] = self.computed[name]
+        return joined
 
     def word_features(self) -> pd.DataFrame:
         """The features that were asked for, by `text_id` and `word_index`, without lags."""
         if set(self.add) - {"length", "eyelm"}:
-            refuse_misreading(self.corpus, self.add, self.options, self.language)
-        table, models, origins = word_features(self.texts, self.add, self.options, self.runtime)
-        self.models |= models
-        self.origins |= origins
+            refuse_misreading(self.corpus, self.add, self.word_options, self.language)
+        table, models, origins = word_features(self.corpus.texts(), self.add, self.word_options, self.runtime)
+        self.models.update(models)
+        self.computed.update(origins)
         return self._without_guesses(table)
 
     def _without_guesses(self, table: pd.DataFrame) -> pd.DataFrame:
         """Blank each value that depends on a word which the source lacks."""
-        lacking = [(text, at) for text, places in self.corpus.record.get("missing_words", {}).items() for at in places]
-        if not lacking:
+        missing_words = []
+        for text_id, positions in self.corpus.record.get("missing_words", {}).items():
+            missing_words += [(text_id, position) for position in positions]
+        if not missing_words:
             return table
-        missing = pd.Series(table.index.isin(lacking), table.index)
-        after, beside = missing.groupby("text_id").cummax(), missing.groupby("text_id").transform("any")
+        is_missing = pd.Series(table.index.isin(missing_words), table.index)
+        from_missing_word_on = is_missing.groupby("text_id").cummax()
+        in_incomplete_text = is_missing.groupby("text_id").transform("any")
         for name in table:
-            origin = self.origins[name]
-            whole_text = origin.model == "eyelm" or origin.feature == "masked_surprisal"
-            table[name] = table[name].mask(missing if origin.model is None else beside if whole_text else after)
+            origin = self.computed[name]
+            if origin.model is None:
+                table[name] = table[name].mask(is_missing)
+            elif origin.model == "eyelm" or origin.feature == "masked_surprisal":
+                table[name] = table[name].mask(in_incomplete_text)
+            else:
+                table[name] = table[name].mask(from_missing_word_on)
         return table
 
-    def added(self, table: pd.DataFrame, computed: pd.DataFrame) -> pd.DataFrame:
-        """`with_added`, where a computed column takes its origin along if it has to change its name."""
-        joined = with_added(table, computed)
-        names = dict(zip(computed.columns, joined.columns[table.shape[1] :], strict=True))
-        self.origins = {names.get(name, name): origin for name, origin in self.origins.items()}
-        return joined
-
     def lagged(self, table: pd.DataFrame, runs: np.ndarray | None = None) -> pd.DataFrame:
-        """A table of words or regions in reading order, with the values of those before in the same text or run."""
-        by_text = table.groupby("text_id" if runs is None else runs, sort=False)
-        lags = {f"{name}_lag{lag}": (name, lag) for name in table for lag in range(1, self.lags + 1)}
-        self.origins |= {new: replace(self.origins[name], lag=lag) for new, (name, lag) in lags.items()}
-        return table.assign(**{new: by_text[name].shift(lag) for new, (name, lag) in lags.items()})
+        """Add the values of the rows before, to words or regions in reading order.
+
+        A lag stays within its text, or within its run if `runs` numbers each row's.
+        """
+        groups = table.groupby("text_id" if runs is None else runs, sort=False)
+        lags = {}
+        for name in table:
+            for lag in range(1, self.lags + 1):
+                lag_name = f"{name}_lag{lag}"
+                lags[lag_name] = groups[name].shift(lag)
+                self.computed[lag_name] = replace(self.computed[name], lag=lag)
+        return table.assign(**lags)
 
     def from_eyelm(self, table: pd.DataFrame) -> pd.DataFrame:
         """Record that EyeLM gave these columns."""
-        self.origins |= {name: Origin(name, "eyelm") for name in table}
+        for name in table:
+            self.computed[name] = Origin(name, "eyelm")
         return table
 
     def simulated_words(self) -> pd.DataFrame:
         """What EyeLM's simulated readers do on each word."""
         self.models["eyelm"] = self.model.record(self.corpus, self.language)
-        settings: dict[str, Any] = {"unit": self.options.unit, "language": self.language, "seed": self.seed}
-        table = self.from_eyelm(self.model.word_expectations(self.corpus, self.runtime, **settings))
-        return self._without_guesses(table)
+        table = self.model.word_expectations(
+            self.corpus, self.runtime, unit=self.word_options.unit, language=self.language, seed=self.seed
+        )
+        return self._without_guesses(self.from_eyelm(table))
 
     def fixation_scores(self) -> pd.DataFrame:
         """EyeLM's scores for each fixation of the corpus."""
-        settings: dict[str, Any] = {
-            "unit": self.options.unit,
-            "language": self.language,
-            "use_readers": self.use_readers,
-        }
-        if not self.cross_fit:
+        unit = self.word_options.unit
+        if self.cross_fit:
+            scores, self.models["eyelm"] = EyeLM.cross_fit(
+                self.corpus,
+                self.cross_fit,
+                self.runtime,
+                unit=unit,
+                language=self.language,
+                use_readers=self.use_readers,
+                like=self.model,
+                lm=next(iter(self.word_options.lms.values())),
+                seed=self.seed,
+            )
+        else:
             self.models["eyelm"] = self.model.record(self.corpus, self.language)
-            return self.from_eyelm(self.model.fixation_scores(self.corpus, self.runtime, **settings))
-        settings |= {"like": self.model, "lm": next(iter(self.options.lms.values())), "seed": self.seed}
-        scores, self.models["eyelm"] = EyeLM.cross_fit(self.corpus, self.cross_fit, self.runtime, **settings)
+            scores = self.model.fixation_scores(
+                self.corpus, self.runtime, unit=unit, language=self.language, use_readers=self.use_readers
+            )
         return self.from_eyelm(scores)

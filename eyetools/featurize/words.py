@@ -1,8 +1,7 @@
-"""The features of words that depend on the text alone, and the options that change their values."""
+"""The features of words that depend on the text alone."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,214 +11,177 @@ import pandas as pd
 from ..compute.runtime import Runtime
 from ..corpus import Corpus, Text, word_keys
 from ..lm import ModelId, layer_count, lexical, locate
-from ..lm.cosine import SUBTOKENS, causal_cosines, prefix_cosines, vector_cosines
-from ..lm.sentences import sentences
-from ..lm.surprisal import correction_extent, masked_surprisals, word_scores
-from ..lm.tokens import attachments, straight
-from ..messages import InputError, listing, note, require_choice, spell, whole_number
-from ..options import BERT, FREQUENCIES, LANGUAGE, LM, NATS_IN, UNIT, VECTORS, option, option_group, options_of
+from ..lm.cosine import causal_cosines, prefix_cosines
+from ..lm.masked import masked_surprisals
+from ..lm.sentences import all_sentences
+from ..lm.surprisal import correction_extent, word_scores
+from ..lm.tokens import straight
+from ..lm.vectors import vector_cosines
+from ..messages import InputError, listing, note, spell
+from ..options import DEFAULT_BERT, DEFAULT_LM, NATS_IN, changed_options
 from ..record import Origin
+from . import text_checks
+from .word_options import CosineRecipe, WordOptions, cosine_recipe
 
 Columns = dict[str, np.ndarray]
+# By role (`lm`, `bert` or `vectors`), what the output's record says of a model. See `Record.models`.
+ModelRecords = dict[str, dict[str, Any]]
 
-_ENGLISH_MODEL = re.compile(
-    r"([\w-]+/)?((distil)?gpt2(-medium|-large|-xl)?|(distil)?(bert|roberta)-(base|large)(-(un)?cased)?"
-    r"|pythia-[\w.-]+|gpt-neo[\w.-]+|opt-[\d.]+[mb]|SmolLM2?-[\w.-]+)"
-)
-
-# The sign for a lost character, and UTF-8 that was read as cp1252: "didnâ€™t", "fÃ¼r".
-_GARBLED = re.compile("\ufffd|â€|[ÃÂ][\x80-\xbfŸœ–„]")
-
-
-@option_group
-class WordOptions:
-    """The options that change a word feature's value."""
-
-    lm: str | Path | Sequence[str | Path] = replace(
-        LM,
-        help=f"{LM.help} Each of several gets its own columns, such as surprisal_gpt2.",
-        repeat=True,
-    )
-    bert: str | Path = BERT
-    layer: int | str | None = option(
-        None,
-        "The layer that the cosines use, or all; 0 is the embeddings. By default, for cosine the CMCL paper's (1 of "
-        "12, or 3 of 24), for cosine_additive 11 of 12, and for lm_cosine the last.",
-        "N",
-        kind=lambda text: int(text) if text.isdecimal() else text,
-    )
-    subtokens: str | None = option(
-        None,
-        "A word's vector for the cosines: its first subtoken's, or their mean. By default the mean, except that "
-        "cosine takes the first when no layer is named.",
-        choices=SUBTOKENS,
-    )
-    unit: str = UNIT
-    boundary_correction: bool = option(True, "Count the end of a word in its surprisal (Pimentel and Meister, 2024).")
-    bos: bool = option(True, "Begin each text with the model's start token, so that its first word has a surprisal.")
-    keep_typography: bool = option(
-        False, "Give curly quotes, ligatures and loose punctuation to the models and frequency lists as typed."
-    )
-    language: str = replace(LANGUAGE, default="en")
-    frequencies: str | Path | None = FREQUENCIES
-    vectors: str | Path | None = VECTORS
-
-    def __post_init__(self) -> None:
-        given = self.lm if isinstance(self.lm, list | tuple) else [self.lm]
-        if not given or not all(isinstance(one, str | Path) for one in given):
-            raise InputError(f"{spell('lm')} takes the name or the folder of a model, or several, not {self.lm!r}.")
-        names = tuple(dict.fromkeys(map(str, given)))
-        object.__setattr__(self, "lm", names if names[1:] else names[0])
-        require_choice(spell("unit"), self.unit, NATS_IN)
-        if not (isinstance(self.language, str) and re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", self.language)):
-            raise InputError(f"{spell('language')} takes a code such as en or de, not {self.language!r}.")
-        for name in ("boundary_correction", "bos", "keep_typography"):
-            if getattr(self, name) not in (True, False):
-                raise InputError(f"{spell(name)} is either true or false, not {getattr(self, name)!r}.")
-
-    @property
-    def lms(self) -> dict[str, str]:
-        """The causal models, by the ending of their columns' names. A single model's columns have none.
-
-        >>> WordOptions(lm=["gpt2", "EleutherAI/pythia-70m"]).lms
-        {'_gpt2': 'gpt2', '_pythia_70m': 'EleutherAI/pythia-70m'}
-        """
-        if not isinstance(self.lm, tuple):
-            return {"": str(self.lm)}
-        for spelt in ([Path(name).name for name in self.lm], self.lm):
-            endings = ["_" + "_".join(re.findall(r"[^\W_]+", name.lower())) for name in spelt]
-            if len(set(endings)) == len(endings):
-                return dict(zip(endings, self.lm, strict=True))
-        raise InputError(f"The models {listing(self.lm)} would give their columns the same name. Rename a folder.")
+DEFAULT_FEATURES = ("length", "frequency", "surprisal", "lm_entropy", "cosine")
+# The role of the model that computes a feature. The `LAYERED` features take a layer and a pooling.
+LAYERED = {"cosine": "bert", "cosine_additive": "bert", "lm_cosine": "lm"}
+MODEL_ROLES = {"surprisal": "lm", "lm_entropy": "lm", "masked_surprisal": "bert", **LAYERED}
 
 
 class WordFeatures(NamedTuple):
     """The features, indexed by `text_id` and `word_index`, the models behind them by role, and their origins."""
 
     table: pd.DataFrame
-    models: dict[str, dict[str, Any]]
+    models: ModelRecords
     origins: dict[str, Origin]
 
 
-@dataclass
-class _Request:
-    """One call of `word_features`. `models` fills with the record of each model that is used."""
+class _WordJob:
+    """The `wanted` features of some texts, with one causal model.
 
-    texts: list[Text]
-    options: WordOptions
-    runtime: Runtime
-    wanted: list[str]
-    legacy: bool
-    ending: str = ""  # of the names of its columns and of its model's role, where there are several causal models
-    models: dict[str, dict[str, Any]] = field(default_factory=dict)
+    The models and layers are checked at once, so that a mistake does not come to light after minutes of other work.
+    """
 
-    def __post_init__(self) -> None:
-        self.words = [word for text in self.texts for word in text.words]
-        self.language = lexical.language_code(self.options.language)
-        self.as_typed = bool(self.options.keep_typography or self.legacy)
+    def __init__(
+        self, texts: list[Text], wanted: list[str], options: WordOptions, runtime: Runtime, legacy: bool
+    ) -> None:
+        self.texts = texts
+        self.wanted = wanted
+        self.options = options
+        self.runtime = runtime
+        self.legacy = legacy
+        self.words = [word for text in texts for word in text.words]
+        self.language = lexical.language_code(options.language)
+        self.as_typed = bool(options.keep_typography or legacy)
 
-    def model(self, role: str) -> ModelId:
-        model = locate(getattr(self.options, role), self.legacy)
-        if _ENGLISH_MODEL.fullmatch(model.name) and self.language != "en":
+        self.models: dict[str, ModelId] = {}
+        for role in dict.fromkeys(MODEL_ROLES[feature] for feature in wanted if feature in MODEL_ROLES):
+            if role == "lm":
+                self.models[role] = self._locate(role, str(options.lm), DEFAULT_LM)
+            else:
+                self.models[role] = self._locate(role, options.bert, DEFAULT_BERT)
+        self.records: ModelRecords = {role: model.record() for role, model in self.models.items()}
+
+        self.recipes: dict[str, CosineRecipe] = {}
+        for feature in wanted:
+            if feature in LAYERED:
+                self._add_recipe(feature)
+
+    def _locate(self, role: str, name: str | Path, default: str) -> ModelId:
+        """Find a model. One of English may read another language only if the user named it."""
+        model = locate(name, self.legacy)
+        if text_checks.is_english_model(model.name) and self.language != "en":
             cause = f"{model.name} is a model of English, not of {self.language}. Choose another with {spell(role)}"
-            if (usual := options_of(WordOptions)[role].default) == getattr(self.options, role):
-                raise InputError(f"{cause}, or if you do mean this one, say {spell(role, usual.split('/')[-1])}.")
+            if name == default:
+                short_name = default.split("/")[-1]
+                raise InputError(f"{cause}, or if you do mean this one, say {spell(role, short_name)}.")
             note(f"{cause}.")
-        self.models.setdefault(role, model.record())
         return model.reading(self.language, self.as_typed)
 
-    def recipe(self, name: str) -> tuple[list[int], str]:
-        """The layers and the pooling of one of the cosines, which go into its model's record."""
-        role = MODEL_ROLES[name]
-        model = self.model(role)
-        facts = cosine_recipe(name, model, self.options.layer, self.options.subtokens)
-        self.models[role] |= {name: facts} if name == "cosine_additive" and "cosine" in self.wanted else facts
-        return list(range(layer_count(model) + 1)) if facts["layer"] == "all" else [facts["layer"]], facts["subtokens"]
+    def _add_recipe(self, feature: str) -> None:
+        role = LAYERED[feature]
+        recipe = cosine_recipe(feature, self.models[role], self.options.layer, self.options.subtokens)
+        self.recipes[feature] = recipe
+        if feature == "cosine_additive" and "cosine" in self.wanted:  # the encoder's `layer` is then that of cosine
+            self.records[role][feature] = recipe._asdict()
+        else:
+            self.records[role].update(recipe._asdict())
 
-    def by_layer(self, name: str, values: np.ndarray) -> Columns:
+    def layers(self, feature: str) -> list[int]:
+        """The layers that one of the cosines is wanted at."""
+        layer = self.recipes[feature].layer
+        if isinstance(layer, int):
+            return [layer]
+        return list(range(layer_count(self.models[LAYERED[feature]]) + 1))
+
+    def by_layer(self, feature: str, values: np.ndarray) -> Columns:
+        """The columns of one of the cosines, from words x layers."""
         if self.options.layer == "all":
-            return {f"{name}_layer{layer}": column for layer, column in enumerate(values.T)}
-        return {name: values[:, 0]}
+            return {f"{feature}_layer{layer}": column for layer, column in enumerate(values.T)}
+        return {feature: values[:, 0]}
 
     def in_unit(self, nats: Iterable[np.ndarray]) -> np.ndarray:
+        """One column in the user's unit, from each text's values in nats."""
         return np.concatenate(list(nats)) / NATS_IN[self.options.unit]
 
 
-def cosine_recipe(name: str, model: ModelId, layer: int | str | None, subtokens: str | None) -> dict[str, Any]:
-    """The `layer` and `subtokens` of one of the cosines, with that cosine's defaults for what was not asked."""
-    count, papers = layer_count(model), name == "cosine" and layer is None
-    if layer is None:
-        # The CMCL paper's layer is the 22nd of 24. Only counted from the top does it give the paper's correlation.
-        layer = {"cosine": max(1, count // 8), "cosine_additive": max(1, count * 11 // 12), "lm_cosine": count}[name]
-    if layer != "all" and (layer := whole_number(spell("layer"), layer)) > count:  # type: ignore[arg-type]
-        raise InputError(f"{model.name} has no layer {layer}. Choose one from 0 to {count}.")
-    pooling = require_choice(spell("subtokens"), subtokens or ("first" if papers else "mean"), SUBTOKENS)
-    return {"layer": layer, "subtokens": pooling}
+def _length(job: _WordJob) -> Columns:
+    words = job.words if job.as_typed else [straight(word) for word in job.words]
+    return {"length": lexical.length(words)}
 
 
-def _length(request: _Request) -> Columns:
-    return {"length": lexical.length(request.words if request.as_typed else list(map(straight, request.words)))}
+def _frequency(job: _WordJob) -> Columns:
+    return {"frequency": lexical.frequency(job.words, job.options.language, job.options.frequencies, job.as_typed)}
 
 
-def _frequency(request: _Request) -> Columns:
-    options = request.options
-    return {"frequency": lexical.frequency(request.words, options.language, options.frequencies, request.as_typed)}
+def _surprisal(job: _WordJob) -> Columns:
+    model, bos, is_corrected = job.models["lm"], bool(job.options.bos), job.options.boundary_correction
+    scores = word_scores(model, job.texts, job.runtime, bos, is_corrected)
+    extent = correction_extent(model, job.texts, job.runtime, bos) if is_corrected else "off"
+    job.records["lm"]["boundary_correction"] = extent
+    return {"surprisal": job.in_unit(text.surprisal for text in scores)}
 
 
-def _surprisal(request: _Request) -> Columns:
-    arguments = (request.model("lm"), request.texts, request.runtime, bool(request.options.bos))
-    corrected = request.options.boundary_correction
-    request.models["lm"]["boundary_correction"] = correction_extent(*arguments) if corrected else "off"
-    return {"surprisal": request.in_unit(scores.surprisal for scores in word_scores(*arguments, corrected))}
+def _lm_entropy(job: _WordJob) -> Columns:
+    scores = word_scores(job.models["lm"], job.texts, job.runtime, bool(job.options.bos), boundary_correction=False)
+    return {"lm_entropy": job.in_unit(text.entropy for text in scores)}
 
 
-def _lm_entropy(request: _Request) -> Columns:
-    found = word_scores(request.model("lm"), request.texts, request.runtime, bool(request.options.bos), False)
-    return {"lm_entropy": request.in_unit(scores.entropy for scores in found)}
+def _cosine(job: _WordJob) -> Columns:
+    return _encoder_cosine(job, "cosine", context="cls")
 
 
-def _encoder_cosine(request: _Request, name: str, context: str) -> Columns:
-    # With the same arguments, one pass serves both contexts.
-    both = [one for one in ("cosine", "cosine_additive") if one in request.wanted]
-    every = sorted({layer for one in both for layer in request.recipe(one)[0]})
-    found = prefix_cosines(request.model("bert"), request.texts, every, request.runtime, "cosine_additive" in both)
-    layers, subtokens = request.recipe(name)
-    return request.by_layer(name, found[f"{context}_{subtokens}"][:, np.searchsorted(every, layers)])
+def _cosine_additive(job: _WordJob) -> Columns:
+    return _encoder_cosine(job, "cosine_additive", context="additive")
 
 
-def _lm_cosine(request: _Request) -> Columns:
-    layers, subtokens = request.recipe("lm_cosine")
-    found = causal_cosines(request.model("lm"), request.texts, layers, request.runtime)
-    return request.by_layer("lm_cosine", found[subtokens])
+def _encoder_cosine(job: _WordJob, feature: str, context: str) -> Columns:
+    # Both of the encoder's cosines ask for the layers of both, so that one pass serves the two.
+    layers: set[int] = set()
+    for name in ("cosine", "cosine_additive"):
+        if name in job.wanted:
+            layers.update(job.layers(name))
+    all_layers = sorted(layers)
+    cosines = prefix_cosines(job.models["bert"], job.texts, all_layers, job.runtime, "cosine_additive" in job.wanted)
+    values = cosines[f"{context}_{job.recipes[feature].subtokens}"]
+    return job.by_layer(feature, values[:, np.searchsorted(all_layers, job.layers(feature))])
 
 
-def _vector_cosine(request: _Request) -> Columns:
-    if request.options.vectors is None:
+def _lm_cosine(job: _WordJob) -> Columns:
+    cosines = causal_cosines(job.models["lm"], job.texts, job.layers("lm_cosine"), job.runtime)
+    return job.by_layer("lm_cosine", cosines[job.recipes["lm_cosine"].subtokens])
+
+
+def _vector_cosine(job: _WordJob) -> Columns:
+    if job.options.vectors is None:
         raise InputError(f"vector_cosine needs vectors: give a text file of them with {spell('vectors')}.")
-    every = [sentence for text in request.texts for sentence in sentences(text, request.language, request.legacy)]
-    cosines, request.models["vectors"] = vector_cosines(request.options.vectors, every, request.as_typed)
+    sentences = all_sentences(job.texts, job.language, job.legacy)
+    cosines, file = vector_cosines(job.options.vectors, sentences, job.as_typed)
+    job.records["vectors"] = file._asdict()
     return {"vector_cosine": cosines}
 
 
-def _masked_surprisal(request: _Request) -> Columns:
-    nats = masked_surprisals(request.model("bert"), request.texts, request.runtime)
-    return {"masked_surprisal": request.in_unit([nats])}
+def _masked_surprisal(job: _WordJob) -> Columns:
+    nats = masked_surprisals(job.models["bert"], job.texts, job.runtime)
+    return {"masked_surprisal": job.in_unit([nats])}
 
 
-FEATURES: dict[str, Callable[[_Request], Columns]] = {
+FEATURES: dict[str, Callable[[_WordJob], Columns]] = {
     "length": _length,
     "frequency": _frequency,
     "surprisal": _surprisal,
     "lm_entropy": _lm_entropy,
-    "cosine": lambda request: _encoder_cosine(request, "cosine", "cls"),
-    "cosine_additive": lambda request: _encoder_cosine(request, "cosine_additive", "additive"),
+    "cosine": _cosine,
+    "cosine_additive": _cosine_additive,
     "lm_cosine": _lm_cosine,
     "vector_cosine": _vector_cosine,
     "masked_surprisal": _masked_surprisal,
 }
-DEFAULT_FEATURES = ("length", "frequency", "surprisal", "lm_entropy", "cosine")
-LAYERED = {"cosine": "bert", "cosine_additive": "bert", "lm_cosine": "lm"}
-MODEL_ROLES = {"surprisal": "lm", "lm_entropy": "lm", "masked_surprisal": "bert", **LAYERED}
 # The features that each option changes.
 CHANGED_BY = {
     "lm": ("surprisal", "lm_entropy", "lm_cosine"),
@@ -236,98 +198,90 @@ CHANGED_BY = {
 
 
 def word_features(
-    texts: Mapping[str, Text], add: Iterable[str], options: WordOptions, runtime: Runtime, legacy: bool = False
+    texts: Mapping[str, Text], add: Collection[str], options: WordOptions, runtime: Runtime, legacy: bool = False
 ) -> WordFeatures:
-    """Compute the features named in `add`, in the order of `FEATURES`. `legacy` reads texts as version 0.1 did."""
-    asked = set(add)
-    wanted = [name for name in FEATURES if name in asked]
-    causal = [name for name in wanted if MODEL_ROLES.get(name) == "lm"]
-    # The first request has the features that need no causal model too.
-    requests = [
-        _Request(list(texts.values()), replace(options, lm=lm), runtime, causal if n else wanted, legacy, ending)
-        for n, (ending, lm) in enumerate(options.lms.items())
-    ]
-    # A misspelt model, a wrong layer or a bad file should not come to light only after minutes of other work.
-    for request in requests:
-        for role in dict.fromkeys(MODEL_ROLES[name] for name in request.wanted if name in MODEL_ROLES):
-            request.model(role)
-        for name in [name for name in request.wanted if name in LAYERED]:
-            request.recipe(name)
-    _note_spelling(requests[0])
-    found: dict[str, list[tuple[str, Columns]]] = {name: [] for name in wanted}
-    for request in requests:
-        for name in sorted(request.wanted, key=lambda name: name in MODEL_ROLES):
-            found[name].append((request.ending * (name in causal), FEATURES[name](request)))
-    roles = MODEL_ROLES | {"vector_cosine": "vectors"}
+    """Compute the features named in `add`, in the order of `FEATURES`. For `legacy`, see `ModelId`."""
+    wanted = [feature for feature in FEATURES if feature in add]
+    causal = [feature for feature in wanted if MODEL_ROLES.get(feature) == "lm"]
+
+    # There is a job for each causal model, by its suffix. The first job also has the features that need none.
+    jobs: dict[str, _WordJob] = {}
+    for suffix, lm in options.lms.items():
+        features = causal if jobs else wanted
+        jobs[suffix] = _WordJob(list(texts.values()), features, replace(options, lm=lm), runtime, legacy)
+    first_job = next(iter(jobs.values()))
+    _note_misreadings(first_job)
+
+    columns_by_feature: dict[str, Columns] = {feature: {} for feature in wanted}
+    origins = {}
+    models = {}
+    for suffix, job in jobs.items():
+        # Features without a model come first, so that a bad file of frequencies or vectors is found early.
+        for feature in sorted(job.wanted, key=lambda feature: feature in MODEL_ROLES):
+            column_suffix = suffix if feature in causal else ""
+            for name, values in FEATURES[feature](job).items():
+                columns_by_feature[feature][name + column_suffix] = values
+                origins[name + column_suffix] = _origin(feature, column_suffix)
+        for role, record in job.records.items():
+            models[role + suffix if role == "lm" else role] = record
+
     columns: Columns = {}
-    origins: dict[str, Origin] = {}
-    for name, parts in found.items():
-        for ending, part in parts:
-            columns |= {column + ending: values for column, values in part.items()}
-            origins |= {
-                column + ending: Origin(name, roles[name] + ending if name in roles else None) for column in part
-            }
-    models = {role + one.ending * (role == "lm"): model for one in requests for role, model in one.models.items()}
-    return WordFeatures(pd.DataFrame(columns, index=word_keys(texts)), models, origins)
+    for feature_columns in columns_by_feature.values():
+        columns.update(feature_columns)
+    table = pd.DataFrame(columns, index=word_keys(texts))
+    return WordFeatures(table, models, {name: origins[name] for name in columns})
 
 
-def note_unused(options: WordOptions, add: Iterable[str], used: Iterable[str] = ()) -> None:
-    """Say which options were set although no feature in `add` depends on them. `used` have some other use."""
+def _origin(feature: str, suffix: str) -> Origin:
+    if feature in MODEL_ROLES:
+        return Origin(feature, MODEL_ROLES[feature] + suffix)
+    return Origin(feature, "vectors" if feature == "vector_cosine" else None)
+
+
+def _note_misreadings(job: _WordJob) -> None:
+    """Say where the models and lists will not meet the words as typed, or in the language that they expect."""
+    if not job.wanted:
+        return
+    has_english_model = any(text_checks.is_english_model(model.name) for model in job.models.values())
+    if has_english_model or _uses_wordfreq(job.wanted, job.options):
+        text_checks.note_other_language(job.texts, job.language)
+    text_checks.note_garbled_words(job.texts)
+    if job.as_typed:
+        return
+    text_checks.note_straightened_words(job.texts, length_only=job.wanted == ["length"])
+    if job.models:
+        text_checks.note_loose_punctuation(job.texts, job.language)
+
+
+def _uses_wordfreq(add: Collection[str], options: WordOptions) -> bool:
+    return "frequency" in add and options.frequencies is None
+
+
+def _has_effect(option_name: str, add: Collection[str]) -> bool:
+    return any(feature in add for feature in CHANGED_BY[option_name])
+
+
+def note_unused(options: WordOptions, add: Collection[str], used: Collection[str] = ()) -> None:
+    """Say which options were set although no feature in `add` depends on them. Those in `used` have another use."""
+    changed = changed_options(options)
     for name, features in CHANGED_BY.items():
-        if getattr(options, name) != options_of(WordOptions)[name].default and not {name, *features} & {*add, *used}:
-            typed = spell(name, False if getattr(options, name) is False else None)
+        if name in changed and name not in used and not _has_effect(name, add):
+            typed = spell(name, False) if changed[name] is False else spell(name)
             note(f"{typed} has no effect here: it changes only {listing(features)}. See {spell('add')}.")
 
 
-def refuse_misreading(corpus: Corpus, add: Iterable[str], options: WordOptions, language: str | None) -> None:
-    """Refuse texts whose every value would be wrong: in another `language` than stated, or after a condition's name."""
-    asked, texts = set(add), list(corpus.texts().values())
-    used = [role for role in ("lm", "bert") if asked & {*CHANGED_BY[role]}]
-    models = [str(name) for role in used for name in np.atleast_1d(getattr(options, role))]
-    for_english = any(map(_ENGLISH_MODEL.fullmatch, models)) or ("frequency" in asked and options.frequencies is None)
-    found = lexical.other_language(texts, "en") if for_english and language is None else None
-    if found and 2 * found[1] > len(texts):
-        raise InputError(
-            f"The text does not look English ({found[1]} of {len(texts)} texts), so its frequencies and the models' "
-            f"values would be wrong. If the language is {found[0]}, give {spell('language', found[0])}, and models for "
-            f"it with {spell('lm')} and {spell('bert')}. If it is English, say {spell('language', 'en')}."
-        )
-    contexts = sorted({text.context for text in texts} - {""})
-    are_labels = contexts and all(re.fullmatch(r"[\w-]+", context, re.ASCII) for context in contexts)
-    stated = "context" in corpus.record.get("columns", ())
-    if are_labels and 2 * len(contexts) <= len(texts) and asked & {*CHANGED_BY["lm"]} and not stated:
-        raise InputError(
-            f"The column context holds {listing(contexts, 3)}. If it names a condition, rename it. If the language "
-            f"model is to read it as the text before the first word, say {spell('columns', {'context': 'context'})}."
-        )
+def refuse_misreading(corpus: Corpus, add: Collection[str], options: WordOptions, language: str | None) -> None:
+    """Refuse texts whose every value would be wrong. `language` is the one that the user or the corpus states."""
+    texts = list(corpus.texts().values())
+    model_names: list[str] = []
+    if _has_effect("lm", add):
+        model_names.extend(options.lms.values())
+    if _has_effect("bert", add):
+        model_names.append(str(options.bert))
+    expects_english = any(map(text_checks.is_english_model, model_names)) or _uses_wordfreq(add, options)
+    if expects_english and language is None:
+        text_checks.refuse_if_not_english(texts)
 
-
-def _note_spelling(request: _Request) -> None:
-    """Say where the models and lists will not meet the words as typed, or in the language that they expect."""
-    english_model = any(_ENGLISH_MODEL.fullmatch(model["name"]) for model in request.models.values())
-    listed = "frequency" in request.wanted and request.options.frequencies is None
-    if (english_model or listed) and (found := lexical.other_language(request.texts, request.language)):
-        expected = "English" if request.language == "en" else f"like the language {request.language}"
-        note(
-            f"The text does not look {expected} ({found[1]} of {len(request.texts)} texts), so its frequencies and the "
-            f"models' values are likely to be wrong. If the language is {found[0]}, give "
-            f"{spell('language', found[0])}, and models for it with {spell('lm')} and {spell('bert')}."
-        )
-    every = [*request.words, *(word for text in request.texts for word in text.context.split())]
-    if request.wanted and (garbled := list(filter(_GARBLED.search, every))):
-        note(
-            f"{len(garbled)} words ({listing(dict.fromkeys(garbled))}) look garbled by a wrong encoding, so their "
-            "features are likely to be wrong. Correct them in the source."
-        )
-    if request.as_typed or not request.wanted:
-        return
-    typed = f"The table has them as typed; {spell('keep_typography', True)} scores them that way too."
-    changed = [word for word in every if straight(word) != word]
-    if changed and (request.wanted != ["length"] or any(len(straight(word)) != len(word) for word in changed)):
-        note(
-            f"{len(changed)} words ({listing(dict.fromkeys(changed))}) have curly quotes, apostrophes or other "
-            f"typography, and were made straight for the models and frequency lists. {typed}"
-        )
-    loose = sum(sum(attachments(text.words, request.language)) for text in request.texts if text.spaced)
-    if loose and request.models:
-        note(f"In {loose} places punctuation stands apart from its word, and was scored as attached to it. {typed}")
+    context_is_confirmed = "context" in corpus.record.get("columns", ())
+    if _has_effect("lm", add) and not context_is_confirmed:
+        text_checks.refuse_conditions_as_context(texts)

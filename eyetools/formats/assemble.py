@@ -1,6 +1,5 @@
 """Joining a source's tables into a corpus. Every format ends in `finish`, so its checks apply to all of them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,24 +7,27 @@ import pandas as pd
 
 from ..corpus import Corpus, WordLookup, layout_column
 from ..io import first_row, fold
-from ..messages import InputError, note, tell
+from ..messages import InputError, note
 from ..names import TEXT_NAMES
 from .align import align, texts_by_labels
-from .boxes import boxes_of, laid_over, landings, locate, pixels
+from .boxes import boxes_of, landings
+from .fixation_order import number_fixations
 from .fixations import (
     drop_needless_trial_id,
     known_texts,
-    number_fixations,
     one_eye,
     shape_readers,
     shape_values,
     with_sound_landings,
+    with_words_at,
 )
+from .locate import locate, pixels
+from .markers import with_marked_regions
+from .overlays import laid_over
 from .source import Source
 from .table import Table
-from .words import by_condition, check_words, shape_words, shared_item_condition, with_marked_regions
-
-_SURE_SHARE = 0.95
+from .word_lines import with_lines, with_lines_of_fixations
+from .words import by_condition, check_words, shape_words, shared_item_condition
 
 
 def assemble(
@@ -41,76 +43,93 @@ def assemble(
     """A corpus from a table of words or texts and, if there are any, fixations that name their text.
 
     Without `keep_trial_id`, that column stays only if someone read a text twice. `counts_from_one` says that the
-    fixations' word indices do, whatever the words' are.
+    fixations' word indices do, whatever the words' are. The other keywords go into the corpus's record.
     """
     condition = shared_item_condition(words)
     words, from_zero = shape_words(by_condition(words, condition), source.options.region_marker)
     lookup = WordLookup(words.frame)
     boxes = boxes_of(words.take(lookup.order), lookup.text_of_row[lookup.order]).set_axis(lookup.order)
-    # A word's place in a saved corpus is settled, also where its box lies over others.
-    over = laid_over(boxes) if words.has("left", "top") and not source.was_checked else np.zeros(len(boxes), dtype=bool)
+    # The words of a saved corpus are settled, also where a box lies over others.
+    if words.has("left", "top") and not source.was_checked:
+        is_overlay = laid_over(boxes)
+    else:
+        is_overlay = np.zeros(len(boxes), dtype=bool)
+
     if fixations is not None:
-        fixations = shape_values(one_eye(by_condition(fixations, condition), source.options.eye))
-        fixations = fixations.put_ids("trial_id") if fixations.has("trial_id") else fixations
-        one_reading = source.was_checked or "trial_id" in source.chosen
-        fixations = number_fixations(_name_texts(fixations, words), one_reading)
-        fixations = _find_words(source, fixations, words, boxes[~over], from_zero and not counts_from_one)
-        fixations = fixations if keep_trial_id else drop_needless_trial_id(fixations)
-    if over.any():
-        note(f"{words.label}: {over.sum():,} area(s) lie over other words' areas, and are treated as blank.")
-        words = words.put("word", words.frame["word"].mask(words.frame.index.isin(boxes.index[over]), ""))
+        fixations = _in_trials(source, by_condition(fixations, condition), words)
+        fixations = _on_words(source, fixations, words, boxes[~is_overlay], from_zero and not counts_from_one)
+        if not keep_trial_id:
+            fixations = drop_needless_trial_id(fixations)
+    if is_overlay.any():
+        note(f"{words.label}: {is_overlay.sum():,} area(s) lie over other words' areas, and are treated as blank.")
+        overlay_rows = words.frame.index.isin(boxes.index[is_overlay])
+        words = words.put("word", words.frame["word"].mask(overlay_rows, ""))
     return finish(source, words, fixations, readers, **record)
 
 
 def finish(source: Source, words: Table, fixations: Table | None, readers: Table | None, **record: Any) -> Corpus:
     """A corpus from tables that have our columns."""
-    readers = readers and shape_readers(readers, fixations)
-    words, fixations = _without_blanks(with_marked_regions(words, source.options.region_marker), fixations)
+    readers_frame = shape_readers(readers, fixations).frame if readers else None
+    words = with_marked_regions(words, source.options.region_marker)
+    words, fixations = _without_blanks(words, fixations)
     check_words(words.frame, words.label)
-    words = _with_lines(words, fixations)
-    if fixations is not None:
-        fixations = with_sound_landings(fixations, words.frame)
-    record = {**words.facts, **(fixations.facts if fixations else {}), **record}
-    corpus = Corpus(words.frame, fixations and fixations.frame, readers and readers.frame, record)
-    return with_lines_of_fixations(corpus, layout_column(fixations.frame, "line")) if fixations else corpus
+    words = with_lines(words, fixations)
+    if fixations is None:
+        return Corpus(words.frame, None, readers_frame, {**words.facts, **record})
+    fixations = with_sound_landings(fixations, words.frame)
+    corpus = Corpus(words.frame, fixations.frame, readers_frame, {**words.facts, **fixations.facts, **record})
+    return with_lines_of_fixations(corpus, layout_column(fixations.frame, "line"))
 
 
-def _name_texts(fixations: Table, words: Table) -> Table:
+def _in_trials(source: Source, fixations: Table, words: Table) -> Table:
+    """The fixations of one eye, each with its reader, its text and its place in its trial."""
+    fixations = shape_values(one_eye(fixations, source.options.eye))
+    if fixations.has("trial_id"):
+        fixations = fixations.put_ids("trial_id")
+    fixations = _with_text_ids(fixations, words)
+    return number_fixations(fixations, one_reading=source.was_checked or "trial_id" in source.chosen)
+
+
+def _with_text_ids(fixations: Table, words: Table) -> Table:
     if fixations.has("text_id"):
-        [name, *_] = fixations.parts("text_id")
-        own = fold(name) in TEXT_NAMES or "text_id" in fixations.chosen
-        return fixations.put_ids("text_id", keep_source=own and name not in words.frame)
+        # A column such as `item` is a variable of the experiment too. It stays, unless the words have it already.
+        name = fixations.parts("text_id")[0]
+        is_variable = fold(name) in TEXT_NAMES or "text_id" in fixations.chosen
+        return fixations.put_ids("text_id", keep_source=is_variable and name not in words.frame)
     if "trial_id" in fixations.frame and fixations.has("word", "word_index"):
         return fixations.put("text_id", texts_by_labels(fixations, words))
     if "text_id" in fixations.chosen or words.frame["text_id"].nunique() > 1:
         fixations.require("text_id")
-    return fixations.put("text_id", words.frame["text_id"].iloc[np.zeros(len(fixations.frame), dtype=int)])
+    only_text = words.frame["text_id"].iloc[:1]
+    return fixations.put("text_id", only_text.repeat(len(fixations.frame)))
 
 
-def _find_words(source: Source, fixations: Table, words: Table, boxes: pd.DataFrame, from_zero: bool) -> Table:
+def _on_words(source: Source, fixations: Table, words: Table, boxes: pd.DataFrame, from_zero: bool) -> Table:
     """Give each fixation its word and its landing position. The index of `boxes` is their rows in `words`."""
     lookup = WordLookup(words.frame)
     texts = known_texts(fixations, lookup, words.label)
     if not fixations.has("word_index"):
         rows = locate(fixations, words, boxes, texts, source.places_later)
-        positions = pd.arrays.IntegerArray(boxes["word_index"].to_numpy()[rows], mask=rows < 0)
-        fixations, from_zero = fixations.put("word_index", positions), False
+        fixations = with_words_at(fixations, boxes["word_index"].to_numpy(), rows)
+        from_zero = False
     fixations = align(fixations, words.frame, texts, from_zero, source.options)
     if fixations.has("landing") or not fixations.has("x") or boxes["start"].isna().all():
         return fixations
     rows = boxes.index.get_indexer(lookup.fixated_rows(fixations.frame))
-    found, facts = landings(boxes, rows, pixels(fixations)[0], source.options.box_spaces)
-    return fixations.put("landing", found).with_facts(**facts)
+    x, _ = pixels(fixations)
+    letters_in, facts = landings(boxes, rows, x, source.options.box_spaces)
+    return fixations.put("landing", letters_in).with_facts(**facts)
 
 
 def _without_blanks(words: Table, fixations: Table | None) -> tuple[Table, Table | None]:
-    """A blank area is no word: later words move up, and a fixation on it is off the text."""
+    """Leave out blank areas, which are no words: later words move up, and a fixation on one is off the text."""
     blank = (words.frame["word"] == "").to_numpy()
     if not blank.any():
         return words, fixations
     lookup = WordLookup(words.frame)
-    if len(empty := set(lookup.text_ids) - set(words.frame["text_id"][~blank])):
-        raise InputError(f"{words.label} has no text for {min(empty)}: all its words are blank. Fill them in.")
+    blank_texts = set(lookup.text_ids) - set(words.frame["text_id"][~blank])
+    if blank_texts:
+        raise InputError(f"{words.label} has no text for {min(blank_texts)}: all its words are blank. Fill them in.")
     positions = np.zeros(len(blank), dtype="int64")
     positions[~blank] = WordLookup(words.frame[~blank]).positions()
     first = words.frame.iloc[first_row(blank)]
@@ -121,64 +140,10 @@ def _without_blanks(words: Table, fixations: Table | None) -> tuple[Table, Table
     if fixations is not None:
         rows = lookup.fixated_rows(fixations.frame)
         on_blank = (rows >= 0) & blank[rows]
-        fixations = fixations.put("word_index", pd.arrays.IntegerArray(positions[rows], mask=(rows < 0) | on_blank))
+        fixations = with_words_at(fixations, positions, np.where(on_blank, -1, rows))
         if "landing" in fixations.frame:
             fixations = fixations.put("landing", fixations.frame["landing"].mask(on_blank))
         message += f", and {on_blank.sum():,} fixation(s) on them are off the text"
     note(message + ".")
     words = words.put("word_index", positions, keep_source="word_index_source" not in words.frame)
     return words.take(~blank), fixations
-
-
-def _with_lines(words: Table, fixations: Table | None) -> Table:
-    """The words with their `line`: the source's own if it can be a line on the screen, or else from the boxes."""
-    if "line_eyetools" in words.frame or "other_layouts" in words.frame:
-        return words
-    lookup, given = WordLookup(words.frame), layout_column(words.frame, "line")
-    texts, own = lookup.text_of_row[lookup.order], not np.isnan(given).all()
-    if own and _are_lines(pd.Series(given[lookup.order]), texts):
-        return words
-    if own:
-        note(f"{words.label}: line does not count up within each text, so it is not taken as the line on the screen.")
-    lines = boxes_of(words.take(lookup.order), texts)["line"].set_axis(lookup.order).sort_index()
-    return add_layout(words, fixations, line=lines) if own or lines.notna().any() else words
-
-
-def _are_lines(values: pd.Series, texts: np.ndarray) -> bool:
-    """Lines are whole numbers that never fall, but to start a page. A number for each whole text is something else."""
-    steps = values.groupby(texts).diff()
-    falls = (steps < 0) & (values > values.min())
-    return not ((values % 1 > 0).any() or falls.any()) and ((steps > 0).any() or values.max() <= 1)
-
-
-def add_layout(words: Table, fixations: Table | None, **columns: pd.Series) -> Table:
-    """Add the words' line or edges, under names that no column of the words or of the fixations has."""
-    for name, values in columns.items():
-        values = values.astype("Int64" if values.hasnans else "int64") if name == "line" else values
-        words = words.add(f"{name}_eyetools" if fixations and name in fixations.frame else name, values)
-    return words
-
-
-def with_lines_of_fixations(corpus: Corpus, heights: np.ndarray) -> Corpus:
-    """Find the words' lines from the line, or the top of the area, that each fixation has.
-
-    A word that no one fixated is on its neighbours' line. A text gets lines only if its readers all saw the same.
-    """
-    if np.isnan(heights).all() or {"line", "line_eyetools"} & set(corpus.words):
-        return corpus
-    lookup = WordLookup(corpus.words)
-    seen = pd.DataFrame({"row": lookup.fixated_rows(corpus.require_fixations("Finding lines")), "height": heights})
-    seen = seen[seen["row"] >= 0].dropna()
-    usual = seen.value_counts().reset_index().drop_duplicates("row").set_index("row")["height"]
-    agreed = (seen["height"] == seen["row"].map(usual)).groupby(lookup.text_of_row[seen["row"]]).mean()
-    texts = lookup.text_of_row[lookup.order]
-    by_text = usual.reindex(lookup.order).groupby(texts)
-    before, after = by_text.ffill(), by_text.bfill()
-    lines = before.fillna(after).groupby(texts).rank(method="dense")
-    doubtful = (before < after) | (before > after) | (lines.groupby(texts).diff() < 0)
-    lines = lines.mask(doubtful.groupby(texts).transform("any") | ~(agreed.reindex(texts) >= _SURE_SHARE).to_numpy())
-    if not lines.max() > 1:
-        return corpus
-    known = lines.notna().groupby(texts).all()
-    tell(f"The lines of {known.sum():,} of {len(known):,} texts follow from those of the fixations.")
-    return replace(corpus, words=add_layout(Table(corpus.words, ""), None, line=lines.sort_index()).frame)

@@ -3,7 +3,8 @@
 from ..corpus import Corpus
 from ..messages import InputError, spell
 from .assemble import assemble
-from .source import Format, Part, Source
+from .parts import Part
+from .source import Format, Source
 
 # NW is a word's position, whereas the fixations' nw is the number of words in the sentence.
 _WORDS = {"text_id": ["SN"], "word_index": ["NW"], "word": ["WORD"]}
@@ -24,25 +25,39 @@ def _matches(source: Source) -> bool:
 
 def _read(source: Source) -> Corpus:
     """Read the table of words and, if they are there, the fixations."""
-    reports, words = source.find("fixations", _is_fixations), source.find("words", _is_words)
-    if source.folder and not reports:
-        packed = [*source.folder.glob("BSC.EMD/BSC.EMD.txt"), *source.folder.glob("BSC.EMD.zip")]
-        reports = [source.part(file) for file in packed[:1]]
-    elif source.lone and not reports and source.lone not in words:
-        reports = [source.lone]
-    if source.path and not words:
-        folders = (source.path.parent, source.path.absolute().parent.parent)
-        words = [source.part(file) for folder in folders for file in folder.glob("BSC.Word.Info*.xlsx")]
-    if not words:
-        raise InputError(
-            "The Beijing Sentence Corpus needs BSC.Word.Info.v2.xlsx. Put it in one folder with BSC.EMD.txt and "
-            f"give that folder, or add it with {spell('words')}."
-        )
-    fixations = source.open(reports[:1], "fixations", _FIXATIONS) if reports else None
-    if fixations is not None:  # its rows are in time order
+    fixation_part, word_part = _find_fixations(source), _find_words(source)
+    fixations = None
+    if fixation_part:
+        fixations = source.open([fixation_part], "fixations", _FIXATIONS)
+        # The rows are in the order of time.
         trials = fixations.frame.groupby([fixations.column("reader_id"), fixations.column("text_id")])
         fixations = fixations.put("fixation_index", trials.cumcount() + 1)
-    return assemble(source, source.open(words[:1], "words", _WORDS), fixations, source.open_readers(), language="zh")
+    words = source.open([word_part], "words", _WORDS)
+    return assemble(source, words, fixations, source.open_readers(), language="zh")
+
+
+def _find_fixations(source: Source) -> Part | None:
+    """The fixations. The download has them in a zip file, which unpacks to a folder."""
+    if parts := source.find("fixations", _is_fixations):
+        return parts[0]
+    if source.folder:
+        files = [*source.folder.glob("BSC.EMD/BSC.EMD.txt"), *source.folder.glob("BSC.EMD.zip")]
+        return source.part(files[0]) if files else None
+    return None if source.lone in source.find("words", _is_words) else source.lone
+
+
+def _find_words(source: Source) -> Part:
+    """The table of words, which may also lie beside the source, or beside the folder that holds it."""
+    if parts := source.find("words", _is_words):
+        return parts[0]
+    if source.path:
+        for folder in (source.path.parent, source.path.absolute().parent.parent):
+            if files := list(folder.glob("BSC.Word.Info*.xlsx")):
+                return source.part(files[0])
+    raise InputError(
+        "The Beijing Sentence Corpus needs BSC.Word.Info.v2.xlsx. Put it in one folder with BSC.EMD.txt and "
+        f"give that folder, or add it with {spell('words')}."
+    )
 
 
 FORMAT = Format("bsc", _matches, _read)

@@ -1,11 +1,12 @@
 """Areas that are single letters, joined into words.
 
 The breaks between words come from a text that has those letters; or else from areas for the spaces, from gaps between
-the boxes, or from the wider boxes of letters that took half of a space.
+the boxes, or from the wider boxes of letters that took half of a space. `pieces` is described in pieces.py.
 """
 
 import unicodedata
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,29 +15,49 @@ from ..corpus import Corpus, Text
 from ..io import as_text
 from ..messages import InputError, listing, note, spell, tell
 from .boxes import letter_counts
-from .table import Table
+from .table import TRIAL, Table
 
-TRIAL = ["reader_id", "trial_id"]
-_FEWEST_LETTERS = 6
-_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
-_WIDE, _TWICE_AS_WIDE = 1.35, 1.82  # times a letter: with half of one space, and of two
+# Fewer letters than this are too few to judge by.
+FEWEST_LETTERS = 6
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+# A box that is this many letters wide has taken half of one space, or half of two.
+_WITH_HALF_A_SPACE = 1.35
+_WITH_TWO_HALF_SPACES = 1.82
 
 
-def _spellings(labels: pd.Series) -> pd.Series:
+class WordBreaks(NamedTuple):
+    """Which letters begin a word, and which belong to the text at all."""
+
+    begins_word: np.ndarray
+    in_text: np.ndarray
+
+
+def letter_spellings(labels: pd.Series) -> pd.Series:
     """Each label as one letter. Experiment Builder's `Ã¦` is an `æ` in the wrong encoding, and `_` may be a space."""
     labels = as_text(labels).fillna("").str.strip()
-    mended = {"_": ""} if (labels == "_").mean() > 0.05 else {}
+    mended = {}
+    if (labels == "_").mean() > 0.05:
+        mended["_"] = ""
     for label in labels[labels.str.len() > 1].unique():
         with suppress(UnicodeError):
-            mended[label] = b"".join(c.encode("latin-1" if c < "\xa0" else "cp1252") for c in label).decode()
+            misread_bytes = b"".join(char.encode("latin-1" if char < "\xa0" else "cp1252") for char in label)
+            mended[label] = misread_bytes.decode("utf-8")
     return labels.replace(mended) if mended else labels
+
+
+def comparable(text: str) -> str:
+    """A text with separate accents and straight quote marks, so that a report's letters equal the user's."""
+    return unicodedata.normalize("NFKD", text).translate(_STRAIGHT_QUOTES)
 
 
 def are_single(labels: pd.Series) -> bool:
     """Whether the areas are single characters."""
-    sample = _spellings(labels.iloc[:: 1 + len(labels) // 2000])
+    step = 1 + len(labels) // 2000
+    sample = letter_spellings(labels.iloc[::step])
     sample = sample[sample != ""]
-    return len(sample) >= _FEWEST_LETTERS and sample.nunique() > 3 and bool((letter_counts(sample) <= 1).mean() > 0.95)
+    if len(sample) < FEWEST_LETTERS or sample.nunique() <= 3:
+        return False
+    return bool((letter_counts(sample) <= 1).mean() > 0.95)
 
 
 def are_letters(labels: pd.Series, texts: Table | None) -> bool:
@@ -45,11 +66,12 @@ def are_letters(labels: pd.Series, texts: Table | None) -> bool:
         return False
     if texts is not None:
         return not are_single(texts.frame["word"])
-    return Text(tuple(_spellings(labels.drop_duplicates()))).spaced
+    return Text(tuple(letter_spellings(labels.drop_duplicates()))).spaced
 
 
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKD", text).translate(_STRAIGHT)
+def were_joined(pieces: pd.DataFrame) -> bool:
+    """Whether these pieces are letters, and came from `joined`."""
+    return "pitch" in pieces
 
 
 def joined(areas: Table, pieces: pd.DataFrame, texts: Table | None) -> pd.DataFrame:
@@ -57,153 +79,180 @@ def joined(areas: Table, pieces: pd.DataFrame, texts: Table | None) -> pd.DataFr
 
     A letter lies from `origin` to one `pitch` further. `text_id` is that of the text, if the user gave the words.
     """
-    spellings = _spellings(pieces["word"])
+    spellings = letter_spellings(pieces["word"])
     pieces = pieces.assign(spelling=spellings, origin=pieces["start"], pitch=pieces["end"] - pieces["start"])
-    blank, trials = (spellings == "").to_numpy(), pieces["layout"].to_numpy()
-    opens = (np.diff(trials, prepend=-1) != 0) | (pieces["line"].diff() > 0).to_numpy()
-    gaps = (pieces["start"] - pieces["end"].shift() > 0.25 * pieces["pitch"].median()).to_numpy() & ~opens
-    used = np.ones(len(pieces), dtype=bool)
+    trials = pieces["layout"].to_numpy()
+    is_space = (spellings == "").to_numpy()
+    begins_trial = np.diff(trials, prepend=-1) != 0
+    begins_line = begins_trial | (pieces["line"].diff() > 0).to_numpy()
+    gap_before = pieces["start"] - pieces["end"].shift()
+    after_gap = (gap_before > 0.25 * pieces["pitch"].median()).to_numpy() & ~begins_line
+
     if texts is not None:
-        first, used, text_ids = _breaks_by_texts(areas, pieces, texts)
-        pieces = pieces.assign(text_id=text_ids) if texts.facts.get("given") else pieces
-    elif blank.mean() > 0.02 or gaps.mean() > 0.02:
-        first = ~blank & (opens | gaps | np.roll(blank, 1))
+        breaks, text_ids = _breaks_by_texts(areas, pieces, texts)
+        if texts.facts.get("given"):
+            pieces = pieces.assign(text_id=text_ids)
+    elif is_space.mean() > 0.02 or after_gap.mean() > 0.02:
+        after_space = np.roll(is_space, 1)
+        breaks = WordBreaks(~is_space & (begins_line | after_gap | after_space), np.ones(len(pieces), dtype=bool))
     else:
-        first, used = _breaks_by_widths(pieces["pitch"].fillna(_sizes(areas)).to_numpy(), trials, opens)
-    lost = ~pd.Series(used & first).groupby(trials).transform("any").to_numpy()
-    _report(areas, lost & (np.diff(trials, prepend=-1) != 0), lost.all(), texts)
+        breaks = _breaks_by_widths(pieces["pitch"].fillna(_square_pixels(areas)).to_numpy(), trials, begins_line)
+    begins_word = breaks.begins_word
+    has_words = pd.Series(breaks.in_text & begins_word).groupby(trials).transform("any").to_numpy()
+    if not has_words.any():
+        raise _no_words(areas, texts)
+    _report_joining(areas, ~has_words & begins_trial, texts)
+
     # A word's area starts at the space before it, which is one letter long whether or not it has an area.
-    leading = blank & np.roll(first & ~opens, -1)
-    begins = leading | (first & ~np.roll(leading, 1))
-    positions = pd.Series(begins).groupby(trials).cumsum() * (used & ~lost)
-    sizes = pd.Series(np.where(blank, 1, letter_counts(spellings)))
-    implied = first & begins & ~opens & Text(tuple(spellings.unique())).spaced
-    offsets = (sizes + implied).groupby(np.cumsum(begins)).cumsum() - np.maximum(sizes, 1)
-    return _with_spaces(pieces, first, implied, gaps).assign(position=positions, offset=offsets.astype("float64"))
+    is_space_before_word = is_space & np.roll(begins_word & ~begins_line, -1)
+    begins_area = is_space_before_word | (begins_word & ~np.roll(is_space_before_word, 1))
+    positions = pd.Series(begins_area).groupby(trials).cumsum().where(breaks.in_text & has_words, 0)
+    if Text(tuple(spellings.unique())).spaced:
+        after_unseen_space = begins_word & begins_area & ~begins_line
+    else:
+        after_unseen_space = np.zeros(len(pieces), dtype=bool)
+    sizes = pd.Series(np.where(is_space, 1, letter_counts(spellings)))
+    letters_so_far = (sizes + after_unseen_space).groupby(np.cumsum(begins_area)).cumsum()
+    offsets = letters_so_far - np.maximum(sizes, 1)
+
+    if (after_unseen_space & after_gap).any():
+        pieces = _with_gaps_taken_in(pieces, after_unseen_space & after_gap)
+    elif after_unseen_space.any():
+        pieces = _without_half_spaces(pieces, begins_word, after_unseen_space)
+    return pieces.assign(position=positions, offset=offsets.astype("float64"))
 
 
-def _with_spaces(pieces: pd.DataFrame, first: np.ndarray, implied: np.ndarray, gaps: np.ndarray) -> pd.DataFrame:
-    """Where a space has no area, give a gap to the next word's box, or tell a letter from its half of the space."""
-    start, end, pitch = pieces["start"], pieces["end"], pieces["pitch"]
-    if (implied & gaps).any():
-        start = start.mask(implied & gaps, end.shift())
-        edges = start * pieces["sign"], end * pieces["sign"]
-        return pieces.assign(start=start, left=np.minimum(*edges), right=np.maximum(*edges))
-    last = np.roll(first, -1)
-    usual = pitch.mask(first | last).groupby(pieces["layout"]).transform("median")
-    wide = (pitch > _WIDE * usual) & (first | last) & ((pitch > _WIDE * usual)[implied].mean() > 0.9)
-    shift = (pitch - usual) * np.select([first & last, first], [0.5, 1], 0)
-    return pieces.assign(origin=start.mask(wide, start + shift), pitch=pitch.mask(wide, usual))
+def _with_gaps_taken_in(pieces: pd.DataFrame, after_gap: np.ndarray) -> pd.DataFrame:
+    """Widen the box of each word's first letter over the gap before it, which is the word's space."""
+    start = pieces["start"].mask(after_gap, pieces["end"].shift())
+    near_edge, far_edge = start * pieces["sign"], pieces["end"] * pieces["sign"]
+    return pieces.assign(start=start, left=np.minimum(near_edge, far_edge), right=np.maximum(near_edge, far_edge))
+
+
+def _without_half_spaces(pieces: pd.DataFrame, begins_word: np.ndarray, after_space: np.ndarray) -> pd.DataFrame:
+    """Where the boxes at a word's edges have each taken half of a space, find the letter's own place in them."""
+    start, pitch = pieces["start"], pieces["pitch"]
+    ends_word = np.roll(begins_word, -1)
+    at_edge = begins_word | ends_word
+    usual_pitch = pitch.mask(at_edge).groupby(pieces["layout"]).transform("median")
+    is_wide = pitch > _WITH_HALF_A_SPACE * usual_pitch
+    if is_wide[after_space].mean() <= 0.9:
+        return pieces
+    # The spare width lies before a word's first letter, after its last, and on both sides of a one-letter word.
+    share_before = np.select([begins_word & ends_word, begins_word], [0.5, 1], 0)
+    origin = start + (pitch - usual_pitch) * share_before
+    has_half_space = is_wide & at_edge
+    return pieces.assign(origin=start.mask(has_half_space, origin), pitch=pitch.mask(has_half_space, usual_pitch))
 
 
 def within(boxes: pd.DataFrame, rows: np.ndarray, x: np.ndarray) -> np.ndarray:
     """How far into its letter each fixation lies. It is 0 where x or the box is unknown."""
-    box = boxes.iloc[rows]
-    origin, pitch = box.get("origin", box["start"]), box.get("pitch", box["end"] - box["start"])
-    return np.nan_to_num(
-        (np.clip(x * box["sign"].to_numpy(), box["start"].to_numpy(), box["end"].to_numpy()) - origin) / pitch
-    ) * (rows >= 0)
+    fixated = boxes.iloc[rows]
+    start, end = fixated["start"].to_numpy(), fixated["end"].to_numpy()
+    if were_joined(boxes):
+        origin, pitch = fixated["origin"].to_numpy(), fixated["pitch"].to_numpy()
+    else:
+        origin, pitch = start, end - start
+    along = np.clip(x * fixated["sign"].to_numpy(), start, end)
+    return np.where(rows >= 0, np.nan_to_num((along - origin) / pitch), 0.0)
 
 
-def _report(areas: Table, lost: np.ndarray, all_lost: bool, texts: Table | None) -> None:
-    spelt = " ".join(areas.frame["word"][:8])
-    if all_lost and texts is not None:
-        raise InputError(f"{areas.label}: no trial's letters ({spelt} ...) spell a text of {texts.label}.")
-    if all_lost:
-        raise InputError(
-            f"{areas.label}: the interest areas are single letters ({spelt} ...), and nothing shows where a word ends. "
-            f"Export IA_LEFT and IA_RIGHT too, or give a folder of both reports, and the texts with {spell('words')}."
-        )
+def _no_words(areas: Table, texts: Table | None) -> InputError:
+    example = " ".join(areas.frame["word"][:8])
+    if texts is not None:
+        return InputError(f"{areas.label}: no trial's letters ({example} ...) spell a text of {texts.label}.")
+    return InputError(
+        f"{areas.label}: the interest areas are single letters ({example} ...), and nothing shows where a word ends. "
+        f"Export IA_LEFT and IA_RIGHT too, or give a folder of both reports, and the texts with {spell('words')}."
+    )
+
+
+def _report_joining(areas: Table, begins_lost_trial: np.ndarray, texts: Table | None) -> None:
     tell(f"{areas.label}: the areas are single letters, and were joined into words.")
-    if lost.any():
-        names = (f"{reader} {trial}" for reader, trial in areas.frame[TRIAL][lost].to_numpy())
+    names = [f"{reader} {trial}" for reader, trial in areas.frame[TRIAL][begins_lost_trial].to_numpy()]
+    if names:
         cause = f"spell no text of {texts.label}" if texts else "do not show where words end"
-        note(f"Left out {lost.sum():,} trial(s) whose letters {cause}. By reader and trial: {listing(names, 10)}.")
+        note(f"Left out {len(names):,} trial(s) whose letters {cause}. By reader and trial: {listing(names, 10)}.")
 
 
-def _sizes(areas: Table) -> pd.Series:
-    """Data Viewer's IA_AREA, in square pixels, which on one line is as good as a width."""
+def _square_pixels(areas: Table) -> pd.Series:
+    """Data Viewer's IA_AREA, which on one line is as good as a width."""
     areas = areas.naming(size=("IA_AREA",))
     return areas.numbers("size") if areas.has("size") else pd.Series(np.nan, areas.frame.index)
 
 
-def _breaks_by_widths(widths: np.ndarray, trials: np.ndarray, opens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """In a font of fixed width, the letters at a word's edges are wider. They must pair up throughout a trial."""
-    runs = np.flatnonzero(np.diff(widths, prepend=-1) != 0)
-    size, lengths = widths[runs], np.diff(runs, append=len(widths))
-    between_wide = (lengths > 1) & (np.minimum(np.roll(size, 1), np.roll(size, -1)) > 1.4 * size)
-    plain = np.unique(size[between_wide])
-    narrow = pd.Series(widths).where(np.isin(widths, np.concatenate([plain - 1, plain, plain + 1])))
-    usual = np.fmax(narrow.groupby(trials).ffill(), narrow.groupby(trials).bfill()).to_numpy()
-    edges = np.where(narrow.notna(), 0, np.where(widths >= _TWICE_AS_WIDE * usual, 2, 1))
-    # At the edge of a line, a letter need not be wider.
-    closes = np.roll(opens, -1)
-    edges = np.maximum(edges, opens.astype(int) + closes)
-    inside = (pd.Series(edges).groupby(trials).cumsum() - edges).to_numpy() % 2 == 1
-    faults = pd.Series(np.where(inside, (edges == 2) | opens, edges == 0) | np.isnan(usual)).groupby(trials)
-    lengths = pd.Series(~inside).groupby(trials).transform("mean")
-    sound = (~faults.transform("any") & lengths.between(1 / 16, 1 / 2)).to_numpy()
-    return ~inside, sound & (sound.mean() > 0.5)
+def _breaks_by_widths(widths: np.ndarray, trials: np.ndarray, begins_line: np.ndarray) -> WordBreaks:
+    """The breaks in a font of fixed width, where the letters at a word's edges are wider.
 
-
-def _breaks_by_texts(areas: Table, pieces: pd.DataFrame, texts: Table) -> tuple[np.ndarray, np.ndarray, pd.Series]:
-    """Which letters begin a word, which belong to the text, and its id. A question may follow the text."""
-    words = {
-        name: [_plain("".join(w.split())) for w in text.words] for name, text in Corpus(texts.frame).texts().items()
-    }
-    spelt = dict(sorted(((name, "".join(text)) for name, text in words.items()), key=lambda pair: -len(pair[1])))
-    letters = [_plain(letter) for letter in pieces["spelling"].tolist()]
-    named = as_text(areas.column("text_id")).tolist() if areas.has("text_id") else [None] * len(pieces)
-    first, used, text_ids = np.zeros(len(pieces), dtype=bool), np.zeros(len(pieces), dtype=bool), [None] * len(pieces)
-    for rows in pieces.groupby("layout").indices.values():
-        own = letters[rows[0] : rows[-1] + 1]
-        shown, sizes = "".join(own), np.array([len(letter) for letter in own])
-        tried = [named[rows[0]]] * (named[rows[0]] in spelt) + list(spelt)
-        if name := next((n for n in tried if 2 * len(spelt[n]) > len(shown) and shown.startswith(spelt[n])), None):
-            places = np.cumsum(sizes) - sizes
-            first[rows] = (sizes > 0) & np.isin(places, np.cumsum([0, *map(len, words[name][:-1])]))
-            used[rows] = places < len(spelt[name])
-            text_ids[rows[0] : rows[-1] + 1] = [name] * len(rows)
-    return first, used, pd.Series(text_ids, dtype="str")
-
-
-def areas_of_texts(fixations: Table, texts: Table) -> tuple[Table, Table]:
-    """For a fixation report alone: each trial's letters, from the text that has the fixated ones at their places.
-
-    The fixations come back without labels, and without the trials that fit no text.
+    Edges come in pairs, so a letter is inside a word if an odd number of them come before it. A trial is left out
+    unless they pair up throughout, and all are unless most do.
     """
-    layouts = [
-        (name, list(unicodedata.normalize(form, space.join(text.words))))  # type: ignore[arg-type]
-        for name, text in Corpus(texts.frame).texts().items()
-        for space in ("", " ")
-        for form in ("NFC", "NFD")[: 1 + (not "".join(text.words).isascii())]
-    ]
-    index, labels = fixations.frame["word_index"].to_numpy("int64", na_value=0), _spellings(fixations.column("word"))
-    lengths, names = np.array([len(letters) for _, letters in layouts]), np.array([name for name, _ in layouts])
-    every = [_plain(one.strip()) for one in (*(letter for _, letters in layouts for letter in letters), *labels)]
-    codes = pd.factorize(pd.Series(every, dtype=object))[0]
-    starts, given = np.cumsum(lengths) - lengths, codes[lengths.sum() :]
-    named = as_text(fixations.column("text_id")).to_numpy() if fixations.has("text_id") else None
-    areas, right, kept = [], np.zeros(len(index), dtype=bool), np.zeros(len(index), dtype=bool)
-    for (reader, trial), rows in fixations.frame.groupby(TRIAL, sort=False).indices.items():
-        is_named = named is not None and named[rows[0]] in names
-        tried = np.flatnonzero(names == named[rows[0]]) if named is not None and is_named else np.arange(len(names))
-        within = (index[rows] > 0) & (index[rows] <= lengths[tried, None])
-        fits = within & (codes[np.where(within, starts[tried, None] + index[rows] - 1, 0)] == given[rows])
-        counts = fits.sum(axis=1) * (fits.sum(axis=1) >= 0.9 * within.sum(axis=1))
-        best = counts.argmax()
-        if counts[best] >= (1 if is_named else _FEWEST_LETTERS) and len(set(names[tried][counts == counts[best]])) == 1:
-            name, letters = layouts[tried[best]]
-            right[rows], kept[rows] = fits[best], True
-            areas.append(pd.DataFrame({"reader_id": reader, "trial_id": trial, "word": letters, "text_id": name}))
-    if not kept.any():
-        raise InputError(f"{fixations.label}: the areas are single letters, and fit no text of {texts.label}.")
-    if lost := len(np.unique(fixations.groups(TRIAL)[~kept])):
-        note(f"{fixations.label}: left out {lost:,} trial(s) whose fixated letters fit no one text of {texts.label}.")
-    if stray := int((kept & ~right & (index > 0)).sum()):
-        note(f"{fixations.label}: {stray:,} fixation(s) are on letters that the text lacks there, and are off it.")
-    fixations = fixations.put("word_index", fixations.frame["word_index"].where(right)).drop(fixations.parts("word"))
-    frame = pd.concat(areas, ignore_index=True)
-    return Table(frame if texts.facts.get("given") else frame.drop(columns="text_id"), fixations.label), fixations.take(
-        kept
-    )
+    plain_widths = pd.Series(widths).where(_are_plain_widths(widths))
+    by_trial = plain_widths.groupby(trials)
+    usual_width = np.fmax(by_trial.ffill(), by_trial.bfill()).to_numpy()
+    is_plain = plain_widths.notna().to_numpy()
+    is_whole_word = widths >= _WITH_TWO_HALF_SPACES * usual_width
+    n_edges = np.select([is_plain, is_whole_word], [0, 2], 1)
+    # At the edge of a line, a letter need not be wider.
+    ends_line = np.roll(begins_line, -1)
+    n_edges = np.maximum(n_edges, begins_line.astype(int) + ends_line)
+
+    edges_before = pd.Series(n_edges).groupby(trials).cumsum().to_numpy() - n_edges
+    begins_word = edges_before % 2 == 0
+    is_faulty = np.where(begins_word, n_edges == 0, (n_edges == 2) | begins_line) | np.isnan(usual_width)
+    has_fault = pd.Series(is_faulty).groupby(trials).transform("any")
+    words_per_letter = pd.Series(begins_word).groupby(trials).transform("mean")
+    is_sound = (~has_fault & words_per_letter.between(1 / 16, 1 / 2)).to_numpy()
+    if is_sound.mean() <= 0.5:
+        return WordBreaks(begins_word, np.zeros(len(widths), dtype=bool))
+    return WordBreaks(begins_word, is_sound)
+
+
+def _are_plain_widths(widths: np.ndarray) -> np.ndarray:
+    """Which boxes are one letter wide, to a pixel. A run of equal boxes between wider ones shows that width."""
+    run_starts = np.flatnonzero(np.diff(widths, prepend=-1) != 0)
+    run_widths = widths[run_starts]
+    run_lengths = np.diff(run_starts, append=len(widths))
+    narrower_neighbour = np.minimum(np.roll(run_widths, 1), np.roll(run_widths, -1))
+    is_inside_word = (run_lengths > 1) & (narrower_neighbour > 1.4 * run_widths)
+    plain = np.unique(run_widths[is_inside_word])
+    return np.isin(widths, np.concatenate([plain - 1, plain, plain + 1]))
+
+
+def _breaks_by_texts(areas: Table, pieces: pd.DataFrame, texts: Table) -> tuple[WordBreaks, pd.Series]:
+    """The breaks of the text that each trial's letters begin with, and its id. A question may follow the text."""
+    words_of = {}
+    for text_id, text in Corpus(texts.frame).texts().items():
+        words_of[text_id] = [comparable("".join(word.split())) for word in text.words]
+    letters_of = {text_id: "".join(words) for text_id, words in words_of.items()}
+    longest_first = sorted(letters_of, key=lambda text_id: -len(letters_of[text_id]))
+    letters = [comparable(letter) for letter in pieces["spelling"].tolist()]
+    named = as_text(areas.column("text_id")).tolist() if areas.has("text_id") else None
+
+    begins_word = np.zeros(len(pieces), dtype=bool)
+    in_text = np.zeros(len(pieces), dtype=bool)
+    text_ids: list[str | None] = [None] * len(pieces)
+    for rows in pieces.groupby("layout").indices.values():
+        trial = slice(rows[0], rows[-1] + 1)
+        candidates = longest_first
+        if named is not None and named[rows[0]] in letters_of:
+            candidates = [named[rows[0]], *longest_first]
+        found = _text_at_start("".join(letters[trial]), candidates, letters_of)
+        if found is None:
+            continue
+        sizes = np.array([len(letter) for letter in letters[trial]])
+        places = np.cumsum(sizes) - sizes
+        word_starts = np.cumsum([0, *map(len, words_of[found][:-1])])
+        begins_word[trial] = (sizes > 0) & np.isin(places, word_starts)
+        in_text[trial] = places < len(letters_of[found])
+        text_ids[trial] = [found] * len(rows)
+    return WordBreaks(begins_word, in_text), pd.Series(text_ids, dtype="str")
+
+
+def _text_at_start(shown: str, candidates: list[str], letters_of: dict[str, str]) -> str | None:
+    """The first of the texts that the letters shown begin with, and that makes up over half of them."""
+    for text_id in candidates:
+        letters = letters_of[text_id]
+        if len(letters) > len(shown) / 2 and shown.startswith(letters):
+            return text_id
+    return None

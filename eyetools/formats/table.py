@@ -6,15 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..corpus import EDGES
 from ..io import as_text, find_name, ids, numbers, with_added
 from ..messages import InputError, listing, named_values, nearest, note, spell
 from ..names import CONDITION_NAMES, TEXT_NAMES, named_as
+from ..options import Pairs
 
+# For each of our columns, the names that a source may have for it.
 Names = Mapping[str, Sequence[str]]
 
 ID_COLUMNS = ("reader_id", "text_id", "trial_id")
+# The columns that name a trial in a tracker's export, before its text is known.
+TRIAL = ["reader_id", "trial_id"]
 OUR_COLUMNS = (
     *ID_COLUMNS,
     *("word_index", "word", "text", "context", "region", "sentence_index", "line", *EDGES),
@@ -27,12 +32,13 @@ USUAL_NAMES: Names = {
     "blink": ("blink", "blink_around"),
     "eye": ("eye", "eye_used"),
     "line": ("line_eyetools", "line"),
-    # A corpus that version 0.1 saved has Data Viewer's names.
+    # A stored corpus may have its pixels under Data Viewer's names.
     **{axis: (f"{axis}_eyetools", axis, f"CURRENT_FIX_{axis.upper()}") for axis in "xy"},
     **{edge: (f"{edge}_eyetools", edge, f"IA_{edge.upper()}") for edge in EDGES},
 }
 _KEYS = (*ID_COLUMNS, "fixation_index", "word_index", "word")
-_JOINED_AS_TEXT, _JOINED_AS_IDS = ("text", "context"), (*ID_COLUMNS, "region", "sentence_index")
+_JOINED_AS_TEXT = ("text", "context")
+_JOINED_AS_IDS = (*ID_COLUMNS, "region", "sentence_index")
 
 
 def use_column(ours: str, theirs: str = "NAME") -> str:
@@ -40,7 +46,7 @@ def use_column(ours: str, theirs: str = "NAME") -> str:
     return spell("columns", {ours: theirs})
 
 
-def parse_columns(columns: Any) -> dict[str, list[str]]:
+def parse_columns(columns: Pairs) -> dict[str, list[str]]:
     """The option `columns`, as the names to try for each of our columns.
 
     >>> parse_columns(["word_index=wn", "word_index=NW", "text_id=item+condition"])
@@ -61,17 +67,27 @@ def find_parts(columns: Iterable[object], theirs: str) -> list[str]:
     columns = list(columns)
     if whole := find_name(columns, theirs):
         return [whole]
-    found = [name for part in theirs.split("+") if (name := find_name(columns, part))]
-    return found if len(found) == theirs.count("+") + 1 else []
+    found = []
+    for part in theirs.split("+"):
+        name = find_name(columns, part)
+        if not name:
+            return []
+        found.append(name)
+    return found
 
 
 def joined_ids(parts: pd.DataFrame, label: str) -> pd.Series:
     """Several columns as one id, such as `12_high`."""
-    spelled = pd.DataFrame({name: ids(parts[name], label) for name in parts})
-    joined = spelled.iloc[:, 0].str.cat(spelled.iloc[:, 1:], sep="_") if parts.shape[1] > 1 else spelled.iloc[:, 0]
-    if joined.nunique() != spelled.groupby(list(spelled)).ngroups:
+    columns = pd.DataFrame({name: ids(parts[name], label) for name in parts})
+    joined = _joined_cells(columns, "_")
+    if joined.nunique() != columns.groupby(list(columns)).ngroups:
         raise InputError(f"{label}: joining {listing(parts)} with _ makes different ids equal. Add a column of ids.")
     return joined
+
+
+def _joined_cells(columns: pd.DataFrame, separator: str) -> pd.Series:
+    first, others = columns.iloc[:, 0], columns.iloc[:, 1:]
+    return first if others.columns.empty else first.str.cat(others, sep=separator)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +103,7 @@ class Table:
     chosen
         The names that the user gave, which are tried first.
     exact
-        Whether eyetools made the table, so that a column `Word` is the user's own and not ours.
+        Whether only our exact names count. In a table that eyetools made, a column `Word` is the user's and not ours.
     decimal
         The decimal mark that the user named.
     facts
@@ -114,8 +130,19 @@ class Table:
             return [name for name in (f"{ours}_eyetools", ours) if name in self.frame][:1]
         return named_as(self.frame.columns.tolist(), self.names.get(ours, (ours,)))[:1]
 
+    def all_parts(self, *wanted: str) -> list[str]:
+        """The columns that hold any of these."""
+        return [name for ours in wanted for name in self.parts(ours)]
+
     def has(self, *needed: str) -> bool:
         return all(self.parts(ours) for ours in needed)
+
+    def has_any(self, *wanted: str) -> bool:
+        return any(self.parts(ours) for ours in wanted)
+
+    def first_of(self, *wanted: str) -> str | None:
+        """The first of these columns of ours that the table has."""
+        return next((ours for ours in wanted if self.has(ours)), None)
 
     def is_ours(self, ours: str) -> bool:
         """Whether the source calls the column as we do."""
@@ -125,18 +152,27 @@ class Table:
         """Whether the user named the column, and this table has it."""
         return any(find_parts(self.frame.columns, theirs) for theirs in self.chosen.get(ours, ()))
 
+    def holds(self, ours: str, values: pd.Series) -> bool:
+        """Whether the table has these very values already, under our name."""
+        return self.is_ours(ours) and as_text(self.column(ours)).tolist() == as_text(values).tolist()
+
     def condition_column(self) -> str | None:
         """The column that is named as the experiment's conditions are, if there is one."""
-        return next(iter(named_as(self.frame.columns.tolist(), CONDITION_NAMES)), None)
+        names = named_as(self.frame.columns.tolist(), CONDITION_NAMES)
+        return names[0] if names else None
 
     def require(self, *needed: str) -> None:
-        for ours in (ours for ours in needed if not self.has(ours)):
-            tried = self.chosen.get(ours) or self.names.get(ours, ())
-            name = next((name for name in tried if not name.endswith("_eyetools")), ours)
-            raise InputError(
-                f"{self.label} has no column {name}. {nearest(name, self.frame.columns)} "
-                f"If another column holds it, say so with {use_column(ours)}."
-            )
+        for ours in needed:
+            if not self.has(ours):
+                raise self._lack_of(ours)
+
+    def _lack_of(self, ours: str) -> InputError:
+        tried = self.chosen.get(ours) or self.names.get(ours, ())
+        name = next((name for name in tried if not name.endswith("_eyetools")), ours)
+        return InputError(
+            f"{self.label} has no column {name}. {nearest(name, self.frame.columns)} "
+            f"If another column holds it, say so with {use_column(ours)}."
+        )
 
     def column(self, ours: str) -> pd.Series:
         self.require(ours)
@@ -149,7 +185,7 @@ class Table:
             joinable = listing((*_JOINED_AS_TEXT, *_JOINED_AS_IDS), limit=10)
             raise InputError(f"{use_column(ours, '+'.join(parts))}: name one column. + joins only {joinable}.")
         cells = parts.apply(as_text).fillna("")
-        return cells.iloc[:, 0].str.cat(cells.iloc[:, 1:], sep=" ").str.strip().rename("+".join(parts))
+        return _joined_cells(cells, " ").str.strip().rename("+".join(parts))
 
     def numbers(self, ours: str) -> pd.Series:
         return numbers(self.column(ours), self.label, self.decimal)
@@ -179,10 +215,16 @@ class Table:
     def drop(self, names: Iterable[str]) -> Self:
         return self.with_frame(self.frame.drop(columns=list(names), errors="ignore"))
 
-    def put(self, ours: str, values: Any, keep_source: bool = False) -> Self:
+    def drop_unless_joined(self, ours: str) -> Self:
+        """The table without the column that holds `ours`. Columns that the user joined with + stay."""
+        names = self.parts(ours)
+        return self.drop(names) if len(names) == 1 else self
+
+    def put(self, ours: str, values: ArrayLike, keep_source: bool = False) -> Self:
         """The table with our column in the place of the source's or, with `keep_source`, beside it."""
-        source, frame = self.parts(ours), self.frame
+        source = self.parts(ours)
         replaced = source[0] if len(source) == 1 and not keep_source else None
+        frame = self.frame
         if keep_source and self.is_ours(ours):
             frame = frame.rename(columns={source[0]: f"{ours}_source"})
         elif ours in frame and replaced != ours:
@@ -191,45 +233,61 @@ class Table:
             frame = frame.rename(columns={ours: f"{ours}_source"})
         if frame.columns.has_duplicates:
             raise InputError(f"{self.label} has both {ours} and {ours}_source. Rename or delete one of them.")
+
         if replaced is not None:
             frame = frame.rename(columns={replaced: ours})
         else:
             frame = frame.copy(deep=False)
-            frame.insert(_place(frame, ours), ours, 0)
-        frame[ours] = values.array if isinstance(values, pd.Series) else values
-        return self._settled(ours, ours, frame)
+            frame.insert(_place_of_new_column(frame, ours), ours, 0)
+        frame[ours] = values.array if isinstance(values, pd.Series) else values  # by position, not by index
+        return self._with_settled_name(frame, ours, ours)
 
     def put_ids(self, ours: str, keep_source: bool = False) -> Self:
+        """The table with one of its columns as ids. `keep_source` keeps a column that has another name."""
         return self.put(ours, ids(self.column(ours), self.label), keep_source and not self.is_ours(ours))
 
-    def add(self, ours: str, values: Any) -> Self:
+    def put_column(self, ours: str) -> Self:
+        """The table with one of its columns under our name. If it has another name, it stays under that too."""
+        return self.put(ours, self.column(ours), keep_source=not self.is_ours(ours))
+
+    def add(self, ours: str, values: ArrayLike) -> Self:
         """The table with one more column of ours, which leaves every column of the source its name."""
         frame = with_added(self.frame, pd.DataFrame({ours: values}))
-        return self._settled(ours, frame.columns[-1], frame)
+        return self._with_settled_name(frame, ours, frame.columns[-1])
 
     def adopt(self, *numeric: str) -> Self:
         """The table with these optional columns under our names too, where the source has them as numbers."""
         table = self
-        for ours in filter(self.has, numeric):
-            try:
-                values = self.column(ours) if self.column(ours).dtype.kind in "iuf" else self.numbers(ours)
-            except InputError:
-                if self.is_chosen(ours):
-                    raise
-                continue  # such as `left` for the words left of a target
+        for ours in numeric:
+            values = self._optional_numbers(ours)
+            if values is None:
+                continue
             if values.name in (ours, f"{ours}_eyetools"):
                 table = table.with_frame(table.frame.assign(**{str(values.name): values}))
             elif values.notna().any():
                 table = table.add(ours, values)
         return table
 
-    def _settled(self, ours: str, name: str, frame: pd.DataFrame) -> Self:
+    def _optional_numbers(self, ours: str) -> pd.Series | None:
+        if not self.has(ours):
+            return None
+        try:
+            values = self.column(ours)
+            return values if values.dtype.kind in "iuf" else self.numbers(ours)
+        except InputError:
+            if self.is_chosen(ours):
+                raise
+            return None  # the name means something else, such as `left` for the words left of a target
+
+    def _with_settled_name(self, frame: pd.DataFrame, ours: str, name: str) -> Self:
+        """The table with this frame, in which `ours` is from now on the column `name` and no other."""
         chosen = {other: theirs for other, theirs in self.chosen.items() if other != ours}
         return replace(self, frame=frame, names={**self.names, ours: (name,)}, chosen=chosen)
 
 
-def _place(frame: pd.DataFrame, ours: str) -> int:
-    """Where a new column goes: a key after the keys that precede it, anything else at the end."""
+def _place_of_new_column(frame: pd.DataFrame, ours: str) -> int:
+    """A key goes after the keys that precede it, and anything else at the end."""
     if ours not in _KEYS:
         return frame.shape[1]
-    return max((frame.columns.get_loc(key) + 1 for key in _KEYS[: _KEYS.index(ours)] if key in frame), default=0)
+    earlier_keys = [key for key in _KEYS[: _KEYS.index(ours)] if key in frame]
+    return max((frame.columns.get_loc(key) + 1 for key in earlier_keys), default=0)

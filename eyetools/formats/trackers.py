@@ -15,14 +15,13 @@ _FIXATIONS = (
     "(in ms), and word_index or x and y, with {columns}, and add the texts with {words}"
 )
 _REPORTS = "Export the fixation report and the interest-area report instead"
-_DA1 = "a DA1 file of EyeDoctor or RoboDoc, which has neither words nor pixels"
 _EVENT_COLUMNS = re.compile(r"eyemovementtype|gazeeventtype|eventtype|category(left|right|binocular)?")
 _RECORDING_COLUMNS = re.compile(r"(participant|subject|respondent|recording)(name|id)?|datafile|fixationindex")
 
 
 @dataclass(frozen=True)
 class Export:
-    """A kind of file, known by any one of its signs.
+    """A kind of file, known by its extension, by its opening lines or by one of its columns.
 
     Attributes
     ----------
@@ -50,7 +49,11 @@ class Export:
         return InputError(f"{label} is {self.name}. {remedy}.")
 
 
-DA1 = Export(_DA1, "Give the ASC file that it was made from", (".da1",))
+DA1 = Export(
+    "a DA1 file of EyeDoctor or RoboDoc, which has neither words nor pixels",
+    "Give the ASC file that it was made from",
+    (".da1",),
+)
 EXPORTS = (
     Export("an EyeLink recording (.edf)", "Convert it to .asc with SR Research's edf2asc, and give that", (".edf",)),
     DA1,
@@ -122,7 +125,7 @@ def by_columns(header: Sequence[str]) -> Export | None:
 
 
 def _squeezed(name: str) -> str:
-    """R and spreadsheets respell the spaces and brackets in a column's name."""
+    """Only the letters and digits of a column's name, since R and spreadsheets change its spaces and brackets."""
     return re.sub("[^a-z0-9]", "", name.lower())
 
 
@@ -134,26 +137,26 @@ def is_usable(export: Export, head: Table) -> bool:
         return True
     if export.is_summary and (head.has("word") or head.is_chosen("text")):
         return True
-    if (head.has("word") or head.has("text")) and not _is_of_recordings(head):
+    if head.has_any("word", "text") and not _names_readers(head):
         return True
-    return head.has("duration") and (head.has("word_index") or head.has("x"))
+    return head.has("duration") and head.has_any("word_index", "x")
 
 
-def _is_of_recordings(head: Table) -> bool:
+def _names_readers(head: Table) -> bool:
     """Whether a table says who was recorded, as an export does and a lab's table of texts does not."""
     names = [_squeezed(name) for name in head.frame]
     return bool(named_as(head.frame, READER_NAMES)) or any(map(_RECORDING_COLUMNS.fullmatch, names))
 
 
 def refuse_other_than_texts(export: Export, table: Table) -> None:
-    """An export of samples or events repeats its word or text from row to row."""
+    """Stop if most rows repeat the word or text of the row before, as an export of samples or events does."""
     spellings = as_text(table.column("word" if table.has("word") else "text")).fillna("")
     if not export.is_summary and (spellings == spellings.shift()).mean() >= 0.5:
         raise export.refusal(table.label)
 
 
 def refuse_other_than_fixations(export: Export, table: Table) -> None:
-    """A tracker's table with the right columns may still have rows for other events, or a row for each sample."""
+    """Stop if a tracker's table has the right columns, but rows for other events, or a row for each sample."""
     for name in table.frame:
         if not _EVENT_COLUMNS.fullmatch(_squeezed(name)):
             continue

@@ -1,6 +1,8 @@
 """The UCL corpus (Frank, Fernandez Monsalve, Thompson and Vigliocco, 2013), as its authors published it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,10 @@ from .source import Format, Source
 from .table import Table
 
 _FIXATION_FILE = "eyetracking.fix.txt"
-_LEFT_MARGIN_PIXELS, _LETTER_PIXELS = 39, 14
+_TRIAL_FILE = "eyetracking.RT.txt"
+_READER_FILE = "eyetracking.subj.txt"
+_LEFT_MARGIN_PIXELS = 39
+_LETTER_PIXELS = 14
 _TRIAL = ["subj_nr", "sent_nr"]
 _NAMES = {
     "reader_id": ["subj_nr"],
@@ -35,41 +40,55 @@ def _read(source: Source) -> Corpus:
     if not source.path or source.words:
         raise InputError(f"The UCL corpus is read from its folder alone. Give that, without {spell('words')}.")
     folder = source.folder or source.path.parent
+    fixations = _open(source, folder / _FIXATION_FILE, "fixations")
+    stimuli = _open(source, folder / "stimuli.txt", "words", lambda name: name in ("sent_nr", "sentence"))
 
-    def table(name: str, role: str, *only: str) -> Table:
-        if not (folder / name).exists():
-            raise InputError(f"The UCL corpus needs {name}, which is not in {folder}. Unpack all its files there.")
-        return source.open([source.part(folder / name)], role, _NAMES, only.__contains__ if only else None)
-
-    fixations, stimuli = table(_FIXATION_FILE, "fixations"), table("stimuli.txt", "words", "sent_nr", "sentence")
     require_columns(fixations.frame, fixations.label, [*_TRIAL, "gaze_x", "letter_pos"])
     # The authors list each trial's fixations in the order in which they occurred.
     fixations = fixations.put("fixation_index", fixations.frame.groupby(_TRIAL).cumcount() + 1)
-    fixations = fixations.with_frame(fixations.frame[[*_TRIAL, *fixations.frame.columns.drop(_TRIAL)]])
-    if (folder / "eyetracking.RT.txt").exists():
-        trials = table("eyetracking.RT.txt", "trials", *_TRIAL, "sent_pos").frame.drop_duplicates(_TRIAL)
-        fixations = fixations.add("trial_order", look_up(fixations.frame, trials.set_index(_TRIAL))["sent_pos"])
+    keys_first = [*_TRIAL, *fixations.frame.columns.drop(_TRIAL)]
+    fixations = fixations.with_frame(fixations.frame[keys_first])
+    if (folder / _TRIAL_FILE).exists():
+        rows = _open(source, folder / _TRIAL_FILE, "trials", lambda name: name in (*_TRIAL, "sent_pos"))
+        trials = rows.frame.drop_duplicates(_TRIAL).set_index(_TRIAL)
+        fixations = fixations.add("trial_order", look_up(fixations.frame, trials)["sent_pos"])
+
     stimuli = stimuli.put_ids("text_id")
-    stimuli = stimuli.take(stimuli.frame["text_id"].isin(fixations.column("text_id")).to_numpy())
-    with_readers = not source.readers and (folder / "eyetracking.subj.txt").exists()
-    readers = (
-        table("eyetracking.subj.txt", "readers") if with_readers else source.open_readers() if source.readers else None
-    )
-    return _on_screen(assemble(source, stimuli, fixations, readers, language="en"), fixations.label)
+    was_tracked = stimuli.frame["text_id"].isin(fixations.column("text_id")).to_numpy()
+    corpus = assemble(source, stimuli.take(was_tracked), fixations, _open_readers(source, folder), language="en")
+    return _with_boxes_and_landings(corpus, fixations.label)
 
 
-def _on_screen(corpus: Corpus, label: str) -> Corpus:
-    """Add the boxes and landing positions. A word's area starts at the space before it, the first word's too."""
+def _open(source: Source, file: Path, role: str, keep: Callable[[str], bool] | None = None) -> Table:
+    if not file.exists():
+        raise InputError(
+            f"The UCL corpus needs {file.name}, which is not in {file.parent}. Unpack all its files there."
+        )
+    return source.open([source.part(file)], role, _NAMES, keep)
+
+
+def _open_readers(source: Source, folder: Path) -> Table | None:
+    if source.readers:
+        return source.open_readers()
+    if (folder / _READER_FILE).exists():
+        return _open(source, folder / _READER_FILE, "readers")
+    return None
+
+
+def _with_boxes_and_landings(corpus: Corpus, label: str) -> Corpus:
+    """Lay the words out as the authors did. A word's area starts at the space before it, the first word's too."""
     words, fixations = corpus.words, corpus.require_fixations("Reading")
-    width = words["word"].str.len() + 1
-    space = width.groupby(words["text_id"]).cumsum() - width  # as a letter_pos
-    left = _LEFT_MARGIN_PIXELS + _LETTER_PIXELS * (space - 1)
-    rows = WordLookup(words).fixated_rows(fixations)
-    letter, x = (numbers(fixations[name], label).to_numpy() for name in ("letter_pos", "gaze_x"))
+    area_letters = words["word"].str.len() + 1
+    area_starts = area_letters.groupby(words["text_id"]).cumsum() - area_letters  # as a letter_pos, which is from 1
+    left = _LEFT_MARGIN_PIXELS + _LETTER_PIXELS * (area_starts - 1)
+    words = words.assign(line=1, left=left, right=left + _LETTER_PIXELS * area_letters)
+
+    letter = numbers(fixations["letter_pos"], label).to_numpy()
+    x = numbers(fixations["gaze_x"], label).to_numpy()
     # The authors give a fixation exactly on an edge to the letter on its left, so it stays just short of the edge.
-    position = np.clip((x - _LEFT_MARGIN_PIXELS) / _LETTER_PIXELS + 1, letter, letter + 0.999)
-    landing = pd.Series(position - space.to_numpy()[rows]).where(rows >= 0).round(6)
-    words = words.assign(line=1, left=left, right=left + _LETTER_PIXELS * width)
+    in_line = np.clip((x - _LEFT_MARGIN_PIXELS) / _LETTER_PIXELS + 1, letter, letter + 0.999)
+    rows = WordLookup(words).fixated_rows(fixations)
+    landing = pd.Series(in_line - area_starts.to_numpy()[rows]).where(rows >= 0).round(6)
     return replace(corpus, words=words, fixations=fixations.assign(landing=landing))
 
 

@@ -1,87 +1,23 @@
-"""Recovering the trials and their texts from rows of single words, of which some may be missing or repeated.
+"""Recovering whole texts from trials that each have rows for only some of their words.
 
-The rows have `reader`, `item` (empty if the source names none), `word` and `position`, and may have `trial` and
-`condition`. A wording maps positions to words, and is partial where rows are missing.
+A wording maps positions to words. It has gaps where rows are missing. Two wordings agree if they share a position, and
+have the same word at every position that they share.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
 from ..corpus import constant_within
-from ..io import first_row
 from ..messages import InputError, note, spell
+from .prose import ends_sentence
+from .row_trials import group_numbers
+from .table import use_column
 
 Wording = dict[int, str]
 MISSING_WORD = "(missing)"
-
-_SENTENCE_END = re.compile(r"[.?!…。？！؟।]\W*$")
-
-
-def number_trials(rows: pd.DataFrame, source: pd.DataFrame, label: str) -> np.ndarray:
-    """Number each row's trial from 0. A reader's rows on an item are one trial, unless its positions come again."""
-    trials = _numbered(rows["reader"], rows["item"])
-    distinct = ~source.duplicated().to_numpy()
-    for name in ("trial", "condition"):
-        trials = _split(trials, rows[name], rows, distinct) if name in rows else trials
-    restarts = (rows["position"][distinct].groupby(trials[distinct]).diff() < 0).groupby(trials[distinct]).cumsum()
-    passes = (
-        restarts.reindex(rows.index).groupby(source.groupby(list(source), dropna=False).ngroup()).transform("first")
-    )
-    trials = _split(trials, passes, rows, distinct)
-    if not (clashes := _clashes(trials, rows)).any():
-        return trials
-    for name in source:
-        if not _clashes(parted := _split(trials, source[name], rows, distinct), rows).any():
-            return parted
-    row = rows.iloc[first_row(clashes)]
-    raise InputError(
-        f"{label}, row {first_row(clashes) + 1}: reader {row['reader']} has different words at position "
-        f"{row['position']} of one text. Name the columns that tell the texts apart, as in "
-        f"{spell('columns', {'text_id': 'item+condition'})}."
-    )
-
-
-def _numbered(*keys: np.ndarray | pd.Series) -> np.ndarray:
-    return pd.Series(0, index=range(len(keys[0]))).groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
-
-
-def _split(trials: np.ndarray, by: pd.Series, rows: pd.DataFrame, distinct: np.ndarray) -> np.ndarray:
-    """Split those trials in which a position comes again, unless `by` would also cut single readings to pieces."""
-    readings = pd.Series(distinct).groupby([trials, rows["position"]]).sum().groupby(level=0).max().to_numpy()
-    if (readings <= 1).all():
-        return trials
-    parted = _numbered(trials, np.where(readings[trials] > 1, pd.factorize(by)[0], 0))
-    return parted if parted.max() + 1 - (readings <= 1).sum() < 1.5 * readings[readings > 1].sum() else trials
-
-
-def _clashes(trials: np.ndarray, rows: pd.DataFrame) -> pd.Series:
-    words = rows["word"].mask(rows["word"] == "")
-    return words.notna() & (words != words.groupby([trials, rows["position"]]).transform("first"))
-
-
-def positions_by_order(rows: pd.DataFrame, label: str) -> pd.Series:
-    """Positions for a table that has none. A missing row would then pass for another wording, so that is refused."""
-    named = [rows[name] for name in ("reader", "item", "condition") if name in rows]
-    # In some tables each word is a "trial".
-    trials = _numbered(*named, rows["trial"]) if "trial" in rows else _numbered(*named)
-    trials = _numbered(*named) if 2 * trials.max() > len(rows) else trials
-    texts = rows["word"].groupby(trials).agg(tuple)
-    keys = rows.groupby(trials)[[name for name in ("item", "condition") if name in rows]].first()
-    for _, wordings in texts.groupby([keys[name] for name in keys]):
-        for short, long in permutations(wordings.unique(), 2):
-            rest = iter(long)
-            if len(short) < len(long) and all(word in rest for word in short):
-                raise InputError(
-                    f"{label} has no column for a word's position, and one reading of {' '.join(long)[:60]!r} has "
-                    f"{len(short)} of its {len(long)} words. That may be a missing or repeated row, or another "
-                    f"condition. Name the column of positions with {spell('columns', {'word_index': 'NAME'})}."
-                )
-    return rows.groupby(trials).cumcount() + 1
 
 
 def wordings_of(rows: pd.DataFrame, trials: np.ndarray) -> list[Wording]:
@@ -93,95 +29,151 @@ def wordings_of(rows: pd.DataFrame, trials: np.ndarray) -> list[Wording]:
     return wordings
 
 
-def least_length(wording: Wording) -> int:
-    """How many words the text has at least. Rows that were cut to a target stop before the sentence does.
+def frozen(wording: Wording) -> tuple[tuple[int, str], ...]:
+    """A wording in order of position, and in a form that can be a key."""
+    return tuple(sorted(wording.items()))
 
-    A text that lacks only its first word was not cut: self-paced reading often has no time for that.
+
+def least_length(wording: Wording) -> int:
+    """How many words the text has at least.
+
+    Rows that begin late were cut to a target. If they then end no sentence, at least one more word follows. But a text
+    that lacks only its first word was not cut: self-paced reading often has no time for that word.
 
     >>> least_length({3: "darned"}), least_length({3: "slept."}), least_length({2: "owls", 3: "hunt"})
     (4, 3, 3)
     """
     first, last = min(wording), max(wording)
     was_cut = first > 2 or first == last == 2
-    return last + 1 if was_cut and not _SENTENCE_END.search(wording[last]) else last
+    return last + 1 if was_cut and not ends_sentence(wording[last]) else last
 
 
 def completed(wordings: list[Wording], groups: Sequence[object], variables: pd.DataFrame, label: str) -> list[Wording]:
-    """Each trial's text, as far as it and the other trials of its group show it.
+    """Each trial's text, with its gaps filled from the other trials of its group, such as its item.
 
-    A trial that lacks the very words in which two versions differ goes by those of the trials' `variables` that are
-    the same for all readings of a text. Failing that, it gets the words that the versions share.
+    A group may have several versions of a text. A trial that lacks the very words in which they differ fits more than
+    one. It then takes the version whose trials have the same `variables`, or else only the words that all have.
     """
-    members: dict[object, list[int]] = defaultdict(list)
-    for trial, group in enumerate(groups):
-        members[group].append(trial)
-    fitting: dict[int, list[Wording]] = {}
-    for trials in members.values():
-        spelt = {trial: tuple(sorted(wordings[trial].items())) for trial in trials}
-        distinct = {items: dict(items) for items in sorted(dict.fromkeys(spelt.values()), key=len, reverse=True)}
-        versions = _versions(distinct.values())
-        found = {items: [one for one in versions if _agree(wording, one)] for items, wording in distinct.items()}
-        fitting |= {trial: found[spelt[trial]] for trial in trials}
-    texts = [fitting[trial][0] for trial in range(len(wordings))]
-    if not (unsure := [trial for trial, versions in fitting.items() if len(versions) > 1]):
+    versions, fitting = _fitting_versions(wordings, groups)
+    texts = [versions[numbers[0]] for numbers in fitting]
+    ambiguous = [trial for trial, numbers in enumerate(fitting) if len(numbers) > 1]
+    if not ambiguous:
         return texts
-    sure = variables.drop(index=unsure)
-    numbers = pd.factorize(np.array([id(texts[trial]) for trial in sure.index]))[0]
-    # With a reading or two of each text, any column would seem to go with it.
-    telling = [name for name in sure if constant_within(sure[name], numbers)] * bool(len(sure) > 2 * numbers.max() + 2)
-    signs = _numbered(np.zeros(len(variables)), *(variables[name] for name in telling))
-    sign_of = {id(texts[trial]): signs[trial] for trial in sure.index}
-    unresolved = 0
-    for trial in unsure:
-        versions = [one for one in fitting[trial] if sign_of.get(id(one)) == signs[trial]] or fitting[trial]
-        shared = {at: word for at, word in versions[0].items() if all(one.get(at) == word for one in versions)}
-        texts[trial], unresolved = shared | wordings[trial], unresolved + (len(versions) > 1)
-    if unresolved:
+
+    version_of_trial = {trial: numbers[0] for trial, numbers in enumerate(fitting) if len(numbers) == 1}
+    conditions = _conditions(variables, version_of_trial)
+    condition_of_version = {version: conditions[trial] for trial, version in version_of_trial.items()}
+    n_unresolved = 0
+    for trial in ambiguous:
+        in_condition = [version for version in fitting[trial] if condition_of_version.get(version) == conditions[trial]]
+        candidates = [versions[version] for version in in_condition or fitting[trial]]
+        texts[trial] = _shared_words(candidates) | wordings[trial]
+        if len(candidates) > 1:
+            n_unresolved += 1
+    if n_unresolved:
         note(
-            f"{label}: {unresolved:,} trial(s) lack the words that tell the versions of their text apart. "
-            f"If other columns do, name them, as in {spell('columns', {'text_id': 'item+condition'})}."
+            f"{label}: {n_unresolved:,} trial(s) lack the words that tell the versions of their text apart. "
+            f"If other columns do, name them, as in {use_column('text_id', 'item+condition')}."
         )
     return texts
 
 
-def _versions(wordings: Iterable[Wording]) -> list[Wording]:
-    """The texts behind partial wordings, of which the fullest come first."""
+def _fitting_versions(wordings: list[Wording], groups: Iterable[object]) -> tuple[list[Wording], list[list[int]]]:
+    """The versions of all the groups' texts, and for each trial the numbers of those that agree with it."""
+    trials_of_group: dict[object, list[int]] = defaultdict(list)
+    for trial, group in enumerate(groups):
+        trials_of_group[group].append(trial)
+    keys = [frozen(wording) for wording in wordings]
     versions: list[Wording] = []
-    for fill_in in (False, True):
-        for wording in wordings:
-            fitting = [version for version in versions if _agree(wording, version)]
-            if not fitting:
-                versions.append(dict(wording))
-            elif fill_in and len(fitting) == 1:
-                fitting[0] |= wording
+    fitting: list[list[int]] = [[] for _ in wordings]
+    for trials in trials_of_group.values():
+        # Most trials of a group have the same wording, so each distinct one is compared only once.
+        distinct = dict.fromkeys(keys[trial] for trial in trials)
+        fullest_first = {key: dict(key) for key in sorted(distinct, key=len, reverse=True)}
+        first_number = len(versions)
+        versions += _versions(list(fullest_first.values()))
+        numbers = range(first_number, len(versions))
+        fitting_of_key = {}
+        for key, wording in fullest_first.items():
+            fitting_of_key[key] = [number for number in numbers if _agree(wording, versions[number])]
+        for trial in trials:
+            fitting[trial] = fitting_of_key[keys[trial]]
+    return versions, fitting
+
+
+def _versions(wordings: list[Wording]) -> list[Wording]:
+    """The texts behind wordings with gaps, of which the fullest come first."""
+    versions: list[Wording] = []
+    _add_new_versions(versions, wordings)
+    # Only now that the versions are known can a wording be seen to fit just one, and fill its gaps.
+    for wording in wordings:
+        fitting = [version for version in versions if _agree(wording, version)]
+        if not fitting:
+            versions.append(dict(wording))
+        elif len(fitting) == 1:
+            fitting[0].update(wording)
+    # A wording that fitted several versions may fit none, now that their gaps are filled.
+    _add_new_versions(versions, wordings)
     return versions
 
 
+def _add_new_versions(versions: list[Wording], wordings: list[Wording]) -> None:
+    for wording in wordings:
+        if not any(_agree(wording, version) for version in versions):
+            versions.append(dict(wording))
+
+
 def _agree(first: Wording, second: Wording) -> bool:
-    return all(second.get(at, word) == word for at, word in first.items()) and not first.keys().isdisjoint(second)
+    no_word_differs = all(second.get(position, word) == word for position, word in first.items())
+    return no_word_differs and not first.keys().isdisjoint(second)
+
+
+def _conditions(variables: pd.DataFrame, version_of_trial: dict[int, int]) -> np.ndarray:
+    """A number for each trial's values of those variables that are the same in all known trials of a version."""
+    known = variables.iloc[list(version_of_trial)]
+    versions = pd.factorize(np.array(list(version_of_trial.values()), dtype="int64"))[0]
+    n_versions = len(set(version_of_trial.values()))
+    # With only a trial or two for each version, any variable would seem to go with it.
+    if len(known) <= 2 * n_versions:
+        return np.zeros(len(variables), dtype="int64")
+    columns = [variables[name] for name in known if constant_within(known[name], versions)]
+    return group_numbers(np.zeros(len(variables)), *columns)
+
+
+def _shared_words(versions: list[Wording]) -> Wording:
+    shared = {}
+    for position, word in versions[0].items():
+        if all(version.get(position) == word for version in versions):
+            shared[position] = word
+    return shared
 
 
 def among_texts(
     wordings: list[Wording], names: pd.DataFrame, texts: Mapping[str, Sequence[str]], label: str
 ) -> list[str]:
     """The id of the one text that has each trial's words. Of several, one of the trial's `names` must pick it."""
-    holders: dict[tuple[int, str], set[str]] = defaultdict(set)
+    texts_with_word: dict[tuple[int, str], set[str]] = defaultdict(set)
     for text_id, words in texts.items():
-        for place in enumerate(words, 1):
-            holders[place].add(text_id)
-    found = []
-    for wording, own in zip(wordings, names.to_numpy().tolist(), strict=True):
-        fitting = set.intersection(*(holders[place] for place in wording.items()))
-        fitting = fitting.intersection(own) or fitting
+        for position, word in enumerate(words, 1):
+            texts_with_word[position, word].add(text_id)
+    text_ids = []
+    for wording, trial_names in zip(wordings, names.to_numpy().tolist(), strict=True):
+        fitting = set.intersection(*(texts_with_word[position, word] for position, word in wording.items()))
+        fitting = fitting.intersection(trial_names) or fitting
+        # Several ids may have the very same words, and then any will do.
         if len({tuple(texts[text_id]) for text_id in fitting}) != 1:
-            shown = " ".join(word for _, word in sorted(wording.items()))[:80]
-            raise InputError(
-                f"{label}: {'several' if fitting else 'none'} of the texts in {spell('words')} "
-                f"{'have' if fitting else 'has'} the words {shown!r} at these positions. Spell the words alike, with "
-                "their punctuation, and give each text the id that the table has for it."
-            )
-        found.append(min(fitting))
-    return found
+            raise _no_one_text(wording, bool(fitting), label)
+        text_ids.append(min(fitting))
+    return text_ids
+
+
+def _no_one_text(wording: Wording, fits_several: bool, label: str) -> InputError:
+    shown = " ".join(word for _, word in frozen(wording))[:80]
+    quantity, verb = ("several", "have") if fits_several else ("none", "has")
+    return InputError(
+        f"{label}: {quantity} of the texts in {spell('words')} {verb} the words {shown!r} at these positions. "
+        "Spell the words alike, with their punctuation, and give each text the id that the table has for it."
+    )
 
 
 def with_gaps(wordings: Mapping[str, Wording], lengths: Mapping[str, int]) -> tuple[pd.DataFrame, dict[str, list[int]]]:

@@ -1,7 +1,15 @@
-"""Reading, checking and writing plain tables."""
+"""Reading, checking and writing plain tables.
+
+Reading starts in `read`, and goes through these steps:
+
+- `files`, `encoding`: a file's bytes, its kind, and its text.
+- `delimited` (with `header` and `quotes`), `workbook`, `r_data`: its cells.
+- `cells`, `column_types` (with `spellings`): the columns' names and types.
+
+Writing starts in `write`. `outputs` replaces files whole, and `ownership` says which may be replaced.
+"""
 
 from .columns import (
-    MISSING_MARKS,
     as_text,
     column_named,
     find_column,
@@ -15,23 +23,18 @@ from .columns import (
     values_of,
     whole_numbers,
 )
-from .delimited import refuse_ip_hashes
 from .encoding import decode
+from .files import blocks, is_text, markup_of, plain_suffix
+from .ip_hashes import refuse_ip_hashes
 from .joins import look_up, make_room, with_added, with_computed, with_own_columns
+from .outputs import Outputs, replacing, replacing_folder
 from .ownership import check_folder
-from .read import blocks, in_utf8, is_text, markup_of, plain_suffix, read_header, read_start, read_table, read_text
-from .write import (
-    TABLE_SUFFIXES,
-    Outputs,
-    check_output,
-    provenance,
-    replacing,
-    replacing_folder,
-    write_json,
-    write_table,
-)
+from .read import in_utf8, read_header, read_start, read_table, read_text
+from .spellings import MISSING_MARKS
+from .write import FIGURE_SUFFIXES, TABLE_SUFFIXES, check_output, provenance, write_json, write_table
 
 __all__ = [
+    "FIGURE_SUFFIXES",
     "MISSING_MARKS",
     "TABLE_SUFFIXES",
     "Outputs",

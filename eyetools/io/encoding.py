@@ -1,4 +1,4 @@
-"""From bytes to text."""
+"""From bytes to text. charset_normalizer finds the encoding, and Python's codecs decode."""
 
 import codecs
 import io
@@ -10,32 +10,57 @@ import charset_normalizer
 
 from ..messages import InputError, note, spell
 
-_MARKED_ENCODINGS = ["utf_8", "utf_16", "utf_32"]
-_OTHER_ENCODINGS = ["utf_16_le", "utf_16_be", "cp1252"]
-_FOREIGN_WORD = re.compile(r"\w{,9}[^\0-\x7f]+\w{,9}")
+# A file in one of these shows it: by a byte order mark, or by being valid UTF-8.
+_CERTAIN = ["utf_8", "utf_16", "utf_32"]
+# Nearly any bytes are valid in these.
+_GUESSED = ["utf_16_le", "utf_16_be", "cp1252"]
+# Limits on the library's measure of how garbled a text looks. Tables are far from prose, so the usual 0.2 is too low.
+_ANY_CHAOS = 100
+_MOST_CHAOS = 1.5
+_MOST_CHAOS_IN_CP1252 = 0.3  # above it, this is more likely a script such as Chinese
+_NON_ASCII_WORD = re.compile(r"\w{,9}[^\0-\x7f]+\w{,9}")
 
 
 def decode(data: bytes, label: str, encoding: str | None = None) -> str:
-    """Bytes as text, with every line end as a newline. Unless it is UTF-8 or marked, a note names the encoding."""
-    return "".join(decoded([data], encoding_of(data, label, encoding), label))
+    """Bytes as text, with every line end as a newline. If the encoding had to be guessed, a note names it."""
+    return "".join(decode_blocks([data], find_encoding(data, label, encoding), label))
 
 
-def encoding_of(data: bytes, label: str, encoding: str | None) -> str:
+def find_encoding(data: bytes, label: str, named: str | None) -> str:
+    """The encoding of these bytes. A certain one comes before the `named` one, which may be meant for another file."""
+    if named:
+        match = _first_match(data, [_codec_name(named)], _ANY_CHAOS)
+        if match is None:
+            raise not_text(label, named)
+        return match.encoding
+    match = _first_match(data, _GUESSED, _MOST_CHAOS)
+    if match is None or (match.encoding == "cp1252" and match.chaos > _MOST_CHAOS_IN_CP1252):
+        raise not_text(label, "UTF-8, UTF-16 or cp1252")
+    if match.encoding in _GUESSED:
+        _note_guess(match, label)
+    return match.encoding
+
+
+def _first_match(data: bytes, others: list[str], most_chaos: float) -> charset_normalizer.CharsetMatch | None:
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_CERTAIN + others, threshold=most_chaos)
+    # Not `best()`, which ranks by likeness to prose, and so garbles some tables that are valid UTF-8.
+    return min(matches, key=lambda match: match.encoding in _GUESSED, default=None)
+
+
+def _codec_name(encoding: str) -> str:
     try:
-        candidates = _MARKED_ENCODINGS + ([codecs.lookup(encoding).name] if encoding else _OTHER_ENCODINGS)
+        return codecs.lookup(encoding).name
     except LookupError as error:
         raise InputError(f"There is no encoding {encoding!r}. Usual ones: utf-8, utf-16, cp1252, gb18030.") from error
-    matches = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=100 if encoding else 1.5)
-    # Not `best()`, which ranks by likeness to prose, and so can put cp1252 before a table's valid UTF-8.
-    match = min(matches, key=lambda one: one.encoding in _OTHER_ENCODINGS, default=None)
-    if match is None or (not encoding and match.encoding == "cp1252" and match.chaos > 0.3):
-        raise not_text(label, encoding or "UTF-8, UTF-16 or cp1252")
-    if not encoding and match.encoding in _OTHER_ENCODINGS and (word := _FOREIGN_WORD.search(str(match))):
+
+
+def _note_guess(match: charset_normalizer.CharsetMatch, label: str) -> None:
+    word = _NON_ASCII_WORD.search(str(match))
+    if word:
         note(
             f"{label} was read as {match.encoding}, which gives words such as {word[0][:30]!r}. "
             f"If letters look wrong, save it as UTF-8 or use {spell('encoding')}."
         )
-    return match.encoding
 
 
 def not_text(label: str, encoding: str) -> InputError:
@@ -45,15 +70,17 @@ def not_text(label: str, encoding: str) -> InputError:
     )
 
 
-def decoded(pieces: Iterable[bytes], encoding: str, label: str) -> Iterator[str]:
-    decoder, lines = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True), 1
-    for number, piece in enumerate(chain(pieces, [b""])):
+def decode_blocks(blocks: Iterable[bytes], encoding: str, label: str) -> Iterator[str]:
+    """Each block as text, with every line end as a newline and without a byte order mark."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    line = 1
+    for number, block in enumerate(chain(blocks, [b""])):  # the empty block flushes the decoder
         try:
-            text = decoder.decode(piece, final=not piece)
+            text = decoder.decode(block, final=not block)
         except UnicodeError as error:
-            raise not_text(f"{label}, from line {lines:,} on,", f"{encoding}, as it is before that") from error
+            raise not_text(f"{label}, from line {line:,} on,", f"{encoding}, as it is before that") from error
         if "\0" in text:
-            line = lines + text.count("\n", 0, text.index("\0"))
+            line += text.count("\n", 0, text.index("\0"))
             raise InputError(f"{label}, line {line}: there is a NUL byte, so this is not plain text. Export it as CSV.")
-        lines += text.count("\n")
-        yield text if number else text.removeprefix("\ufeff")
+        line += text.count("\n")
+        yield text.removeprefix("\ufeff") if number == 0 else text

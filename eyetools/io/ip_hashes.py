@@ -1,25 +1,56 @@
-"""Which columns of a table hold Ibex's hashes of IP addresses, from which the addresses can be worked out."""
+"""Ibex's hashes of IP addresses: what one looks like, and which rows or columns hold them.
+
+An address can be worked out from its hash, so no output or message may show one.
+"""
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 import pandas as pd
 
+from ..messages import InputError, spell
 from .columns import as_text
 
-HASH = re.compile(r"(?<![0-9a-zA-Z])[0-9a-fA-F]{32}(?![0-9a-zA-Z])")
-# So many digits of a hash are as many bits as an address has.
-TELLING_DIGITS = 8
+# A hash as Ibex writes it, and as a lab's program may. These are parts of patterns.
+IBEX_HASH = "[0-9a-f]{32}"
+ANY_CASE_HASH = f"(?i:{IBEX_HASH})"
+# A hash that is not part of a longer word.
+HASH = re.compile(rf"(?<![0-9a-zA-Z]){ANY_CASE_HASH}(?![0-9a-zA-Z])")
+# The first eight digits of a hash have as many bits as an address, and so give it away too.
+PREFIX_DIGITS = 8
 RECEPTION_NAME = re.compile(r"(?i)reception.?time|results.were.received")
 
 _TIME = r"1\d{9}"  # in seconds since 1970
-_DIGITS = re.compile(rf"[0-9a-f]{{{TELLING_DIGITS},}}")
-_TIME_AND_HASH = re.compile(rf"(?i){_TIME}[\W_]{{0,3}}[0-9a-f]{{32}}|[0-9a-f]{{32}}[\W_]{{0,3}}{_TIME}")
+_HEX_RUN = re.compile(rf"[0-9a-f]{{{PREFIX_DIGITS},}}")
+_TIME_AND_HASH = re.compile(rf"(?i){_TIME}[\W_]{{0,3}}{IBEX_HASH}|{IBEX_HASH}[\W_]{{0,3}}{_TIME}")
+# A row of Ibex's results starts with a time and a hash.
+_IBEX_ROW = re.compile(rf'^"?\d[\d.,:/ TZeE+-]{{4,30}}"?[,;\t| ]+"?{IBEX_HASH}\b', re.MULTILINE)
 _IP_NAME = re.compile(r"(?<![a-z])(hash(ed)?|md5|user|client|participant)?ips?(addr[a-z]*|hash(ed)?|md5)?(?![a-z])")
 _CHECKSUM_NAME = re.compile(r"md5|^hash(ed)?$")
 _IBEX_NAME = re.compile(r"(?i)^controller(.?name)?$|penn.?element|latin.square.group|md5.{0,30}participant")
-_OF_TEXTS = re.compile(r"(?i)sent|text|item|stim|word|file")
+_NAME_ABOUT_TEXTS = re.compile(r"(?i)sent|text|item|stim|word|file")
 _ITEM_NAME = re.compile(r"(?i)(item|text|sent(ence)?|stim(ulus)?)[_. ]?(id|nr|no|num|number|code)?")
+
+
+def hide_hashes(text: str) -> str:
+    """A text that a message may quote."""
+    return re.sub(ANY_CASE_HASH, "...", text)
+
+
+def has_ip_hashes(text: str) -> bool:
+    """Whether any of these lines is a row of Ibex's results."""
+    return bool(_IBEX_ROW.search(text))
+
+
+def refuse_ip_hashes(text: str, label: str) -> None:
+    """Rows of Ibex's results must never become words or columns' names, which outputs and messages show."""
+    if has_ip_hashes(text):
+        raise InputError(
+            f"{label} has rows of Ibex's results, with hashes of IP addresses, and is neither a text nor a table with "
+            f"a header. Make a table of the downloaded file first, without {spell('format')}: "
+            f"eyetools features {label} -o table.csv"
+        )
 
 
 def hash_columns(table: pd.DataFrame) -> list[str]:
@@ -33,14 +64,16 @@ def hash_columns(table: pd.DataFrame) -> list[str]:
     """
     cells = {name: _distinct_texts(table[name]) for name in table}
     hexadecimal = [name for name in table if any(map(HASH.fullmatch, cells[name]))]
-    pasted = [name for name in table if any(map(_TIME_AND_HASH.fullmatch, cells[name]))]
-    named = [name for name in hexadecimal if _is_ip_name(name) or _is_checksum_of_readers(table, name)]
-    if not (named or pasted or _has_ibex_columns(table, hexadecimal)):
+    with_times = [name for name in table if any(map(_TIME_AND_HASH.fullmatch, cells[name]))]
+    named_so = [name for name in hexadecimal if _is_ip_name(name) or _is_checksum_of_readers(table, name)]
+    if not (named_so or with_times or _has_ibex_columns(table, hexadecimal)):
         return []
-    hashed = [name for name in hexadecimal if name in named or not _OF_TEXTS.search(name)]
-    starts = {cell[:TELLING_DIGITS].lower() for name in hashed for cell in cells[name] if HASH.fullmatch(cell)}
-    copies = [name for name in table if any(_holds_any(cell, starts) for cell in cells[name])]
-    return list(dict.fromkeys([*named, *hashed, *pasted, *copies]))
+    hashed = [name for name in hexadecimal if name in named_so or not _NAME_ABOUT_TEXTS.search(name)]
+    prefixes: set[str] = set()
+    for name in hashed:
+        prefixes.update(cell[:PREFIX_DIGITS].lower() for cell in cells[name] if HASH.fullmatch(cell))
+    copies = [name for name in table if any(_holds_a_prefix(cell, prefixes) for cell in cells[name])]
+    return list(dict.fromkeys([*named_so, *hashed, *with_times, *copies]))
 
 
 def hints_at_hashes(header: Iterable[str], start: str) -> bool:
@@ -52,27 +85,29 @@ def hints_at_hashes(header: Iterable[str], start: str) -> bool:
 
 def has_hex_digits(table: pd.DataFrame) -> bool:
     """Whether any cell could hold a hash or its first digits."""
-    return any(_DIGITS.search(cell.lower()) for name in table for cell in _distinct_texts(table[name]))
+    cells = chain.from_iterable(_distinct_texts(table[name]) for name in table)
+    return any(_HEX_RUN.search(cell.lower()) for cell in cells)
 
 
 def is_hash_name(name: str) -> bool:
-    """Whether a lab might call the hashes so.
+    """Whether a lab might give this name to the column of hashes.
 
     >>> [is_hash_name(name) for name in ("HashedIPAddress", "MD5", "participant", "Sentence (or sentence MD5)")]
     [True, True, False, False]
     """
-    return _is_ip_name(name) or bool(_CHECKSUM_NAME.search(name.lower()) and not _OF_TEXTS.search(name))
+    return _is_ip_name(name) or bool(_CHECKSUM_NAME.search(name.lower()) and not _NAME_ABOUT_TEXTS.search(name))
 
 
 def reception_times(table: pd.DataFrame, hashed: list[str]) -> list[str]:
     """The first column, if the table starts as Ibex's lines do: with a time, and one of the `hashed` columns."""
     if len(table.columns) < 2 or table.columns[1] not in hashed:
         return []
-    return [table.columns[0]] if as_text(table.iloc[:, 0]).str.fullmatch(_TIME).all() else []
+    starts_with_times = as_text(table.iloc[:, 0]).str.fullmatch(_TIME).all()
+    return [table.columns[0]] if starts_with_times else []
 
 
 def _is_ip_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)  # userIP has two words
     return bool(_IP_NAME.search(words.lower()))
 
 
@@ -84,11 +119,12 @@ def _is_checksum_of_readers(table: pd.DataFrame, name: str) -> bool:
     """A column called `MD5` holds the hashes, unless each item has a value of its own."""
     if not is_hash_name(name):
         return False
-    items = [other for other in table if _ITEM_NAME.fullmatch(other)][:1]
-    if not items:
+    item = next(filter(_ITEM_NAME.fullmatch, table), None)
+    if item is None:
         return True
-    pairs = table[[*items, name]].drop_duplicates()
-    return not (len(pairs) > 1 and pairs[items[0]].is_unique and pairs[name].is_unique)
+    pairs = table[[item, name]].drop_duplicates()
+    goes_with_items = len(pairs) > 1 and pairs[item].is_unique and pairs[name].is_unique
+    return not goes_with_items
 
 
 def _has_ibex_columns(table: pd.DataFrame, hexadecimal: list[str]) -> bool:
@@ -98,10 +134,12 @@ def _has_ibex_columns(table: pd.DataFrame, hexadecimal: list[str]) -> bool:
 def _distinct_texts(values: pd.Series) -> list[str]:
     if values.dtype.kind not in "OU":
         return []
-    cells = values if values.dtype == object else values.dropna().unique()  # objects may be lists, which have no hash
+    cells = values if values.dtype == object else values.dropna().unique()  # unique() fails on cells that are lists
     return list({cell.strip() for cell in cells if isinstance(cell, str)})
 
 
-def _holds_any(cell: str, starts: set[str]) -> bool:
-    runs = _DIGITS.findall(cell.lower())
-    return any(run[place : place + TELLING_DIGITS] in starts for run in runs for place in range(len(run)))
+def _holds_a_prefix(cell: str, prefixes: set[str]) -> bool:
+    for digits in _HEX_RUN.findall(cell.lower()):
+        if any(digits[start : start + PREFIX_DIGITS] in prefixes for start in range(len(digits))):
+            return True
+    return False

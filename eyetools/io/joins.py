@@ -10,13 +10,18 @@ from ..messages import note
 def look_up(table: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
     """For each row of `table`, the row of `values` that its keys name. The keys are the index of `values`."""
     keys = list(values.index.names)
-    own = values.index.to_frame(index=False).assign(_row=range(len(values)))
-    rows = table[keys].merge(own, how="left", on=keys, validate="many_to_one")["_row"]
+    positions = values.index.to_frame(index=False).assign(_row=range(len(values)))
+    rows = table[keys].merge(positions, how="left", on=keys, validate="many_to_one")["_row"]
     values = values.reset_index(drop=True)
-    if rows.hasnans:  # plain whole numbers and booleans cannot be missing
-        kinds = {"i": "Int64", "b": "boolean"}
-        values = values.astype({name: kinds[kind.kind] for name, kind in values.dtypes.items() if kind.kind in kinds})
+    if rows.hasnans:
+        values = _allowing_missing(values)
     return values.reindex(rows.fillna(-1).astype("int64")).set_axis(table.index)
+
+
+def _allowing_missing(table: pd.DataFrame) -> pd.DataFrame:
+    """numpy's whole numbers and truth values cannot be missing, and pandas' own types can."""
+    nullable = {"i": "Int64", "b": "boolean"}
+    return table.astype({name: nullable[dtype.kind] for name, dtype in table.dtypes.items() if dtype.kind in nullable})
 
 
 def with_own_columns(table: pd.DataFrame, other: pd.DataFrame, keys: list[str], what: str) -> pd.DataFrame:
@@ -39,10 +44,7 @@ def with_computed(table: pd.DataFrame, computed: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_added(table: pd.DataFrame, computed: pd.DataFrame) -> pd.DataFrame:
-    """Add columns of ours, row for row, leaving a user's column its name. Ours then gets the suffix `_eyetools`.
-
-    Every column that version 0.1 did not compute is added this way, so that older scripts keep their meaning.
-    """
+    """Add columns of ours, row for row. Where a user's column has the name, ours gets the suffix `_eyetools`."""
     for name in computed.columns.intersection(table.columns):
         free = _free_name(f"{name}_eyetools", table, computed)
         note(f"The source has its own column {name}, which keeps that name. The computed one is {free}.")
@@ -52,7 +54,8 @@ def with_added(table: pd.DataFrame, computed: pd.DataFrame) -> pd.DataFrame:
 
 def make_room(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:
     """The table with the suffix `_source` on each column that has one of our names."""
-    for name in [name for name in table if name in ours]:
+    taken = [name for name in table if name in ours]
+    for name in taken:
         free = _free_name(f"{name}_source", table, ours)
         note(f"The source has its own column {name}. It is kept as {free}.")
         table = table.rename(columns={name: free})

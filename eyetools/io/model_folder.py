@@ -8,9 +8,11 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, TypeVar
 
 from ..messages import InputError
-from . import check_folder, replacing_folder, write_json
+from .outputs import replacing_folder
+from .ownership import check_folder
+from .write import write_json
 
-Model = TypeVar("Model")
+Parsed = TypeVar("Parsed")
 WEIGHTS_FILE = "weights.safetensors"
 
 
@@ -28,12 +30,12 @@ class ModelFormat:
 
     def write(self, folder: str | Path, about: dict[str, Any], weights: bytes) -> None:
         """Write the folder, or replace the model in it."""
-        marks = {"format_version": self.version, "weights_sha256": hashlib.sha256(weights).hexdigest()}
+        checks = {"format_version": self.version, "weights_sha256": hashlib.sha256(weights).hexdigest()}
         with replacing_folder(folder, "model") as scratch:
             (scratch / WEIGHTS_FILE).write_bytes(weights)
-            write_json(marks | about, scratch / self.about_file)
+            write_json(checks | about, scratch / self.about_file)
 
-    def read(self, folder: Path, parse: Callable[[dict[str, Any], bytes], Model]) -> Model:
+    def read(self, folder: Path, parse: Callable[[dict[str, Any], bytes], Parsed]) -> Parsed:
         """`parse(about, weights)`, if the folder is whole and not from a later eyetools."""
         if not (folder / self.about_file).is_file():
             raise InputError(f"{folder} has no {self.about_file}. Give a folder that `{self.made_by}` wrote.")
@@ -55,8 +57,11 @@ class ModelFormat:
 
 def relocated(stored: str, folder: Path) -> str:
     """Where a file or folder that a model names is now. If it has gone, it is looked for in and beside `folder`."""
+    # The model may have been saved on another system.
     path = PurePosixPath(stored) if stored.startswith("/") else PureWindowsPath(stored)
     if not path.is_absolute() or Path(stored).exists():
         return stored
-    places = (place / path.name for place in (folder.resolve(), folder.resolve().parent))
-    return next((str(place) for place in places if place.exists()), stored)
+    for place in (folder.resolve(), folder.resolve().parent):
+        if (place / path.name).exists():
+            return str(place / path.name)
+    return stored

@@ -3,12 +3,15 @@
 import codecs
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..messages import InputError, listing, note
-from .encoding import encoding_of, not_text
+from .encoding import find_encoding, not_text
+
+if TYPE_CHECKING:
+    from rdata.parser import RData, RObject
 
 _SLOW_BYTES = 200 * 2**20
 
@@ -22,7 +25,7 @@ def read_r_data(data: bytes, path: Path, encoding: str | None) -> pd.DataFrame:
     try:
         with warnings.catch_warnings(action="ignore"):  # about classes such as tibble, which read as data frames
             parsed = rdata.parser.parse_data(data, extension=".rda" if data.startswith(b"RD") else ".rds")
-            _recode_as_utf8(_strings(parsed.object), encoding or _stated_encoding(parsed), str(path))
+            _recode_as_utf8(_non_ascii_strings(parsed.object), encoding or _stated_encoding(parsed), str(path))
             content = rdata.conversion.convert(parsed, default_encoding="utf-8")
     except InputError:
         raise
@@ -41,7 +44,7 @@ def read_r_data(data: bytes, path: Path, encoding: str | None) -> pd.DataFrame:
     return table
 
 
-def _stated_encoding(parsed: Any) -> str:
+def _stated_encoding(parsed: "RData") -> str:
     """The encoding of the session that saved the file. Before version 3.6, R did not state it."""
     try:
         return codecs.lookup(parsed.extra.encoding or "utf-8").name
@@ -49,36 +52,37 @@ def _stated_encoding(parsed: Any) -> str:
         return "utf-8"
 
 
-def _strings(root: Any) -> list[Any]:
+def _non_ascii_strings(root: "RObject") -> list["RObject"]:
     """The strings of a parsed file that are not ASCII: cells, factors' levels and names alike."""
     from rdata.parser import RObject
 
-    found, waiting, seen = [], [root], set()
+    strings: dict[int, RObject] = {}  # by identity, since one object can occur in several places
+    waiting: list[object] = [root]
     while waiting:
         item = waiting.pop()
         if isinstance(item, list | tuple):
             waiting.extend(item)
-        elif isinstance(item, RObject) and isinstance(item.value, bytes):
-            if not item.value.isascii() and id(item) not in seen:
-                seen.add(id(item))
-                found.append(item)
         elif isinstance(item, RObject):
-            waiting.extend([item.value, item.attributes, item.tag])
-    return found
+            if not isinstance(item.value, bytes):
+                waiting.extend([item.value, item.attributes, item.tag])
+            elif not item.value.isascii():
+                strings[id(item)] = item
+    return list(strings.values())
 
 
-def _recode_as_utf8(strings: list[Any], native: str, label: str) -> None:
+def _recode_as_utf8(strings: list["RObject"], native: str, label: str) -> None:
     """Change the strings in place. R marks each as UTF-8 or latin1, or leaves it in its session's encoding."""
     from rdata.parser import CharFlags
 
     unmarked = {string.value for string in strings if not string.info.gp & (CharFlags.UTF8 | CharFlags.LATIN1)}
-    native = encoding_of(b"\n".join(sorted(unmarked)), label, native)
+    native = find_encoding(b"\n".join(sorted(unmarked)), label, native)
     for string in strings:
-        encoding = native
         if string.info.gp & CharFlags.UTF8:
             encoding = "utf-8"
         elif string.info.gp & CharFlags.LATIN1:
             encoding = "cp1252"  # as R reads latin1, so that curly quotes survive
+        else:
+            encoding = native
         try:
             string.value = string.value.decode(encoding).encode()
         except UnicodeError as error:

@@ -1,17 +1,6 @@
 """What Hugging Face models say about words. The names here load torch only when they have to compute."""
 
-from .cosine import causal_cosines, prefix_cosines
 from .loading import ModelId, downloaded, layer_count, locate
-from .surprisal import WordScores, masked_surprisals, word_scores
+from .surprisal import WordScores, word_scores
 
-__all__ = [
-    "ModelId",
-    "WordScores",
-    "causal_cosines",
-    "downloaded",
-    "layer_count",
-    "locate",
-    "masked_surprisals",
-    "prefix_cosines",
-    "word_scores",
-]
+__all__ = ["ModelId", "WordScores", "downloaded", "layer_count", "locate", "word_scores"]

@@ -1,78 +1,96 @@
 """The rows of a table of measures that are analysed, with the codes for missing values read."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from ..io import values_of
+from ..ledger import Exemption, Ledger, MissingCode
 from ..measures import KINDS, our_name
 from ..messages import collect_notes
 from ..missing import Missing, in_ms, missing_with_outcome
-from .lmer import select_rows, where_columns
+from .where import Conditions
 
 # Where some rows failed a condition on a time, and count only for skipping, this column marks them.
 ONLY_SKIPPING = "_only_skipping"
 
 
+@dataclass(frozen=True)
 class ChosenRows:
     """A table after its codes for missing values have been read, and its conditions applied.
 
     Attributes
     ----------
-    table, rows
-        All the rows, and those that meet every condition. In the latter, the measures and predictors are floats.
-    skipping
-        The yes-or-no measures that say whether a tested time exists. Such a test can fail only a word that was fixated,
-        and would raise the rate of skips, so these measures keep the rows that fail it.
-    selections
-        What each condition removed, as a fit has it.
-    codes
-        Each `value` that was taken as missing, with its `column` and its count `n`.
+    rows
+        Those that meet every condition, with the measures and predictors as floats.
+    failed
+        For each row of the whole table, the number of the first condition that it failed, or 0.
+    ledger
+        The codes, the losses, and any exemption of skipping.
     """
 
-    def __init__(
-        self,
-        table: pd.DataFrame,
-        measures: list[str],
-        predictors: list[str],
-        where: list[str],
-        absent: Missing,
-        label: str = "The table",
-        keep_skips: bool = True,
-    ) -> None:
-        absent.check_names(table)
-        self._measures, self._predictors, self._absent, self._label = measures, predictors, absent, label
-        self.codes: list[dict[str, Any]] = []
-        used = [*measures, *predictors]
-        # A condition may test a measure that is not analysed. A column with a stray cell waits for the conditions.
-        numeric = [name for name in table.select_dtypes("number") if name in used or our_name(name)]
-        self.table = table.assign(**{name: self._read(table[name]) for name in numeric})
-        kept, self.selections = select_rows(self.table, where, measures, label, keep_skips)
-        tested = where_columns(list(table), where, label)
-        pairs = [(name, time) for name in measures for time in tested if _has_no_time(self.table, name, time)]
-        self.skipping = list(dict.fromkeys(name for name, _ in pairs))
-        times = list(dict.fromkeys(time for _, time in pairs))
-        counted = kept
-        if pairs:
-            with collect_notes(quiet=True):
-                counted = select_rows(self.table, where, measures, label, keep_skips, ignored=times)[0]
-            self.selections[-1] |= {"times": times, "skipping": self.skipping}
-        columns = {ONLY_SKIPPING: ~kept} if pairs else {}
-        for name in used:
-            own = self.table[name].where(counted if name in (*self.skipping, *predictors) else kept)
-            columns[name] = own if name in numeric else self._read(own)
-        self.rows = self.table.assign(**columns)[counted]
-
-    def _read(self, given: pd.Series) -> pd.Series:
-        values = values_of(given, self._label)
-        flags = self._absent.flags(values, is_measure=given.name not in self._predictors)
-        if given.name in (*self._measures, *self._predictors):
-            counts = values[flags].value_counts().sort_index()
-            self.codes += [{"column": given.name, "value": value, "n": n} for value, n in counts.items()]
-        return values.mask(flags)
+    rows: pd.DataFrame
+    failed: np.ndarray
+    ledger: Ledger
 
 
-def _has_no_time(table: pd.DataFrame, measure: str, time: str) -> bool:
+def choose_rows(
+    table: pd.DataFrame,
+    measures: Sequence[str],
+    predictors: Sequence[str],
+    conditions: Conditions,
+    absent: Missing,
+    keep_skips: bool = True,
+) -> ChosenRows:
+    """Read the codes for missing values, and then apply the conditions. `keep_skips` is as in `Conditions.apply`."""
+    absent.check_names(table)
+    analysed = [*measures, *predictors]
+    codes: list[MissingCode] = []
+
+    def without_codes(column: pd.Series) -> pd.Series:
+        values = values_of(column, conditions.label)
+        is_code = absent.flags(values, is_measure=column.name not in predictors)
+        if column.name in analysed:
+            codes.extend(MissingCode.count(values[is_code]))
+        return values.mask(is_code)
+
+    # A condition may test a measure that is not analysed, so eyetools' other measures are read too.
+    numeric = [name for name in table.select_dtypes("number") if name in analysed or our_name(name)]
+    table = table.assign(**{name: without_codes(table[name]) for name in numeric})
+    verdicts = conditions.apply(table, measures, keep_skips)
+
+    exemption = _exemption(table, measures, conditions.tested)
+    kept = kept_for_skipping = verdicts.kept
+    columns: dict[str, pd.Series | np.ndarray] = {}
+    if exemption:
+        with collect_notes(quiet=True):
+            kept_for_skipping = conditions.apply(table, measures, keep_skips, ignored=exemption.times).kept
+        columns[ONLY_SKIPPING] = ~kept
+    for name in analysed:
+        serves_skipping = name in predictors or (exemption is not None and name in exemption.measures)
+        values = table[name].where(kept_for_skipping if serves_skipping else kept)
+        # A column of text is read only now, since a condition may have removed its stray cells.
+        columns[name] = values if name in numeric else without_codes(values)
+    ledger = Ledger(codes=codes, losses=verdicts.losses, exemption=exemption)
+    return ChosenRows(table.assign(**columns)[kept_for_skipping], verdicts.failed, ledger)
+
+
+def _exemption(table: pd.DataFrame, measures: Sequence[str], tested: Sequence[str]) -> Exemption | None:
+    """The measures of skipping, and the tested times that they must be spared from.
+
+    A test of a time can fail only a word that was fixated. Leaving those rows out would raise the rate of skips.
+    """
+    times_of = {measure: [time for time in tested if _tells_if_timed(table, measure, time)] for measure in measures}
+    skipping = [measure for measure in measures if times_of[measure]]
+    if not skipping:
+        return None
+    times = dict.fromkeys(time for measure in skipping for time in times_of[measure])
+    return Exemption(list(times), skipping)
+
+
+def _tells_if_timed(table: pd.DataFrame, measure: str, time: str) -> bool:
     """Whether a measure is yes-or-no, and one of its answers goes with lacking that time or landing position."""
     if measure == time or table[time].dtype.kind not in "iuf" or table[measure].nunique() != 2:
         return False

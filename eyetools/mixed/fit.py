@@ -1,6 +1,7 @@
 """A fitted model."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +12,12 @@ import pandas as pd
 
 from ..io import provenance
 from ..record import Record
-from . import frames, outputs, report
-from .methods import methods_paragraph, reasons_of
+from ..report import render
+from ..report.document import plain
+from ..report.methods import model_methods
+from . import documents, frames
+from .model import FitReply, as_estimates
+from .outputs import FitOutputs
 from .session import Session
 
 if TYPE_CHECKING:
@@ -43,39 +48,49 @@ class Fit:
     def __init__(
         self,
         session: Session,
-        record: dict[str, Any] | None = None,
-        table: Path | None = None,
+        reply: FitReply,
+        stored_record: dict[str, Any] | None,
+        columns: Mapping[str, pd.Series],
+        files: Sequence[Path] = (),
         notes: Iterable[str] = (),
     ) -> None:
+        """`session` holds the model. `columns` are the values that it was given, and `files` where they came from."""
         self._session = session
-        self._inputs = [table.absolute(), Path(f"{table}.json").absolute()] if table else []
-        result = self._result = session.ask("result")
-        result["versions"] = provenance() | result["versions"]
-        result["notes"] = list(dict.fromkeys([*notes, *result["notes"]]))
-        result["table"] = table.name if table else None
-        result["features"] = _borne_out(record, result.pop("sources"), session)
-        result["simulated"] = Record.from_dict(record).simulated
-        report.check_labels(result)
-        reasons_of(result)
-        self.formula: str = result["formula"]
-        self.n_obs: int = result["n_obs"]
-        self.n_dropped: int = result["n_dropped"]
-        self.n_excluded: int = result["n_excluded"]
-        self.log_lik: float = result["log_lik"]
-        self.aic: float = result["aic"]
-        self.reml: bool = result["reml"]
-        self.singular: bool = result["singular"]
-        self.converged: bool = result["converged"]
-        self.messages: list[str] = list(result["messages"])
-        self.notes: list[str] = list(result["notes"])
-        self.r_squared: dict[str, float | None] = dict(result["r_squared"])
-        self.comparison: dict[str, Any] | None = deepcopy(result.get("comparison"))
-        self.held_out: dict[str, Any] | None = deepcopy(result.get("held_out"))
+        self._files = files
+        self._result = {
+            **reply.result,
+            "versions": provenance() | reply.result["versions"],
+            "notes": list(dict.fromkeys([*notes, *reply.result["notes"]])),
+            "table": files[0].name if files else None,
+            "features": _record_of_model(stored_record, reply.sources, columns),
+            "simulated": Record.from_dict(stored_record).simulated,
+        }
+        estimates = self._estimates = as_estimates(self._result)
+        documents.check_names(estimates)
+        self._outputs = FitOutputs(estimates, self.to_json, session)
+
+        self.formula = estimates.formula
+        self.n_obs = estimates.n_obs
+        self.n_dropped = estimates.n_dropped
+        self.n_excluded = estimates.n_excluded
+        self.log_lik: float = self._result["log_lik"]
+        self.aic: float = self._result["aic"]
+        self.reml = estimates.reml
+        self.singular = estimates.singular
+        self.converged = estimates.converged
+        self.messages = list(estimates.messages)
+        self.notes = list(estimates.notes)
+        self.r_squared: dict[str, float | None] = dict(self._result["r_squared"])
+        self.comparison: dict[str, Any] | None = deepcopy(self._result.get("comparison"))
+        self.held_out: dict[str, Any] | None = deepcopy(self._result.get("held_out"))
 
     @classmethod
     def from_r(cls, state: Any, record: dict[str, Any] | None = None) -> "Fit":
         """For the R package: `state` is an R environment whose `model` came from `et_lmer()`."""
-        return cls(Session(state), record)
+        session = Session(state)
+        reply = FitReply(**session.ask("result"))
+        columns = {name: pd.Series(np.frombuffer(session.ask("values", column=name))) for name in reply.sources}
+        return cls(session, reply, record, columns)
 
     @property
     def r_state(self) -> Any:
@@ -85,49 +100,49 @@ class Fit:
     @property
     def fixed(self) -> pd.DataFrame:
         """The fixed effects, with 95% intervals. `df` is missing where the test is a z test."""
-        return frames.frame(self._result, "fixed")
+        return frames.frame(self._estimates, "fixed")
 
     @property
     def random(self) -> pd.DataFrame:
         """A row for each variance, and for each correlation, between `term` and `with_term`."""
-        return frames.frame(self._result, "random")
+        return frames.frame(self._estimates, "random")
 
     @property
     def vif(self) -> pd.DataFrame:
         """Each term's variance inflation factor, generalised where `df` is above 1."""
-        return frames.frame(self._result, "vif")
+        return frames.frame(self._estimates, "vif")
 
     @property
     def means(self) -> pd.DataFrame:
         """The marginal means that `means=` asked for. `response` undoes a log or a link."""
-        return frames.frame(self._result, "means")
+        return frames.frame(self._estimates, "means")
 
     @property
     def pairs(self) -> pd.DataFrame:
         """The pairwise contrasts of those means."""
-        return frames.frame(self._result, "pairs")
+        return frames.frame(self._estimates, "pairs")
 
     @property
     def curves(self) -> pd.DataFrame:
         """The fitted effects that `curve=` asked for, at evenly spaced values of each column, with 95% bands."""
-        return frames.frame(self._result, "curves")
+        return frames.frame(self._estimates, "curves")
 
     @property
     def curve_tests(self) -> pd.DataFrame:
         """For each of those columns, the likelihood-ratio test of a curve against a straight line."""
-        return frames.frame(self._result, "curve_tests")
+        return frames.frame(self._estimates, "curve_tests")
 
     def tidy(self) -> pd.DataFrame:
         """Fixed and random effects in one table, as it is saved to CSV."""
-        return frames.tidy(self._result)
+        return frames.tidy(self._estimates)
 
     def residuals(self) -> pd.DataFrame:
         """`fitted` and `residual` (Pearson's, for a generalised model) of the rows fitted, in their order."""
-        return pd.DataFrame(self._session.ask("residuals"), dtype="float64")
+        return self._outputs.residuals()
 
     def methods(self) -> str:
         """A paragraph for a paper's methods section."""
-        return methods_paragraph(self._result)
+        return plain(model_methods(self._estimates))
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, in plain lists and dictionaries, as `eyetools lmer --json` prints it."""
@@ -135,7 +150,7 @@ class Fit:
 
     def to_json(self) -> str:
         """`to_dict()` as JSON."""
-        return outputs.as_json(self._result)
+        return json.dumps(self._result, indent=2, default=str)
 
     def plot(self, kind: str = "coefficients") -> "Figure":
         """Draw the model.
@@ -149,7 +164,7 @@ class Fit:
         -------
         matplotlib.figure.Figure
         """
-        return outputs.draw(self._result, self._session, kind)
+        return self._outputs.draw(kind)
 
     def save(self, *paths: str | Path, residual_plot: str | Path | None = None) -> None:
         """Write the results. Either every file is written, or none is changed.
@@ -163,23 +178,28 @@ class Fit:
         residual_plot : path, optional
             Where to save the residual plots, as png, svg or pdf.
         """
-        outputs.save(self._result, self._session, paths, residual_plot, self._inputs)
+        self._outputs.save(paths, residual_plot, self._files)
 
     def __str__(self) -> str:
-        return outputs.as_text(self._result)
+        return render.as_text(documents.screen_report(self._estimates))
 
     __repr__ = __str__
 
 
-def _borne_out(stored: dict[str, Any] | None, sources: Any, session: Session) -> dict[str, Any] | None:
-    """The record, with the origins of only those of the model's columns that still hold the values computed.
+def _record_of_model(
+    stored: dict[str, Any] | None, sources: Mapping[str, str], columns: Mapping[str, pd.Series]
+) -> dict[str, Any] | None:
+    """The table's record, with the origins of only those of the model's columns that still hold the values computed.
 
     `sources` gives the table's name for each column. The origins are put under the formula's own spellings.
     """
     if not isinstance(stored, dict):
         return None
     record = Record.from_dict(stored)
-    origins = {name: record.columns[source] for name, source in dict(sources).items() if source in record.columns}
-    values = {name: pd.Series(np.frombuffer(session.ask("values", column=name))) for name in origins}
-    held = {name: one for name, one in origins.items() if len(values[name]) and one.describes(values[name])}
-    return stored | replace(record, columns=held).to_dict()
+    origins = {}
+    for name, values in columns.items():
+        origin = record.columns.get(sources[name])
+        holds_numbers = values.dtype.kind in "iuf" and len(values) > 0
+        if origin and holds_numbers and origin.describes(values):
+            origins[name] = origin
+    return stored | replace(record, columns=origins).to_dict()

@@ -1,58 +1,56 @@
-"""The tables of a result as data frames."""
+"""A model's tables as data frames."""
 
-from typing import Any
+from dataclasses import asdict
 
 import pandas as pd
 
-Result = dict[str, Any]
+from ..estimates import Estimates, RandomEffect
 
 _INTERVAL = ["conf_low", "conf_high"]
 _TEST = ["statistic", "p_value"]
-# Each table's columns of text, then its columns of numbers.
+_RESPONSES = ["response", "response_low", "response_high"]
+_FIXED_NUMBERS = ["estimate", "std_error", "df", *_TEST, *_INTERVAL]
+# For each table of `Estimates`: its columns of text, and then its columns of numbers.
 _COLUMNS = {
-    "fixed": (["term"], ["estimate", "std_error", "df", *_TEST, *_INTERVAL]),
+    "fixed": (["term"], _FIXED_NUMBERS),
     "random": (["group", "term", "with_term"], ["variance", "std_dev", "correlation"]),
     "vif": (["term"], ["vif", "df"]),
     "means": (["of", "level", "by"], ["estimate", "std_error", "df", *_INTERVAL, "response"]),
-    "pairs": (["of", "contrast", "by", "adjust"], ["estimate", "std_error", "df", *_TEST, *_INTERVAL]),
-    "curves": (
-        ["column"],
-        ["value", "estimate", "std_error", "df", *_INTERVAL, "response", "response_low", "response_high"],
-    ),
-    "curve_bins": (["column"], ["value", "n", "estimate", *_INTERVAL, "response", "response_low", "response_high"]),
+    "pairs": (["of", "contrast", "by", "adjust"], _FIXED_NUMBERS),
+    "curves": (["column"], ["value", "estimate", "std_error", "df", *_INTERVAL, *_RESPONSES]),
+    "curve_bins": (["column"], ["value", "n", "estimate", *_INTERVAL, *_RESPONSES]),
     "curve_tests": (["column", "curve"], ["chisq", "df", "p_value", "delta_aic"]),
 }
 
 
-def frame(result: Result, name: str) -> pd.DataFrame:
+def frame(estimates: Estimates, name: str) -> pd.DataFrame:
     """One table, with the same columns and types whether or not it has rows."""
-    text, numbers = _COLUMNS[name]
-    types = dict.fromkeys(text, "str") | dict.fromkeys(numbers, "float64")
-    return pd.DataFrame(result.get(name, []), columns=list(types)).astype(types)
+    texts, numbers = _COLUMNS[name]
+    types = dict.fromkeys(texts, "str") | dict.fromkeys(numbers, "float64")
+    return pd.DataFrame([asdict(row) for row in getattr(estimates, name)], columns=list(types)).astype(types)
 
 
-def flagged(table: pd.DataFrame, result: Result) -> pd.DataFrame:
+def with_troubles(table: pd.DataFrame, estimates: Estimates) -> pd.DataFrame:
     """A table that carries the fit's troubles with it, wherever it is copied."""
     return table.assign(
-        n_obs=result["n_obs"],
-        singular=result["singular"],
-        converged=result["converged"],
-        messages=" | ".join(result["messages"]),
+        n_obs=estimates.n_obs,
+        singular=estimates.singular,
+        converged=estimates.converged,
+        messages=" | ".join(estimates.messages),
     )
 
 
-def tidy(result: Result) -> pd.DataFrame:
+def tidy(estimates: Estimates) -> pd.DataFrame:
     """The fixed effects, then the random ones under broom.mixed's names: `sd__x` and `cor__x.z`."""
-    random = [
-        {"effect": "random", "group": row["group"]}
-        | (
-            {"term": f"cor__{row['term']}.{row['with_term']}", "estimate": row["correlation"]}
-            if row["with_term"]
-            else {"term": f"sd__{row['term'] or 'Observation'}", "estimate": row["std_dev"]}
-        )
-        for row in result["random"]
-    ]
-    rows = [{"effect": "fixed", **row} for row in result["fixed"]] + random
-    numbers = _COLUMNS["fixed"][1]
-    table = pd.DataFrame(rows, columns=["effect", "group", "term", *numbers])
-    return flagged(table.astype(dict.fromkeys(numbers, "float64") | {"group": "str"}), result)
+    rows = [{"effect": "fixed", **asdict(coefficient)} for coefficient in estimates.fixed]
+    rows += [_tidy_random(effect) for effect in estimates.random]
+    table = pd.DataFrame(rows, columns=["effect", "group", "term", *_FIXED_NUMBERS])
+    return with_troubles(table.astype({"group": "str", **dict.fromkeys(_FIXED_NUMBERS, "float64")}), estimates)
+
+
+def _tidy_random(effect: RandomEffect) -> dict[str, object]:
+    if effect.with_term:
+        term, estimate = f"cor__{effect.term}.{effect.with_term}", effect.correlation
+    else:
+        term, estimate = f"sd__{effect.term or 'Observation'}", effect.std_dev
+    return {"effect": "random", "group": effect.group, "term": term, "estimate": estimate}

@@ -1,156 +1,145 @@
-"""Saving a fit. Either every output asked for is written, or none is."""
+"""The files and figures of one fitted model."""
 
 import gzip
-import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..io import TABLE_SUFFIXES, Outputs, check_folder, check_output, write_table
+from ..estimates import Estimates
+from ..io import FIGURE_SUFFIXES, TABLE_SUFFIXES, check_output
 from ..messages import InputError, require_choice, spell
 from ..paths import user_path
-from . import frames, render, report
-from .document import Picture
-from .frames import Result
+from ..report import render
+from ..report.document import Picture
+from ..report.saving import Content, Folder, Forms, check_distinct, is_folder, save
+from . import documents, frames
 from .session import Session
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FIGURES = (".png", ".svg", ".pdf")
-_SUFFIXES = (*TABLE_SUFFIXES, *render.SUFFIXES, ".json", *_FIGURES, ".rds", ".r")
-_FOLDER = ("report.html", *(f"model.{end}" for end in ("csv", "txt", "json", "md", "tex", "docx", "rds", "R")))
-_EXTRAS = ("coefficients.png", "residuals.png", "curves.png", "model.data.csv", "means.csv", "pairs.csv", "curves.csv")
-_KIND = "mixed model"
-_BRIEF_REPORTS = {".txt": report.screen_report, ".md": report.tables_report, ".tex": report.floats_report}
-
-
-def as_text(result: Result) -> str:
-    """The tables as they are printed."""
-    return render.as_text(report.screen_report(result))
-
-
-def as_json(result: Result) -> str:
-    """Every number in full."""
-    return json.dumps(result, indent=2, default=str)
+_PLOTS = ("coefficients", "residuals", "curves")
+_TABLES = ("means", "pairs", "curves")
+# The files of a folder that can also be asked for one by one.
+_MAIN_FILES = (
+    "report.html",
+    *(f"model.{suffix}" for suffix in ("csv", "txt", "json", "md", "tex", "docx", "rds", "R")),
+)
+_FORMS = Forms(
+    kind="mixed model",
+    suffixes=(*TABLE_SUFFIXES, *render.SUFFIXES, ".json", *FIGURE_SUFFIXES, ".rds", ".r"),
+    names=(*_MAIN_FILES, "model.data.csv", *(f"{plot}.png" for plot in _PLOTS), *(f"{name}.csv" for name in _TABLES)),
+)
+_BRIEF_REPORTS = {".txt": documents.screen_report, ".md": documents.tables_report, ".tex": documents.floats_report}
 
 
 def check_outputs(
-    paths: Iterable[str | Path], residual_plot: str | Path | None = None, inputs: Iterable[str | Path] = ()
+    paths: Iterable[str | Path], residual_plot: str | Path | None = None, inputs: Sequence[str | Path] = ()
 ) -> None:
     """Refuse outputs that cannot be written or would replace an input. Call it before the fit."""
-    inputs = list(inputs)
-    targets = [user_path(residual_plot)] if residual_plot else []
-    check_output(residual_plot, inputs, _FIGURES)
-    for path in (user_path(path) for path in paths):
-        check_output(path, inputs, None if _is_folder(path) else _SUFFIXES)
-        if _is_folder(path):
-            if path.is_file():
-                raise InputError(f"{path} is a file. Name a folder, or a file with an extension such as .csv or .html.")
-            check_folder(path, _KIND, (*_FOLDER, *_EXTRAS), inputs)
-            files = [path / name for name in (*_FOLDER, *_EXTRAS)]
-        else:
-            files = [path, _script_data(path)] if _is_script(path) else [path]
-        for file in filter(Path.exists, files):
-            check_output(file, inputs, _SUFFIXES)
-        if _is_script(path):
-            _check_script_data(path)
-        targets += files
-    if len({target.resolve() for target in targets}) < len(targets):
-        raise InputError("Two outputs would be written to the same file. Give each its own name.")
+    paths = [user_path(path) for path in paths]
+    check_output(residual_plot, inputs, FIGURE_SUFFIXES)
+    files = _FORMS.check(paths, inputs)
+    for script in filter(_is_script, map(Path, paths)):
+        _check_script_data(script, inputs)
+        files.append(_script_data(script))
+    if residual_plot:
+        files.append(user_path(residual_plot))
+    check_distinct(files)
 
 
-def save(
-    result: Result, session: Session, paths: Iterable[str | Path], residual_plot: str | Path | None, inputs: list[Path]
-) -> None:
-    """Write every output beside its place, and move them all there once the last is done."""
-    targets = [user_path(path) for path in paths]
-    check_outputs(targets, residual_plot, inputs)
-    with Outputs() as outputs:
-        for path in targets:
-            if _is_folder(path):
-                _write_folder(result, session, outputs.folder(path, _KIND, inputs))
-            else:
-                _write(result, session, outputs.file(path))
+@dataclass(frozen=True)
+class FitOutputs:
+    """Draws and saves a model. `session` holds the model itself, and `as_json` gives all its results."""
+
+    estimates: Estimates
+    as_json: Callable[[], str]
+    session: Session
+
+    def residuals(self) -> pd.DataFrame:
+        """`fitted` and `residual` of the rows fitted."""
+        return pd.DataFrame(self.session.ask("residuals"), dtype="float64")
+
+    def draw(self, kind: str) -> "Figure":
+        """The plot of the `coefficients`, the `residuals` or the `curves`."""
+        from . import plots  # it loads matplotlib
+
+        require_choice("The plot", kind, _PLOTS)
+        if kind == "coefficients":
+            return plots.coefficient_plot(self.estimates)
+        if kind == "residuals":
+            return plots.residual_plot(self.estimates, self.residuals())
+        if not self.estimates.curves:
+            raise InputError(f"The model has no curves. Fit it with {spell('curve', 'COLUMN')}.")
+        return plots.curve_plot(self.estimates)
+
+    def save(self, paths: Sequence[str | Path], residual_plot: str | Path | None, inputs: Sequence[Path]) -> None:
+        """Write each path in the form that its name asks for."""
+        check_outputs(paths, residual_plot, inputs)
+        targets: dict[Path, Content | Folder] = {}
+        for path in map(user_path, paths):
+            targets[path] = self._folder() if is_folder(path) else self._content(path)
             if _is_script(path):
-                outputs.file(_script_data(path)).write_bytes(session.ask("script_data"))
+                targets[_script_data(path)] = self.session.ask("script_data")
         if residual_plot:
-            _write_figure(result, session, "residuals", outputs.file(residual_plot))
+            targets[user_path(residual_plot)] = self.draw("residuals")
+        save(targets, inputs)
 
+    @property
+    def _plots(self) -> list[str]:
+        """The model's plots. The first is the one that a figure's file gets."""
+        usual = ["coefficients", "residuals"]
+        return ["curves", *usual] if self.estimates.curves else usual
 
-def draw(result: Result, session: Session, kind: str) -> "Figure":
-    """The plot of the `coefficients`, the `residuals` or the `curves`."""
-    from . import plots
+    def _folder(self) -> Folder:
+        files = {name: self._content(Path(name)) for name in _MAIN_FILES}
+        files["model.data.csv"] = self.session.ask("script_data")
+        for kind in self._plots:
+            files[f"{kind}.png"] = self.draw(kind)
+        for name in _TABLES:
+            files[f"{name}.csv"] = frames.with_troubles(frames.frame(self.estimates, name), self.estimates)
+        return Folder(_FORMS.kind, files)
 
-    if require_choice("The plot", kind, ("coefficients", "residuals", "curves")) not in _kinds(result):
-        raise InputError(f"The model has no curves. Fit it with {spell('curve', 'COLUMN')}.")
-    if kind != "residuals":
-        return (plots.curve_plot if kind == "curves" else plots.coefficient_plot)(result)
-    return plots.residual_plot(result, pd.DataFrame(session.ask("residuals"), dtype="float64"))
+    def _content(self, path: Path) -> Content:
+        suffix = path.suffix.lower()
+        if suffix in TABLE_SUFFIXES:
+            return frames.tidy(self.estimates)
+        if suffix in _BRIEF_REPORTS:
+            return _BRIEF_REPORTS[suffix](self.estimates)
+        if suffix in render.SUFFIXES:
+            return documents.full_report(self.estimates, map(self._picture, self._plots))
+        if suffix in FIGURE_SUFFIXES:
+            return self.draw(self._plots[0])
+        if suffix == ".json":
+            return self.as_json() + "\n"
+        if suffix == ".rds":
+            return gzip.compress(self.session.ask("rds"), 6, mtime=0)
+        return self.session.ask("script", data_name=_script_data(path).name, verdict=documents.verdict(self.estimates))
 
-
-def _kinds(result: Result) -> list[str]:
-    """The model's plots. The first is the one that a figure's file gets."""
-    return [*["curves"] * bool(result.get("curves")), "coefficients", "residuals"]
-
-
-def _is_folder(path: Path) -> bool:
-    return not path.suffix or path.is_dir()
+    def _picture(self, kind: str) -> Picture:
+        footnote = documents.curves_footnote(self.estimates) if kind == "curves" else ""
+        return Picture(kind.title(), self.draw(kind), kind, footnote)
 
 
 def _is_script(path: Path) -> bool:
-    return path.suffix.lower() == ".r" and not _is_folder(path)
+    return path.suffix.lower() == ".r" and not is_folder(path)
 
 
 def _script_data(script: Path) -> Path:
     return script.with_suffix(".data.csv")
 
 
-def _check_script_data(script: Path) -> None:
+def _check_script_data(script: Path, inputs: Sequence[str | Path]) -> None:
     """The user did not name the file of a script's data, so only that of an earlier script may be replaced."""
     data = _script_data(script)
-    if data.exists() and not (script.is_file() and data.name.encode() in script.read_bytes()):
+    if not data.exists():
+        return
+    check_output(data, inputs)
+    if not (script.is_file() and data.name.encode() in script.read_bytes()):
         raise InputError(
             f"The data of {script} would replace {data}, which is not from an earlier {script.name}. Choose another "
             "name, or move that file away."
         )
-
-
-def _write_folder(result: Result, session: Session, folder: Path) -> None:
-    for name in _FOLDER:
-        _write(result, session, folder / name)
-    (folder / "model.data.csv").write_bytes(session.ask("script_data"))
-    for kind in _kinds(result):
-        _write_figure(result, session, kind, folder / f"{kind}.png")
-    for name in ("means", "pairs", "curves"):
-        write_table(frames.flagged(frames.frame(result, name), result), folder / f"{name}.csv")
-
-
-def _write(result: Result, session: Session, path: Path) -> None:
-    suffix = path.suffix.lower()
-    if suffix in TABLE_SUFFIXES:
-        write_table(frames.tidy(result), path)
-    elif suffix in _BRIEF_REPORTS:
-        render.write(_BRIEF_REPORTS[suffix](result), path)
-    elif suffix in render.SUFFIXES:
-        pictures = [
-            Picture(kind.title(), draw(result, session, kind), kind, report.figure_note(result, kind))
-            for kind in _kinds(result)
-        ]
-        render.write(report.full_report(result, pictures), path)
-    elif suffix in _FIGURES:
-        _write_figure(result, session, _kinds(result)[0], path)
-    elif suffix == ".json":
-        path.write_text(as_json(result) + "\n", encoding="utf-8")
-    elif suffix == ".rds":
-        path.write_bytes(gzip.compress(session.ask("rds"), 6, mtime=0))
-    else:
-        path.write_bytes(session.ask("script", data_name=_script_data(path).name, verdict=report.verdict(result)))
-
-
-def _write_figure(result: Result, session: Session, kind: str, path: Path) -> None:
-    from ..style import save_figure
-
-    save_figure(draw(result, session, kind), path)

@@ -1,54 +1,24 @@
-"""The R session: finding R, starting it, and asking R/session.R to do something with a table.
+"""The R that this process works with: started here through rpy2, unless this Python itself runs inside R."""
 
-R runs inside this process, through rpy2, unless this Python itself runs inside R.
-"""
-
-import json
 import os
-import shutil
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
-from importlib import metadata
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ..io import as_text
-from ..messages import InputError, caller, stdout_to_stderr
+from ..messages import InputError, stdout_to_stderr
 from ..r_bridge import host_function, hosted_by_r
 from ..stopping import STOP_SIGNALS
+from .installation import GET_RPY2, require_r_home
+from .requests import LOADER, SCRIPTS, encode_request, value_of
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-SCRIPTS = str(_PACKAGE / "R" if (_PACKAGE / "R").is_dir() else _PACKAGE.parent / "R")  # installed, or in a checkout
-# A private environment, so that the user's workspace is not touched and cannot mask R's own functions.
-LOADER = """function(folder) {
-  home <- new.env(parent = asNamespace("stats"))
-  for (file in list.files(folder, "[.]R$", full.names = TRUE)) sys.source(file, home, keep.source = FALSE)
-  home$serve
-}"""
-GET_R = (
-    "Install R from https://cran.r-project.org, or use ./run, which brings its own. "
-    "If R is installed already, set R_HOME to the folder that R.home() gives in R."
-)
-GET_RPY2 = "With R installed, type: python -m pip install rpy2"
-_PACKAGES = ("lme4", "lmerTest", "jsonlite", "emmeans")
-_REPORT_VERSIONS = """
-cat("\\neyetools", "R", format(getRversion()), "\\n")
-for (name in commandArgs(TRUE)) {
-  if (requireNamespace(name, quietly = TRUE)) cat("eyetools", name, packageDescription(name)$Version, "\\n")
-}
-"""
 # The variable of R's C code that tells it of Ctrl-C.
 _INTERRUPT_FLAG = "UserBreak" if sys.platform == "win32" else "R_interrupts_pending"
-_R_INTEGER_NA = -(2**31)
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _one_at_a_time = threading.RLock()
 
 
@@ -58,67 +28,23 @@ class Session:
     Attributes
     ----------
     state
-        An R environment. After the action `fit`, its `model` is the fitted model.
+        An R environment. After a fit that is kept, its `model` is the fitted model.
     """
 
     def __init__(self, state: Any = None) -> None:
         with _one_at_a_time:
             self.state = _connect().new_state() if state is None else state
 
-    def ask(self, action: str, table: pd.DataFrame | None = None, **details: Any) -> Any:
-        """Call the R function `action_<action>`, and return its value. What R refuses becomes an `InputError`."""
-        request, values = request_for(action, table, **details)
+    def ask(self, action: str, data: pd.DataFrame | bytes | None = None, **details: Any) -> Any:
+        """Call the R function `action_<action>`, and return its value."""
+        request, payload = encode_request(action, data, details)
         with _one_at_a_time:
-            return value_of(_connect().serve(self.state, request, values))
+            return value_of(_connect().serve(self.state, request, payload))
 
 
-def request_for(action: str, table: pd.DataFrame | None = None, **details: Any) -> tuple[str, bytes]:
-    """A request as JSON, and its table's values: doubles, or codes from 1 with 0 for missing."""
-    parts = []
-    if table is not None:
-        details["table"] = {"n_rows": len(table), "columns": []}
-        for name, values in table.items():
-            kind, levels, array = _encode_column(values)
-            details["table"]["columns"].append({"name": str(name), "kind": kind, "levels": levels})
-            parts.append(array.tobytes())
-    return json.dumps({"action": action, "caller": caller(), **details}, default=_plain), b"".join(parts)
-
-
-def value_of(reply: str | bytes) -> Any:
-    """The value in one of R's replies, which is JSON unless the value is bytes."""
-    if not isinstance(reply, str):
-        return bytes(reply)
-    answer = json.loads(reply)
-    if "interrupted" in answer:
-        raise KeyboardInterrupt
-    if "error" in answer:
-        raise InputError(answer["error"])
-    return answer["value"]
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return sorted(value) if isinstance(value, set | frozenset) else str(value)
-
-
-def _encode_column(values: pd.Series) -> tuple[str, list[str], np.ndarray]:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        levels = as_text(values.cat.categories.to_series()).tolist()
-        return "ordered" if values.cat.ordered else "factor", levels, values.cat.codes.to_numpy("int32") + 1
-    kind = pd.api.types.infer_dtype(values)
-    if kind == "boolean":
-        return "logical", [], (values.astype("boolean").astype("Int32") + 1).to_numpy("int32", na_value=0)
-    if kind in _NUMBERS:
-        numbers = pd.to_numeric(values).to_numpy("float64", na_value=np.nan)
-        if values.dtype == "int32":  # how reticulate passes an integer NA
-            numbers = np.where(numbers == _R_INTEGER_NA, np.nan, numbers)
-        if kind != "integer" or not (np.abs(numbers) >= 2**53).any():  # beyond that, two ids could become one
-            return "number", [], numbers
-    elif kind.startswith(("date", "time", "period", "complex")):
-        raise InputError(f"{values.name} holds {kind} values, which a model cannot use. Make them numbers or labels.")
-    codes, distinct = pd.factorize(as_text(values))
-    return "text", list(distinct), codes.astype("int32") + 1
+def start_r() -> None:
+    """Start R now, so that its absence does not come to light only after minutes of other work."""
+    Session()
 
 
 class _HostR:
@@ -161,9 +87,7 @@ def _connect() -> _EmbeddedR | _HostR:
 
 
 def _start() -> Any:
-    if (home := r_home()) is None:
-        raise InputError(f"Mixed models need R, which was not found. {GET_R}")
-    os.environ["R_HOME"] = str(home)  # or rpy2 could choose another R than the workers do
+    os.environ["R_HOME"] = str(require_r_home())  # or rpy2 could choose another R than the pool does
     try:
         from rpy2 import rinterface
         from rpy2.rinterface_lib import embedded
@@ -205,74 +129,23 @@ def _interruptible() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    handlers = {one: signal.getsignal(one) for one in (signal.SIGINT, *STOP_SIGNALS)}
-    handled = [one for one, handler in handlers.items() if handler is signal.default_int_handler]
-    if callable(handlers[signal.SIGINT]) and signal.SIGINT not in handled:
-        handled.append(signal.SIGINT)
-    pressed = False
+    was_pressed = False
 
     def interrupt(*_: object) -> None:
-        nonlocal pressed
-        pressed = True
+        nonlocal was_pressed
+        was_pressed = True
         setattr(openrlib.rlib, _INTERRUPT_FLAG, 1)
 
-    for one in handled:
-        signal.signal(one, interrupt)
+    # Ctrl-C, unless it is ignored; and a request to stop, where that is being treated as Ctrl-C.
+    signals = [number for number in STOP_SIGNALS if signal.getsignal(number) is signal.default_int_handler]
+    if callable(signal.getsignal(signal.SIGINT)):
+        signals.append(signal.SIGINT)
+    earlier_handlers = {number: signal.signal(number, interrupt) for number in signals}
     try:
         yield
     finally:
-        for one in handled:
-            signal.signal(one, handlers[one])
+        for number, handler in earlier_handlers.items():
+            signal.signal(number, handler)
         setattr(openrlib.rlib, _INTERRUPT_FLAG, 0)
-        if pressed:
+        if was_pressed:
             raise KeyboardInterrupt
-
-
-def r_home() -> Path | None:
-    """The folder of the R that would be used: by R_HOME, else by the PATH, else by Windows' registry."""
-    home = os.environ.get("R_HOME")
-    if not home and (program := shutil.which("R")):
-        home = next(reversed(_output([program, "RHOME"]).splitlines()), "").strip()
-    home = home or _registered_r()
-    return Path(home) if home and (Path(home) / "library" / "base").is_dir() else None
-
-
-def _registered_r() -> str | None:
-    """R's installer for Windows leaves the PATH alone, and records its folder for one user or for all."""
-    if sys.platform == "win32":
-        import winreg
-
-        for hive in (winreg.HKEY_CURRENT_USER, winreg.HKEY_LOCAL_MACHINE):
-            with suppress(OSError), winreg.OpenKey(hive, r"Software\R-core\R") as key:
-                folder = winreg.QueryValueEx(key, "InstallPath")[0]
-                if (Path(folder) / "bin").is_dir():  # the entry can outlive that R
-                    return folder
-    return None
-
-
-def r_status() -> list[tuple[str, str | None, str]]:
-    """For R, rpy2 and each R package: its name, its version (None if it is missing) and how to get it."""
-    versions = _r_versions()
-    try:
-        rpy2: str | None = metadata.version("rpy2")
-    except metadata.PackageNotFoundError:
-        rpy2 = "not needed inside R" if hosted_by_r() else None
-    packages = [(name, versions.get(name), f'In R, type: install.packages("{name}")') for name in _PACKAGES]
-    return [("R", versions.get("R"), GET_R), ("rpy2", rpy2, GET_RPY2), *packages]
-
-
-def _r_versions() -> dict[str, str]:
-    if (home := r_home()) is None:
-        return {}
-    report = _output([str(home / "bin" / "Rscript"), "-", *_PACKAGES], _REPORT_VERSIONS)
-    lines = [line.split() for line in report.splitlines()]
-    return {fields[1]: fields[2] for fields in lines if len(fields) == 3 and fields[0] == "eyetools"}
-
-
-def _output(command: list[str], given: str = "") -> str:
-    try:
-        return subprocess.run(
-            command, input=given, capture_output=True, encoding="utf-8", errors="replace", timeout=120
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return ""

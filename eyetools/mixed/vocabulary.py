@@ -1,4 +1,4 @@
-"""Writes R/vocabulary.R, through which R's own checks go by the names and measures that are decided in Python.
+"""Writes R/vocabulary.R, which gives R's own checks the names and measures that are decided in Python.
 
 Run `python -m eyetools.mixed.vocabulary > R/vocabulary.R` after changing one of them.
 """
@@ -6,38 +6,41 @@ Run `python -m eyetools.mixed.vocabulary > R/vocabulary.R` after changing one of
 import json
 import textwrap
 from collections.abc import Iterable
+from itertools import chain
 
-from .. import design, missing, names
+from .. import factors, missing, names, repeats
 from ..measures import KINDS, TIME_ENDING
 
 
 def _vector(name: str, values: Iterable[str]) -> str:
-    lines = textwrap.wrap(", ".join(map(json.dumps, values)), 116, break_long_words=False, break_on_hyphens=False)
-    return f"{name} <- c(\n" + "".join(f"  {line}\n" for line in lines) + ")\n"
+    """R code that assigns a vector of texts."""
+    quoted = ", ".join(map(json.dumps, values))
+    lines = textwrap.fill(quoted, 116, break_long_words=False, break_on_hyphens=False)
+    return f"{name} <- c(\n{textwrap.indent(lines, '  ')}\n)\n"
 
 
 def vocabulary() -> str:
     """The text of R/vocabulary.R."""
-    never_zero = {name: kind for name, kind in KINDS.items() if kind.zero == "skip"}
-    vectors = {
+    never_zero = [name for name, kind in KINDS.items() if kind.zero == "skip"]
+    vectors: dict[str, Iterable[str]] = {
         "reader_names": names.READER_NAMES,
         "item_names": names.ITEM_NAMES,
         "position_names": names.POSITION_NAMES,
         "region_names": names.REGION_NAMES,
         "spelling_names": names.SPELLING_NAMES,
         "fixation_names": names.FIXATION_NAMES,
-        "times_never_zero": list(never_zero),
-        "aliases_never_zero": [alias for kind in never_zero.values() for alias in kind.aliases],
+        "times_never_zero": never_zero,
+        "aliases_never_zero": chain.from_iterable(KINDS[name].aliases for name in never_zero),
         "position_measures": [name for name, kind in KINDS.items() if kind.family == "position"],
         "measures_with_real_zero": [name for name, kind in KINDS.items() if kind.family != "time"],
     }
     constants = {
-        "usual_contrast": design.DEFAULT_CONTRAST,
-        "most_repeated": design.MOST_REPEATED,
+        "usual_contrast": factors.DEFAULT_CONTRAST,
+        "most_repeated": repeats.MOST_REPEATED,
         "time_ending": TIME_ENDING,
         "shortest_typical_ms": missing.SHORTEST_TYPICAL_MS,
     }
-    parts = ["# Written by eyetools/mixed/vocabulary.py from names.py, measures.py and design.py. Do not edit it.\n"]
+    parts = ["# Written by eyetools/mixed/vocabulary.py from the Python modules that define these. Do not edit it.\n"]
     parts += [_vector(name, values) for name, values in vectors.items()]
     parts.append("".join(f"{name} <- {json.dumps(value)}\n" for name, value in constants.items()))
     return "\n".join(parts)

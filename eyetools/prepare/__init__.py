@@ -1,5 +1,6 @@
 """From a source to a corpus that is ready for analysis: reading it, then its design and its cleaning."""
 
-from .read import read_corpus
+from ..formats.source import CorpusSource
+from .read import CorpusOptions, prepare_corpus, read_corpus
 
-__all__ = ["read_corpus"]
+__all__ = ["CorpusOptions", "CorpusSource", "prepare_corpus", "read_corpus"]

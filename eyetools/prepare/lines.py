@@ -8,9 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..corpus import EDGES, SHOWN_KEYS, Corpus, Text, WordLookup, layout_column, time_order, trial_keys
+from ..corpus import LAYOUT, SHOWN_KEYS, Corpus, Text, WordLookup, layout_column, time_order, trial_keys
 from ..io import look_up, with_added
 from ..messages import InputError, spell, whole_number
+
+LOW_CONFIDENCE = 0.8  # a fixation's line is doubtful if its line_confidence is below this
 
 
 def wrap(words: Sequence[str], width: int) -> tuple[int, ...]:
@@ -19,13 +21,22 @@ def wrap(words: Sequence[str], width: int) -> tuple[int, ...]:
     >>> wrap(["Owls", "hunt", "at", "night."], 9)
     (1, 1, 2, 2)
     """
-    space = int(Text(tuple(words)).spaced)
-    lines, line, used = [], 0, width + 1
-    for word in words:
-        letters = len(unicodedata.normalize("NFC", word))
-        used += space + letters
-        if used > width:
-            line, used = line + 1, letters
+    space = 1 if Text(tuple(words)).spaced else 0
+    widths = [len(unicodedata.normalize("NFC", word)) + space for word in words]
+    # The space after a line's last word takes no room.
+    return fill_lines(widths, width + space)
+
+
+def fill_lines(widths: Iterable[int], room: int) -> tuple[int, ...]:
+    """The line, from 1, of each word of these widths, when a line takes as many words as fit into `room`."""
+    lines: list[int] = []
+    line = 1
+    used = 0
+    for width in widths:
+        if lines and used + width > room:
+            line += 1
+            used = 0
+        used += width
         lines.append(line)
     return tuple(lines)
 
@@ -54,21 +65,27 @@ def with_wrapped_lines(corpus: Corpus, width: int | None) -> Corpus:
     """The corpus with a `line` for the words of each text that has none. An earlier wrapping gives way."""
     if width is None:
         return corpus
-    width, words, lookup = whole_number(spell("line_width"), width, 1), corpus.words, WordLookup(corpus.words)
-    lines = layout_column(words, "line").copy()
-    again = corpus.record.get("wrapped_texts") == len(lookup.text_ids)
-    wanted = [rows for rows in map(lookup.rows_of, range(len(lookup.text_ids))) if again or np.isnan(lines[rows]).any()]
-    if not wanted:
+    width = whole_number(spell("line_width"), width, 1)
+    lookup = WordLookup(corpus.words)
+    lines = layout_column(corpus.words, "line").copy()
+    texts = [lookup.rows_of(number) for number in range(len(lookup.text_ids))]
+    was_wrapped = corpus.record.get("wrapped_texts") == len(texts)
+    if not was_wrapped:
+        texts = [rows for rows in texts if np.isnan(lines[rows]).any()]
+    if not texts:
         raise InputError(f"The source has its own lines or boxes, so {spell('line_width')} cannot apply. Leave it out.")
-    spelt = words["word"].to_numpy()
-    for rows in wanted:
-        lines[rows] = wrap(spelt[rows], width)
+    spellings = corpus.words["word"].to_numpy()
+    for rows in texts:
+        lines[rows] = wrap(spellings[rows], width)
+
     wrapped = pd.DataFrame({"line": lines.astype("int64")})
-    name = "line_eyetools" if "line_eyetools" in words else "line"
-    words = (
-        words.assign(**{name: wrapped["line"]}) if has_lines(corpus) or name != "line" else with_added(words, wrapped)
-    )
-    return replace(corpus, words=words, record=corpus.record | {"line_width": width, "wrapped_texts": len(wanted)})
+    if "line_eyetools" in corpus.words:
+        words = corpus.words.assign(line_eyetools=wrapped["line"])
+    elif has_lines(corpus):
+        words = corpus.words.assign(line=wrapped["line"])
+    else:
+        words = with_added(corpus.words, wrapped)
+    return replace(corpus, words=words, record=corpus.record | {"line_width": width, "wrapped_texts": len(texts)})
 
 
 def has_lines(corpus: Corpus) -> bool:
@@ -87,9 +104,14 @@ def in_trial_layout(corpus: Corpus, table: pd.DataFrame) -> pd.DataFrame:
     if "word_index" not in table or "reader_id" not in table:
         return table
     shown = _shown_to(corpus, table, corpus.shown_words())
-    names = {name: f"{name}_eyetools" if f"{name}_eyetools" in corpus.words else name for name in ("line", *EDGES)}
     shown["line"] = shown["line"].astype("Int64")
-    return table.assign(**{column: shown[name] for name, column in names.items() if column in corpus.words})
+    columns = {}
+    for name in LAYOUT:
+        if f"{name}_eyetools" in corpus.words:
+            columns[f"{name}_eyetools"] = shown[name]
+        elif name in corpus.words:
+            columns[name] = shown[name]
+    return table.assign(**columns)
 
 
 def line_edges(corpus: Corpus, table: pd.DataFrame) -> pd.DataFrame:
@@ -97,11 +119,14 @@ def line_edges(corpus: Corpus, table: pd.DataFrame) -> pd.DataFrame:
     if not has_lines(corpus):
         return table[[]]
     shown = corpus.shown_words()
-    lines = shown.groupby(SHOWN_KEYS[:2], sort=False)["line"]
-    for name, step in (("is_line_first", 1), ("is_line_last", -1)):
-        shown[name] = (shown["line"] != lines.shift(step)).astype("boolean").mask(shown["line"].isna())
+    lines = shown["line"]
+    by_layout = shown.groupby(["text_id", "layout_index"], sort=False)["line"]
+    shown["is_line_first"] = (lines != by_layout.shift(1)).astype("boolean").mask(lines.isna())
+    shown["is_line_last"] = (lines != by_layout.shift(-1)).astype("boolean").mask(lines.isna())
     edges = _shown_to(corpus, table, shown)[["is_line_first", "is_line_last"]]
-    return edges if edges.isna().any(axis=None) else edges.astype("bool")
+    if edges.isna().any(axis=None):
+        return edges
+    return edges.astype("bool")
 
 
 def fixation_lines(corpus: Corpus) -> pd.DataFrame:
@@ -116,16 +141,17 @@ def fixation_lines(corpus: Corpus) -> pd.DataFrame:
     lines = _shown_to(corpus, fixations, corpus.shown_words())["line"]
     order, trials = time_order(fixations)
     on_text = lines.notna().to_numpy()[order]
-    in_time = lines.iloc[order[on_text]].groupby(trials[on_text])
+    by_trial = lines.iloc[order[on_text]].groupby(trials[on_text])
     if "line_confidence" in fixations:
         lines = lines.fillna(pd.Series(layout_column(fixations, "line"), index=fixations.index))
-    changes = {"line": lines, "line_change_in": in_time.diff(), "line_change_out": -in_time.diff(-1)}
+    changes = {"line": lines, "line_change_in": by_trial.diff(), "line_change_out": -by_trial.diff(-1)}
     return pd.DataFrame(changes).reindex(fixations.index).astype("Int64")
 
 
 def _shown_to(corpus: Corpus, table: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
     """For each row of `table`, its word's row of `shown` in the layout that its reader saw."""
-    keys, fixations = table[["text_id", "word_index"]].assign(layout_index=1), corpus.fixations
+    keys = table[["text_id", "word_index"]].assign(layout_index=1)
+    fixations = corpus.fixations
     if fixations is not None and "layout_index" in fixations and "reader_id" in table:
         trials = fixations.groupby(trial_keys(fixations))[["layout_index"]].first()
         keys["layout_index"] = look_up(table, trials)["layout_index"]

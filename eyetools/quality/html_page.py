@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import EDGES, trial_keys
-from .checks import LONG_MS, LOW_CONFIDENCE, SHORT_MS, unusual_cells
+from ..prepare.lines import LOW_CONFIDENCE
 from .layout import layout_caption
+from .readers import LONG_MS, SHORT_MS, unusual_cells
 from .scene import COLOURS, REACH, TIER, Scene
 
-_SCRIPTS = ("page.data.js", "page.readers.js", "page.marks.js", "page.trial.js", "page.js")
+_SCRIPTS = ("page.data.js", "page.readers.js", "page.marks.js", "page.layout.js", "page.trial.js", "page.js")
 
 
 def page_html(content: dict[str, Any]) -> str:
@@ -26,11 +27,12 @@ def page_html(content: dict[str, Any]) -> str:
 
 def scene_content(scene: Scene, readers: pd.DataFrame, trials: pd.DataFrame, numbers: np.ndarray) -> dict[str, Any]:
     """What the scripts draw, with each table as a list for each column. `numbers` places `trials` in the scene."""
-    path = scene.fixations
-    starts = np.flatnonzero(np.diff(path["trial"], prepend=-1))
+    fixations = scene.fixations
+    starts = np.flatnonzero(np.diff(fixations["trial"], prepend=-1))
     trials = trials.assign(page=scene.trials["page"].to_numpy()[numbers], start=starts[numbers])
-    merged = path["cleaned_duration"].where(path["cleaned_duration"] != path["duration"])
-    drawn = path.drop(columns=["row", "trial", "offset"]).assign(cleaned_duration=merged)
+    was_changed = fixations["cleaned_duration"] != fixations["duration"]
+    drawn = fixations.drop(columns=["row", "trial", "offset"])
+    drawn["cleaned_duration"] = drawn["cleaned_duration"].where(was_changed)
     return {
         "keys": trial_keys(trials),
         "limits": {"short": SHORT_MS, "long": LONG_MS, "confidence": LOW_CONFIDENCE, "tier": TIER, "reach": REACH},
@@ -56,12 +58,16 @@ def _page(words: pd.DataFrame, lines: pd.Series) -> dict[str, Any]:
 
 
 def _columns(table: pd.DataFrame, decimals: int) -> dict[str, list[Any]]:
-    return {str(name): _plain(values, decimals) for name, values in table.items()}
+    return {str(name): _json_values(values, decimals) for name, values in table.items()}
 
 
-def _plain(values: pd.Series, decimals: int) -> list[Any]:
+def _json_values(values: pd.Series, decimals: int) -> list[Any]:
+    """A column in as few characters as JSON allows: rounded, and whole numbers without their .0."""
     if values.dtype.kind == "f":
         values = values.where(np.isfinite(values)).round(decimals)
-        if (values.dropna() % 1 == 0).all() and not (values.abs() > 2**53).any():
+        are_whole = (values.dropna() % 1 == 0).all() and not (values.abs() > 2**53).any()
+        if are_whole:
             values = values.astype("Int64")
-    return values.to_numpy(dtype=object, na_value=None).tolist() if values.hasnans else values.tolist()
+    if values.hasnans:
+        return values.to_numpy(dtype=object, na_value=None).tolist()
+    return values.tolist()

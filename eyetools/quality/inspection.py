@@ -1,7 +1,7 @@
 """`inspect`: the tables of data quality, and the page that shows them with every trial."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,15 +9,19 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import Corpus, trial_keys
+from ..formats.source import TableSource
 from ..io import as_text, check_output, replacing
-from ..messages import InputError, collect_notes, listing, nearest, require_known, spell
-from ..options import option, options_of, pick, takes_options
-from ..prepare import read_corpus
-from ..prepare.cleaning import Cleaning, apply_cleaning
+from ..ledger import rows_as_read
+from ..messages import InputError, collect_notes, listing, nearest, spell
+from ..options import option, option_group, parse_options, takes_options
+from ..prepare import CorpusOptions, CorpusSource, read_corpus
+from ..prepare.cleaning import apply_cleaning
 from ..prepare.read import read_as_recorded, with_assigned_lines
-from ..prepare.selection import Selection, apply_selection, listed_trials, wordings
-from .checks import reader_table, trial_table
+from ..prepare.selection import apply_selection
+from ..prepare.trial_list import listed_rows, wordings
+from .doubts import trial_table
 from .html_page import page_html, scene_content
+from .readers import reader_table
 from .scene import Scene, scene_of
 
 if TYPE_CHECKING:
@@ -25,6 +29,17 @@ if TYPE_CHECKING:
 
 MOST_FIXATIONS = 3_000_000  # on one page, which then has about 100 MB
 _SUFFIXES = (".html", ".htm")
+
+
+@option_group
+class InspectionOptions:
+    """The options that `inspect` has beside those of `read_corpus`."""
+
+    accuracy: str | None = option(
+        None,
+        "The column that has 1 for a right answer and 0 for a wrong one. By default, accuracy or correct.",
+        "COLUMN",
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +69,9 @@ class Inspection:
             doubtful += f": {counts}"
         return f"{self._corpus.summary()}.\n{doubtful}."
 
-    def plot(self, reader: Any = None, text: Any = None, trial: Any = None) -> "Figure":
+    def plot(
+        self, reader: str | int | None = None, text: str | int | None = None, trial: str | int | None = None
+    ) -> "Figure":
         """Draw one trial on its layout.
 
         Parameters
@@ -108,18 +125,8 @@ class Inspection:
             scratch.write_text(page_html(content), "utf-8")
 
 
-@takes_options(read_corpus)
-def inspect(
-    source: Any,
-    output: str | Path | None = None,
-    *,
-    accuracy: str | None = option(
-        None,
-        "The column that has 1 for a right answer and 0 for a wrong one. By default, accuracy or correct.",
-        "COLUMN",
-    ),
-    **options: Any,
-) -> Inspection:
+@takes_options(InspectionOptions, read_corpus)
+def inspect(source: CorpusSource, output: str | Path | None = None, **options: Any) -> Inspection:
     """Report the quality of each reader's data, find the doubtful trials, and draw every trial.
 
     Fixations that the options of cleaning remove are shown as removed. Trials in `exclude_trials` are shown as marked,
@@ -137,38 +144,51 @@ def inspect(
     Inspection
         With the tables `readers` and `trials`, `plot` for one trial's figure, and `save` for the page.
     """
-    require_known("option", options, options_of(inspect))
+    inspection_options, corpus_options = parse_options(options, InspectionOptions, CorpusOptions)
     check_output(output, suffixes=_SUFFIXES)
-    listed = options.pop("exclude_trials", None)
-    selection, cleaning = Selection(**pick(Selection, options)), Cleaning(**pick(Cleaning, options))
+    selection = corpus_options.selection
     with collect_notes() as notes:
         # The steps of `read_corpus`, with the quick ones first, so that a refusal comes before the long ones.
-        whole = read_as_recorded(source, options)
+        whole = read_as_recorded(source, corpus_options)
         whole.require_fixations("Inspecting")
         check_output(output, whole.files, _SUFFIXES)
-        marks = _listed_marks(whole, listed)
-        corpus = apply_selection(whole, selection)
+        marks = _listed_marks(whole, selection.exclude_trials)
+        corpus = apply_selection(whole, replace(selection, exclude_trials=None))
         if output is not None:
             _refuse_too_many(corpus)
         source_words = corpus.require_fixations("Inspecting")["word_index"]
-        if options.get("assign_lines"):
+        if corpus_options.assign_lines:
             # Lines are found from all the trials, as every other command finds them.
-            corpus = with_assigned_lines(whole, options)
-            with collect_notes(quiet=True):
-                corpus = apply_selection(corpus, selection)
+            corpus = _with_fixations_from(corpus, with_assigned_lines(whole, corpus_options))
         study = _study_name(whole, marks)
-        del whole
-        scene = scene_of(corpus, apply_cleaning(corpus, cleaning), source_words)
+        del whole  # it may be large
+        scene = scene_of(corpus, apply_cleaning(corpus, corpus_options.cleaning), source_words)
         trials = trial_table(scene)
-        readers = reader_table(corpus, scene, trials, accuracy)
+        readers = reader_table(corpus, scene, trials, inspection_options.accuracy)
     keys = trial_keys(trials)
     trials["marked"] = pd.MultiIndex.from_frame(trials[keys]).isin(pd.MultiIndex.from_frame(marks[keys]))
     trials = trials.sort_values("severity", ascending=False, kind="stable")
-    numbers = trials.index.to_numpy()
-    inspection = Inspection(readers, trials.reset_index(drop=True), corpus, scene, notes, numbers, marks, study)
+    inspection = Inspection(
+        readers,
+        trials.reset_index(drop=True),
+        _corpus=corpus,
+        _scene=scene,
+        _notes=notes,
+        _numbers=trials.index.to_numpy(),
+        _listed=marks,
+        _study=study,
+    )
     if output is not None:
         inspection.save(output)
     return inspection
+
+
+def _with_fixations_from(selected: Corpus, whole: Corpus) -> Corpus:
+    """The selected corpus, with its fixations as they now are in the corpus from which it was selected."""
+    fixations = whole.require_fixations("Inspecting")
+    selected_rows = rows_as_read(selected.record, len(selected.require_fixations("Inspecting")))
+    is_selected = np.isin(rows_as_read(whole.record, len(fixations)), selected_rows)
+    return replace(selected, fixations=fixations[is_selected].reset_index(drop=True))
 
 
 def _refuse_too_many(corpus: Corpus) -> None:
@@ -180,13 +200,13 @@ def _refuse_too_many(corpus: Corpus) -> None:
         )
 
 
-def _listed_marks(whole: Corpus, listed: Any) -> pd.DataFrame:
+def _listed_marks(whole: Corpus, trial_list: TableSource | None) -> pd.DataFrame:
     """The keys and `words` of the trials that a table lists, found before any reader or trial is left out."""
-    every = whole.require_fixations("Inspecting")
-    if listed is None:
-        return every[trial_keys(every)].iloc[:0].assign(words="")
-    flags = listed_trials(whole, listed, as_numbered=True).flags
-    marks = every.loc[flags, trial_keys(every)].drop_duplicates()
+    fixations = whole.require_fixations("Inspecting")
+    ids = fixations[trial_keys(fixations)]
+    if trial_list is None:
+        return ids.iloc[:0].assign(words="")
+    marks = ids[listed_rows(whole, trial_list, trust_numbers=True)].drop_duplicates()
     return marks.assign(words=marks["text_id"].map(wordings(whole)))
 
 
@@ -196,8 +216,8 @@ def _source_name(corpus: Corpus) -> str:
 
 def _study_name(whole: Corpus, marks: pd.DataFrame) -> str:
     """A digest of the data and of the marks that were given. It is the same under any cleaning or selection."""
-    every = whole.require_fixations("Inspecting")
+    fixations = whole.require_fixations("Inspecting")
     digest = hashlib.sha256(_source_name(whole).encode("utf-8", "replace"))
-    for table in (every[[*trial_keys(every), "duration"]], whole.words[["text_id", "word"]], marks):
+    for table in (fixations[[*trial_keys(fixations), "duration"]], whole.words[["text_id", "word"]], marks):
         digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
     return digest.hexdigest()[:32]

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from ..corpus import EDGES, Text
-from ..prepare.lines import fixed_width, is_right_to_left
+from ..corpus import Text
+from ..prepare.lines import fill_lines, fixed_width, is_right_to_left
 
-_LETTER = 12.0  # pixels, where the source gives none
-# In letter widths: a sketch's line, the distance between its lines, and how far above its word a fixation is drawn.
-_LINE_WIDTH, _LINE_HEIGHT, _LIFT = 80, 4.8, 1.8
+_LETTER_PIXELS = 12.0  # where the source gives none
+# These three are in letter widths.
+_SKETCH_WIDTH = 80
+_SKETCH_LINE_SPACING = 4.8
+_LIFT = 1.8  # how far above its word a fixation is drawn
 
 
 def laid_out(page: pd.DataFrame, heights: pd.Series | None) -> pd.DataFrame:
@@ -21,50 +23,74 @@ def laid_out(page: pd.DataFrame, heights: pd.Series | None) -> pd.DataFrame:
     - `has_x` and `has_y`: whether the positions are the screen's, so that a fixation's own x and y fit them;
     - `has_heights`: whether the source gave the boxes' top and bottom. If not, `has_y` rests on `heights`.
     """
-    left, right, top, bottom, lines = (page[name].to_numpy() for name in (*EDGES, "line"))
-    spaced, backwards = Text(tuple(page["word"])).spaced, is_right_to_left(page["word"])
-    widths = np.array([max(fixed_width(word), 1) for word in page["word"]]) + int(spaced)
+    left, right, top, bottom, lines = page[["left", "right", "top", "bottom", "line"]].to_numpy().T
+    spaced = Text(tuple(page["word"])).spaced
+    backwards = is_right_to_left(page["word"])
+    space = 1 if spaced else 0
+    widths = np.array([max(fixed_width(word), 1) + space for word in page["word"]])
     has_x = bool(np.isfinite(left + right).all())
     has_heights = has_x and bool(np.isfinite(top + bottom).all())
+
     if np.isnan(lines).any():
-        lines = _lines_of_boxes(left, backwards) if has_x else _wrapped(widths)
+        lines = _lines_of_boxes(left, backwards) if has_x else np.array(fill_lines(widths, _SKETCH_WIDTH))
     if not has_x:
-        ends = pd.Series(widths).groupby(lines).cumsum().to_numpy() * _LETTER
-        starts = ends - widths * _LETTER
-        left, right = (-ends, -starts) if backwards else (starts, ends)
+        left, right = _sketched_edges(widths, lines, backwards)
     letter = max(float(np.median((right - left) / widths)), 1e-6)
+
     has_y = has_heights
     if not has_heights:
-        spacing = _LINE_HEIGHT * letter
+        spacing = _SKETCH_LINE_SPACING * letter
         middles = (lines - lines.min()) * spacing
-        if has_x and heights is not None:
-            found = heights.reindex(np.unique(lines))
-            has_y = bool(found.notna().all() and (np.diff(found) > letter).all())
-            if has_y:
-                middles, spacing = found[lines].to_numpy(), np.diff(found).min(initial=spacing)
-        top, bottom = middles - spacing / 2, middles + spacing / 2
-    line_middles = pd.Series((top + bottom) / 2).groupby(lines).median()
+        observed = _usable_heights(heights, lines, letter) if has_x else None
+        if observed is not None:
+            has_y = True
+            middles = observed[lines].to_numpy()
+            spacing = np.diff(observed).min(initial=spacing)
+        top = middles - spacing / 2
+        bottom = middles + spacing / 2
+
     # On close lines, a fixation must stay nearer to its own line than to the one above.
-    lift = min(_LIFT * letter, 0.38 * np.abs(np.diff(line_middles)).min(initial=np.inf))
-    boxes = dict(zip(EDGES, (left, right, top, bottom), strict=True))
-    script = {"spaced": spaced, "backwards": backwards}
-    known = {"has_x": has_x, "has_y": has_y, "has_heights": has_heights}
-    return page.assign(**boxes, line=lines.astype("float64"), letter=letter, lift=lift, **script, **known)
+    line_middles = pd.Series((top + bottom) / 2).groupby(lines).median()
+    closest_lines = np.abs(np.diff(line_middles)).min(initial=np.inf)
+    return page.assign(
+        left=left,
+        right=right,
+        top=top,
+        bottom=bottom,
+        line=lines.astype("float64"),
+        letter=letter,
+        lift=min(_LIFT * letter, 0.38 * closest_lines),
+        spaced=spaced,
+        backwards=backwards,
+        has_x=has_x,
+        has_y=has_y,
+        has_heights=has_heights,
+    )
 
 
 def _lines_of_boxes(left: np.ndarray, backwards: bool) -> np.ndarray:
     steps = np.diff(left, prepend=left[0])
-    return np.cumsum(steps > 0 if backwards else steps < 0) + 1
+    starts_line = steps > 0 if backwards else steps < 0
+    return np.cumsum(starts_line) + 1
 
 
-def _wrapped(widths: np.ndarray) -> np.ndarray:
-    lines, line, used = [], 1, 0
-    for width in widths:
-        if used > 0 and used + width > _LINE_WIDTH:
-            line, used = line + 1, 0
-        used += width
-        lines.append(line)
-    return np.array(lines)
+def _sketched_edges(widths: np.ndarray, lines: np.ndarray, backwards: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The left and right edges of words that follow each other on their lines."""
+    ends = pd.Series(widths).groupby(lines).cumsum().to_numpy() * _LETTER_PIXELS
+    starts = ends - widths * _LETTER_PIXELS
+    if backwards:
+        return -ends, -starts
+    return starts, ends
+
+
+def _usable_heights(heights: pd.Series | None, lines: np.ndarray, letter: float) -> pd.Series | None:
+    """Where readers looked on each line, if every line was looked at and they lie clearly one below the other."""
+    if heights is None:
+        return None
+    heights = heights.reindex(np.unique(lines))
+    if heights.notna().all() and (np.diff(heights) > letter).all():
+        return heights
+    return None
 
 
 def layout_caption(page: pd.DataFrame) -> str:

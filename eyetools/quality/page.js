@@ -26,30 +26,41 @@ function show(newPlace, newStep = null) {
   $("name").textContent = `${place + 1} of ${listed.length}: ${nameOf(trial)}.`;
   if (moves > 0) $("name").append(` ${moves} of ${layout.fixations.length} fixations were moved.`);
   $("doubts").textContent = trials.doubts[trial];
-  $("detail").textContent = step === null ? "" : describe(layout.fixations[step], layout.page);
+  $("detail").textContent = step === null ? "" : describeFixation(layout.fixations[step], layout.page);
   drawKey(layout);
-  drawTimeline(layout, step, (at) => show(place, at));
+  drawTimeline(layout, step, (chosen) => show(place, chosen));
   drawScreen(layout, step); // last, since it takes the room that the others leave
 }
 
 function showMarks() {
-  listed.forEach((trial, at) => $("list").children[at].classList.toggle("marked", isMarked(trial)));
+  listed.forEach((trial, row) => $("list").children[row].classList.toggle("marked", isMarked(trial)));
   $("save").textContent = `Save ${marks.size} marked`;
   $("status").textContent = describeMarks();
   show(place, step);
 }
 
+function passesFilters(trial) {
+  const which = $("which").value;
+  const reader = $("reader").value;
+  const text = $("text").value;
+  if (which === "doubtful" && !trials.doubtful[trial]) return false;
+  if (which === "marked" && !isMarked(trial)) return false;
+  if (reader && trials.reader_id[trial] !== reader) return false;
+  return !text || trials.text_id[trial] === text;
+}
+
 // The current trial stays the current one, if the filters let it through.
-function filter() {
+function listTrials() {
   const current = listed[place];
-  const wanted = { all: () => true, doubtful: (trial) => trials.doubtful[trial], marked: isMarked }[$("which").value];
-  const fits = (id, trial) => !$(id).value || trials[`${id}_id`][trial] === $(id).value;
-  listed = everyTrial.filter((trial) => wanted(trial) && fits("reader", trial) && fits("text", trial));
+  listed = allTrials.filter(passesFilters);
   $("list").replaceChildren();
-  listed.forEach((trial, at) => {
-    add($("list"), "div", trials.doubtful[trial] ? { class: "doubtful" } : {}, nameOf(trial)).onclick = () => show(at);
-  });
-  [place, step] = [Math.max(listed.indexOf(current), 0), null];
+  for (const [row, trial] of listed.entries()) {
+    const entry = add($("list"), "div", {}, nameOf(trial));
+    if (trials.doubtful[trial]) entry.className = "doubtful";
+    entry.onclick = () => show(row);
+  }
+  place = Math.max(listed.indexOf(current), 0);
+  step = null;
   highlightReader($("reader").value);
   showMarks();
 }
@@ -64,11 +75,13 @@ function save() {
   showMarks();
 }
 
+// Past either end of the trial, all the fixations are drawn again.
 function stepBy(change) {
   const count = trials.n_fixations[listed[place]];
   const start = change > 0 ? -1 : count;
   const next = (step ?? start) + change;
-  show(place, next >= 0 && next < count ? next : null);
+  const inTrial = next >= 0 && next < count;
+  show(place, inTrial ? next : null);
 }
 
 function nextViewOfLines() {
@@ -91,10 +104,17 @@ const KEYS = new Map([
 
 function keyName(event) {
   // With a keyboard in another script, such as Hebrew, the key in the same place counts.
-  if (event.key.charCodeAt(0) > 127) return { Period: ".", Comma: "," }[event.code] ?? event.code.replace("Key", "").toLowerCase();
+  if (event.key.charCodeAt(0) > 127) {
+    if (event.code === "Period") return ".";
+    if (event.code === "Comma") return ",";
+    return event.code.replace("Key", "").toLowerCase();
+  }
   // Up and down are left to the menus and to scrolling, unless the list was clicked.
-  const inList = event.target === $("list") ? { ArrowDown: "j", ArrowUp: "k" } : {};
-  return inList[event.key] ?? event.key.toLowerCase();
+  if (event.target === $("list")) {
+    if (event.key === "ArrowDown") return "j";
+    if (event.key === "ArrowUp") return "k";
+  }
+  return event.key.toLowerCase();
 }
 
 // The keys act on the drawing, so it must be in sight.
@@ -103,36 +123,57 @@ function bringTrialIntoView() {
   if (top < 0 || bottom > window.innerHeight) $("controls").scrollIntoView();
 }
 
-document.onkeydown = (event) => {
+function onKey(event) {
   const action = KEYS.get(keyName(event));
   if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();
   if (action !== save) bringTrialIntoView();
-};
-window.onresize = () => show(place, step);
-window.onstorage = (event) => {
-  if (event.key !== STORAGE_NAME) return;
-  loadMarks(); // another tab has changed them
-  showMarks();
-};
-$("mark").onclick = markCurrent;
-$("save").onclick = save;
-$("lines").onchange = () => show(place, step);
-for (const id of ["which", "reader", "text"]) $(id).onchange = filter;
-for (const id of ["reader", "text"]) {
-  for (const value of [...new Set(trials[`${id}_id`])].sort(compareIds)) add($(id), "option", { value }, value);
 }
-for (const element of document.querySelectorAll(".with-lines")) element.hidden = !("line_confidence" in data.fixations);
-document.title = $("title").textContent = `Data quality: ${data.title}`;
-$("summary").textContent = data.summary;
-$("notes").hidden = !data.notes.length;
-$("notes").firstChild.textContent = `${data.notes.length} note(s) from reading and cleaning`;
-for (const text of data.notes) add($("notes").lastChild, "li", {}, text);
-setUpReaders((id) => {
+
+// Another tab has changed something that the browser stores.
+function onStorage(event) {
+  if (event.key !== STORAGE_NAME) return;
+  loadMarks();
+  showMarks();
+}
+
+function chooseReader(id) {
   $("reader").value = id;
-  filter();
+  listTrials();
   bringTrialIntoView();
-});
+}
+
+function fillMenu(menu, ids) {
+  for (const id of [...new Set(ids)].sort(compareIds)) add(menu, "option", { value: id }, id);
+}
+
+function setUpControls() {
+  document.onkeydown = onKey;
+  window.onstorage = onStorage;
+  window.onresize = () => show(place, step);
+  $("mark").onclick = markCurrent;
+  $("save").onclick = save;
+  $("lines").onchange = () => show(place, step);
+  for (const id of ["which", "reader", "text"]) $(id).onchange = listTrials;
+  fillMenu($("reader"), trials.reader_id);
+  fillMenu($("text"), trials.text_id);
+  const linesWereAssigned = "line_confidence" in data.fixations;
+  for (const element of document.querySelectorAll(".with-lines")) element.hidden = !linesWereAssigned;
+}
+
+function setUpHeading() {
+  const title = `Data quality: ${data.title}`;
+  document.title = title;
+  $("title").textContent = title;
+  $("summary").textContent = data.summary;
+  $("notes").hidden = data.notes.length === 0;
+  $("notes").querySelector("summary").textContent = `${data.notes.length} note(s) from reading and cleaning`;
+  for (const note of data.notes) add($("notes").querySelector("ul"), "li", {}, note);
+}
+
+setUpControls();
+setUpHeading();
+setUpReaders(chooseReader);
 loadMarks();
-filter();
+listTrials();

@@ -10,7 +10,7 @@ let marks = new Map();
 let inStorage = true; // false once the browser has refused to store the marks
 let unsaved = false;
 
-const isMarked = (trial) => marks.has(markName(keyOf(trial)));
+const isMarked = (trial) => marks.has(markName(idsOf(trial)));
 
 // Where storage is blocked or full, the tab's history holds the marks. That lasts over a reload, but no longer.
 function storeMarks() {
@@ -21,12 +21,14 @@ function storeMarks() {
   } catch {
     inStorage = false;
   }
-  history.replaceState(inStorage ? null : { name: STORAGE_NAME, rows, unsaved }, "");
+  const state = inStorage ? null : { name: STORAGE_NAME, rows, unsaved };
+  history.replaceState(state, "");
 }
 
 function storedRows() {
   if (history.state?.name === STORAGE_NAME) {
-    [inStorage, unsaved] = [false, history.state.unsaved];
+    inStorage = false;
+    unsaved = history.state.unsaved;
     return history.state.rows;
   }
   try {
@@ -37,36 +39,62 @@ function storedRows() {
   }
 }
 
+// The trials of `exclude_trials`, as rows of the saved file: their ids, their doubts and their words.
+function givenRows() {
+  return data.listed.map((trial) => {
+    const ids = data.keys.map((key) => trial[key]);
+    return [...ids, "", trial.words];
+  });
+}
+
 function loadMarks() {
-  const given = data.listed.map((trial) => [...data.keys.map((name) => trial[name]), "", trial.words]);
-  marks = new Map((storedRows() ?? given).map((row) => [markName(row.slice(0, data.keys.length)), row]));
-  for (const trial of everyTrial.filter(isMarked)) setMark(trial);
+  marks = new Map();
+  for (const row of storedRows() ?? givenRows()) {
+    const ids = row.slice(0, data.keys.length);
+    marks.set(markName(ids), row);
+  }
+  // A trial's doubts depend on the options, so they are taken from this page.
+  for (const trial of allTrials.filter(isMarked)) setMark(trial);
 }
 
 function setMark(trial) {
-  marks.set(markName(keyOf(trial)), [...keyOf(trial), trials.doubts[trial], wordings.get(trials.text_id[trial])]);
+  const ids = idsOf(trial);
+  marks.set(markName(ids), [...ids, trials.doubts[trial], wordings.get(trials.text_id[trial])]);
 }
 
 function toggleMark(trial) {
-  if (!marks.delete(markName(keyOf(trial)))) setMark(trial);
+  if (isMarked(trial)) {
+    marks.delete(markName(idsOf(trial)));
+  } else {
+    setMark(trial);
+  }
   unsaved = true;
   storeMarks();
 }
 
+function csvLine(row) {
+  const quoted = row.map((cell) => `"${cell.replaceAll('"', '""')}"`);
+  return `${quoted.join(",")}\n`;
+}
+
 function saveMarks() {
-  const rows = [[...data.keys, "doubts", "words"], ...marks.values()];
-  const csv = rows.map((row) => `${row.map((cell) => `"${cell.replaceAll('"', '""')}"`).join(",")}\n`).join("");
-  const href = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: "excluded-trials.csv" }).click();
+  const header = [...data.keys, "doubts", "words"];
+  const csv = [header, ...marks.values()].map(csvLine).join("");
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
+  link.download = "excluded-trials.csv";
+  link.click();
   unsaved = false;
   storeMarks();
 }
 
 function describeMarks() {
-  const absent = marks.size - everyTrial.filter(isMarked).length;
+  const absent = marks.size - allTrials.filter(isMarked).length;
   const sentences = [];
   if (absent > 0) sentences.push(`${absent} marked trial(s) were left out of this page, and are saved too.`);
-  if (!inStorage && unsaved) sentences.push("This browser will not keep the marks once the tab is closed. Save them first.");
+  if (!inStorage && unsaved) {
+    sentences.push("This browser will not keep the marks once the tab is closed. Save them first.");
+  }
   return sentences.join(" ");
 }
 

@@ -1,122 +1,61 @@
-// One trial: its fixations on its text, the key to that drawing, and the fixated word over time.
+// Drawing one trial: its fixations on its text, the key to that drawing, and the fixated word over time.
 
 const regionColours = new Map(data.regions);
 const ruler = document.createElement("canvas").getContext("2d");
 const FONT = "monospace";
 const LETTER_EMS = 0.61; // the width of the font's letters
+const USUAL_MS = 200; // this stands in for a missing duration
+const LONGEST_DRAWN_MS = 1500;
 // A letter's width on the screen, in pixels: the least that a tall and a wide text are shrunk to, and the most.
-const [LEAST_IF_TALL, LEAST_IF_WIDE, MOST] = [7.5, 5.5, 15];
+const LEAST_LETTER_IF_TALL = 7.5;
+const LEAST_LETTER_IF_WIDE = 5.5;
+const MOST_LETTER = 15;
 
-// The trial's words and fixations where they are drawn. `view` is "moves", "assigned" or "recorded".
-function layOut(trial, view) {
-  const page = data.pages[trials.page[trial]];
-  const fixations = Array.from({ length: trials.n_fixations[trial] }, (_, at) => {
-    const get = (name) => data.fixations[name]?.[trials.start[trial] + at] ?? null;
-    return {
-      number: at + 1,
-      word: get("word_index"),
-      line: get("line"),
-      tier: get("tier"),
-      recordedX: get("x"),
-      recordedY: get("recorded_y"),
-      confidence: get("line_confidence"),
-      fromLine: get("from_line"),
-      fromWord: get("from_word"),
-      moved: get("from_line") !== null || get("from_word") !== null,
-      ms: get("duration"),
-      cleanedMs: get("cleaned_duration"),
-      removedBy: data.steps[get("removed_by")] ?? null,
-    };
-  });
-
-  // Each line moves down to make room for the fixations that are stacked above it.
-  const tierHeight = limits.tier * page.letter;
-  const lines = new Map();
-  let shift = 0;
-  for (const [line, middle] of page.lines) {
-    const room = tierHeight * fixations.reduce((most, one) => (one.line === line ? Math.max(most, one.tier) : most), 0);
-    shift += room;
-    lines.set(line, { room, shift, middle: middle + shift });
-  }
-  const words = page.word.map((text, at) => {
-    const { room, shift } = lines.get(page.line[at]);
-    const [top, bottom] = [page.top[at] + shift, page.bottom[at] + shift];
-    return { text, region: page.region[at], left: page.left[at], right: page.right[at], top: top - room, bottom, middle: (top + bottom) / 2 };
-  });
-
-  // A fixation far off the screen is drawn at the edge, so that the text does not shrink to nothing.
-  const reach = limits.reach * page.letter;
-  const across = [Math.min(...page.left) - reach, Math.max(...page.right) + reach];
-  const down = [Math.min(...words.map(({ top }) => top)) - reach, Math.max(...words.map(({ bottom }) => bottom)) + reach];
-  for (const fixation of fixations) {
-    const { recordedX, recordedY, confidence } = fixation;
-    fixation.showMove = fixation.moved && view === "moves";
-    fixation.kind = kindOf(fixation);
-    let y = recordedY;
-    if ((y === null || (confidence !== null && view !== "recorded")) && lines.has(fixation.line)) {
-      y = lines.get(fixation.line).middle - page.lift - fixation.tier * tierHeight;
-    }
-    fixation.placed = recordedX !== null && y !== null;
-    if (!fixation.placed) continue;
-    [fixation.x, fixation.y] = [clamp(recordedX, ...across), clamp(y, ...down)];
-    fixation.far = fixation.x !== recordedX || fixation.y !== y;
-    fixation.nearY = clamp(recordedY ?? y, ...down);
-    fixation.arrow = fixation.showMove && recordedY !== null;
-  }
-  return { page, words, fixations };
-}
-
-function kindOf({ removedBy, word, confidence, showMove }) {
-  if (removedBy !== null) return "removed";
-  if (word === null || (confidence !== null && confidence < limits.confidence)) return "doubtful";
-  return showMove ? "moved" : "plain";
-}
-
-function describe(fixation, page) {
-  const { number, word, line, ms, cleanedMs, removedBy, confidence, fromLine, fromWord, recordedX, recordedY } = fixation;
-  // Unicode's isolates keep a right-to-left word and its punctuation together within this left-to-right line.
-  const spelt = (index) => (page.backwards ? `\u2067${page.word[index - 1]}\u2069` : page.word[index - 1]);
-  const named = (index) => (index ? `word ${index}, “${spelt(index)}”` : "off the text");
-  const parts = [`Fixation ${number}`, named(word), ms === null ? "no duration" : `${ms} ms`];
-  if (cleanedMs !== null) parts.push(`${cleanedMs} ms after merging`);
-  if (fromLine !== null) parts.push(`moved from line ${fromLine} to line ${line}`);
-  if (fromWord !== null) parts.push(`in the source: ${named(fromWord)}`);
-  if (confidence !== null) parts.push(`line confidence ${confidence.toFixed(2)}`);
-  if (fixation.far) parts.push(recordedY === null ? `far off, at x ${recordedX}` : `far off, at x ${recordedX}, y ${recordedY}`);
-  if (removedBy !== null) parts.push(`removed (${removedBy})`);
-  return parts.join(" · ");
-}
-
-// The shapes of a fixation and of a move. The key draws its samples with these too.
+// The shape of a fixation. The key draws its samples with this too.
 function addFixation(svg, { x, y, kind, far, showMove }, radius, letter) {
-  const rim = showMove ? { stroke: colours.moved, "stroke-width": letter / 6 } : { stroke: colours[kind], "stroke-width": letter / 9 };
-  const look = { fill: colours[kind], "fill-opacity": 0.35, ...rim };
+  const look = {
+    fill: colours[kind],
+    "fill-opacity": 0.35,
+    stroke: showMove ? colours.moved : colours[kind],
+    "stroke-width": showMove ? letter / 6 : letter / 9,
+  };
   if (!far) return add(svg, "circle", { cx: x, cy: y, r: radius, ...look });
-  const half = 1.25 * radius; // for the area of the circle
+  const half = 1.25 * radius; // this gives the diamond the area of the circle
   return add(svg, "path", { d: `M${x - half} ${y}L${x} ${y - half}L${x + half} ${y}L${x} ${y + half}Z`, ...look });
 }
 
-function addArrow(svg, x, from, to, letter) {
-  const [back, side] = [Math.sign(from - to) * 0.55 * letter, 0.28 * letter];
-  const d = `M${x} ${from}V${to}L${x - side} ${to + back}H${x + side}L${x} ${to}`;
-  add(svg, "circle", { cx: x, cy: from, r: letter / 4, fill: colours.moved });
+function addArrow(svg, x, fromY, toY, letter) {
+  const headY = toY + Math.sign(fromY - toY) * 0.55 * letter;
+  const halfHead = 0.28 * letter;
+  const d = `M${x} ${fromY}V${toY}L${x - halfHead} ${headY}H${x + halfHead}L${x} ${toY}`;
+  add(svg, "circle", { cx: x, cy: fromY, r: letter / 4, fill: colours.moved });
   return add(svg, "path", { d, fill: colours.moved, stroke: colours.moved, "stroke-width": letter / 8 });
 }
 
+// The box around everything that is drawn, with a margin.
+function boundsOf({ page, words, fixations }) {
+  const xs = words.flatMap((word) => [word.left, word.right]);
+  const ys = words.flatMap((word) => [word.top, word.bottom]);
+  for (const fixation of fixations.filter(({ placed }) => placed)) {
+    xs.push(fixation.x);
+    ys.push(fixation.y, fixation.fromY);
+  }
+  const margin = 2.5 * page.letter;
+  const x = Math.min(...xs) - margin;
+  const y = Math.min(...ys) - margin;
+  return { x, y, width: Math.max(...xs) + margin - x, height: Math.max(...ys) + margin - y };
+}
+
 // The drawing fills the room that there is. A text that would then be too small to read scrolls instead.
-function fitScreen({ page, words, fixations }) {
-  const { letter } = page;
-  const placed = fixations.filter((one) => one.placed);
-  const xs = [...words.flatMap(({ left, right }) => [left, right]), ...placed.map(({ x }) => x)];
-  const ys = [...words.flatMap(({ top, bottom }) => [top, bottom]), ...placed.flatMap(({ y, nearY }) => [y, nearY])];
-  const [x0, y0] = [Math.min(...xs) - 2.5 * letter, Math.min(...ys) - 2.5 * letter];
-  const [width, height] = [Math.max(...xs) + 2.5 * letter - x0, Math.max(...ys) + 2.5 * letter - y0];
-  const others = [...$("trial").children].filter((child) => child !== $("screen-box"));
-  const heightLeft = $("trial").clientHeight - others.reduce((sum, child) => sum + child.getBoundingClientRect().height, 0);
-  const byHeight = Math.max((heightLeft - 8) / height, LEAST_IF_TALL / letter);
-  const byWidth = Math.max(($("trial").clientWidth - 24) / width, LEAST_IF_WIDE / letter);
-  const scale = Math.min(byHeight, byWidth, MOST / letter);
-  $("screen").setAttribute("viewBox", `${x0} ${y0} ${width} ${height}`);
+function fitScreen(layout) {
+  const { letter } = layout.page;
+  const { x, y, width, height } = boundsOf(layout);
+  const neighbours = [...$("trial").children].filter((child) => child !== $("screen-box"));
+  const freeHeight = $("trial").clientHeight - sum(neighbours.map((child) => child.getBoundingClientRect().height));
+  const scaleForHeight = Math.max((freeHeight - 8) / height, LEAST_LETTER_IF_TALL / letter);
+  const scaleForWidth = Math.max(($("trial").clientWidth - 24) / width, LEAST_LETTER_IF_WIDE / letter);
+  const scale = Math.min(scaleForHeight, scaleForWidth, MOST_LETTER / letter);
+  $("screen").setAttribute("viewBox", `${x} ${y} ${width} ${height}`);
   $("screen").setAttribute("width", width * scale);
   $("screen").setAttribute("height", height * scale);
 }
@@ -126,8 +65,11 @@ function drawWords({ page, words }) {
   ruler.font = `100px ${FONT}`;
   for (const { text, region, left, right, top, bottom, middle } of words) {
     const box = { x: left, y: top, width: right - left, height: bottom - top };
-    add($("screen"), "rect", { ...box, fill: regionColours.get(region) ?? "none", stroke: "#ddd", "stroke-width": page.letter / 16 });
-    const size = Math.min(page.letter / LETTER_EMS, (95 * box.width) / ruler.measureText(text).width);
+    const fill = regionColours.get(region) ?? "none";
+    add($("screen"), "rect", { ...box, fill, stroke: "#ddd", "stroke-width": page.letter / 16 });
+    // A word takes at most 95% of its box. The ruler measures it at a size of 100.
+    const sizeThatFits = (95 * box.width) / ruler.measureText(text).width;
+    const size = Math.min(page.letter / LETTER_EMS, sizeThatFits);
     const font = { "font-size": size, "font-family": FONT, fill: "#444", direction };
     add($("screen"), "text", { class: "word", x: (left + right) / 2, y: middle, ...font }, text);
   }
@@ -135,8 +77,9 @@ function drawWords({ page, words }) {
 
 function drawSaccades(fixations, { letter, backwards }) {
   const kept = fixations.filter(({ kind }) => kind !== "removed");
-  for (let at = 1; at < kept.length; at++) {
-    const [from, to] = [kept[at - 1], kept[at]];
+  for (let place = 1; place < kept.length; place++) {
+    const from = kept[place - 1];
+    const to = kept[place];
     // At one height, forward saccades arch upward and regressions downward.
     const forward = backwards ? to.x < from.x : to.x > from.x;
     const depth = from.y === to.y ? Math.min(1.6 * letter, Math.abs(from.x - to.x) / 3) : 0;
@@ -146,82 +89,109 @@ function drawSaccades(fixations, { letter, backwards }) {
   }
 }
 
+function drawFixation(fixation, page, isCurrent) {
+  const svg = $("screen");
+  const { letter } = page;
+  const { x, y, fromY } = fixation;
+  const ms = Math.min(fixation.cleanedMs ?? fixation.ms ?? USUAL_MS, LONGEST_DRAWN_MS);
+  const radius = 0.8 * letter * Math.sqrt(ms / USUAL_MS);
+  if (fixation.hasArrow) {
+    const rimY = y + Math.sign(fromY - y) * Math.min(radius, Math.abs(fromY - y) / 2);
+    addArrow(svg, x, fromY, rimY, letter).classList.add("move");
+  }
+  const shape = addFixation(svg, fixation, radius, letter);
+  shape.classList.add("fixation");
+  add(shape, "title", {}, describeFixation(fixation, page));
+  const label = fixation.kind === "removed" ? "×" : fixation.number;
+  add(svg, "text", { x, y, "font-size": 0.85 * letter, "font-weight": "bold", fill: "#111" }, label);
+  if (isCurrent) {
+    shape.setAttribute("stroke", "#000");
+    shape.setAttribute("stroke-width", letter / 5);
+    reveal($("screen-box"), shape);
+  }
+}
+
 // `step` is the last fixation to draw, from 0, or null for all.
 function drawScreen(layout, step) {
   const { page, fixations } = layout;
-  const [svg, { letter }] = [$("screen"), page];
-  const drawn = fixations.filter(({ placed, number }) => placed && (step === null || number <= step + 1));
+  const soFar = step === null ? fixations : fixations.slice(0, step + 1);
+  const drawn = soFar.filter(({ placed }) => placed);
   fitScreen(layout);
   drawWords(layout);
   drawSaccades(drawn, page);
   // The moved ones are drawn last, so that no other fixation hides them.
-  for (const fixation of [...drawn.filter((one) => !one.showMove), ...drawn.filter((one) => one.showMove)]) {
-    const { x, y, nearY, number } = fixation;
-    const radius = 0.8 * letter * Math.sqrt(Math.min(fixation.cleanedMs ?? fixation.ms ?? 200, 1500) / 200);
-    if (fixation.arrow) {
-      const rim = y + Math.sign(nearY - y) * Math.min(radius, Math.abs(nearY - y) / 2);
-      addArrow(svg, x, nearY, rim, letter).classList.add("move");
-    }
-    const shape = addFixation(svg, fixation, radius, letter);
-    shape.classList.add("fixation");
-    add(shape, "title", {}, describe(fixation, page));
-    add(svg, "text", { x, y, "font-size": 0.85 * letter, "font-weight": "bold", fill: "#111" }, fixation.kind === "removed" ? "×" : number);
-    if (number - 1 === step) {
-      shape.setAttribute("stroke", "#000");
-      shape.setAttribute("stroke-width", letter / 5);
-      reveal($("screen-box"), shape);
-    }
-  }
+  const unmoved = drawn.filter(({ showMove }) => !showMove);
+  const moved = drawn.filter(({ showMove }) => showMove);
+  for (const fixation of [...unmoved, ...moved]) drawFixation(fixation, page, fixation.number - 1 === step);
+}
+
+// Add an entry to the key, and return the place for its sample.
+function addKeyEntry(meaning) {
+  const entry = add($("key"), "span", { class: "entry" });
+  const sample = add(entry, "svg", { width: 20, height: 20 });
+  entry.append(meaning);
+  return sample;
+}
+
+function addFixationToKey(meaning, fixation) {
+  addFixation(addKeyEntry(meaning), { ...fixation, x: 10, y: 10 }, 7, 12);
 }
 
 // The key lists only what this trial's drawing has.
 function drawKey({ page, fixations }) {
-  const entry = (text) => {
-    const span = add($("key"), "span", { class: "entry" });
-    const svg = add(span, "svg", { width: 20, height: 20 });
-    span.append(text);
-    return svg;
-  };
-  for (const name of new Set(page.region.filter((one) => one !== null))) {
-    add(entry(name), "rect", { y: 2, width: 18, height: 16, fill: regionColours.get(name) });
+  for (const region of new Set(page.region)) {
+    if (region === null) continue;
+    add(addKeyEntry(region), "rect", { y: 2, width: 18, height: 16, fill: regionColours.get(region) });
   }
-  const assigned = fixations.some(({ confidence }) => confidence !== null);
-  const meanings = {
-    plain: "a fixation, whose area is its duration",
-    moved: "moved to another line or word",
-    doubtful: assigned ? "off the text, or on a doubtful line" : "off the text",
-    removed: "removed by cleaning",
-  };
-  for (const [kind, meaning] of Object.entries(meanings)) {
-    const showMove = kind === "moved";
-    const present = fixations.some((one) => (showMove ? one.showMove : one.kind === kind));
-    if (present) addFixation(entry(meaning), { x: 10, y: 10, kind, showMove }, 7, 12);
+  const kinds = new Set(fixations.map(({ kind }) => kind));
+  if (kinds.has("plain")) addFixationToKey("a fixation, whose area is its duration", { kind: "plain" });
+  if (fixations.some(({ showMove }) => showMove)) {
+    addFixationToKey("moved to another line or word", { kind: "moved", showMove: true });
   }
-  if (fixations.some(({ arrow }) => arrow)) addArrow(entry("from where it was recorded"), 10, 3, 18, 10);
-  const far = fixations.find((one) => one.far);
-  if (far) addFixation(entry("far off, drawn at the edge"), { ...far, x: 10, y: 10 }, 7, 12);
-  const unplaced = fixations.filter(({ placed }) => !placed).length;
+  if (kinds.has("doubtful")) {
+    const linesWereAssigned = fixations.some(({ confidence }) => confidence !== null);
+    addFixationToKey(linesWereAssigned ? "off the text, or on a doubtful line" : "off the text", { kind: "doubtful" });
+  }
+  if (kinds.has("removed")) addFixationToKey("removed by cleaning", { kind: "removed" });
+  if (fixations.some(({ hasArrow }) => hasArrow)) addArrow(addKeyEntry("from where it was recorded"), 10, 3, 18, 10);
+  const farFixation = fixations.find(({ far }) => far);
+  if (farFixation) addFixationToKey("far off, drawn at the edge", farFixation);
+
   $("key").append(page.caption);
+  const unplaced = fixations.filter(({ placed }) => !placed).length;
   if (unplaced > 0) $("key").append(` ${unplaced} fixation(s) without a position show only in the time course below.`);
 }
 
-// The fixated word over time, where jumps and rereading show at a glance. Fixations off the text have a row of their own.
+// The fixated word over time, where jumps and rereading show at a glance.
 function drawTimeline({ page, fixations }, step, onChoose) {
   const svg = $("timeline");
-  const [left, width] = [70, svg.clientWidth - 80];
-  const total = fixations.reduce((sum, { ms }) => sum + (ms ?? 200), 0) || 1;
-  const height = (word) => (word === null ? 120 : 100 - (90 * (word - 1)) / Math.max(page.word.length - 1, 1));
-  for (const [word, label] of [[1, "word 1"], [page.word.length, `word ${page.word.length}`], [null, "off text"]]) {
-    add(svg, "text", { x: left / 2, y: height(word), "font-size": 11, fill: "#777" }, label);
-    add(svg, "path", { d: `M${left} ${height(word)}h${width}`, stroke: "#e4e4e4" });
+  const left = 70;
+  const width = svg.clientWidth - 80;
+  const lastWord = page.word.length;
+
+  function rowOf(word) {
+    if (word === null) return 120; // fixations off the text have a row of their own
+    return 100 - (90 * (word - 1)) / Math.max(lastWord - 1, 1);
   }
+
+  for (const word of [1, lastWord, null]) {
+    const label = word === null ? "off text" : `word ${word}`;
+    add(svg, "text", { x: left / 2, y: rowOf(word), "font-size": 11, fill: "#777" }, label);
+    add(svg, "path", { d: `M${left} ${rowOf(word)}h${width}`, stroke: "#e4e4e4" });
+  }
+  const durations = fixations.map(({ ms }) => ms ?? USUAL_MS);
+  const totalMs = sum(durations) || 1;
   let time = 0;
-  fixations.forEach((fixation, at) => {
-    const ms = fixation.ms ?? 200;
-    const box = { x: left + (width * time) / total, y: height(fixation.word) - 3, width: Math.max((width * ms) / total - 1, 1), height: 6 };
-    const bar = add(svg, "rect", { ...box, fill: at === step ? "#000" : colours[fixation.kind] });
-    add(bar, "title", {}, describe(fixation, page));
-    bar.onclick = () => onChoose(at);
-    time += ms;
-  });
+  for (const [place, fixation] of fixations.entries()) {
+    const bar = add(svg, "rect", {
+      x: left + (width * time) / totalMs,
+      y: rowOf(fixation.word) - 3,
+      width: Math.max((width * durations[place]) / totalMs - 1, 1),
+      height: 6,
+      fill: place === step ? "#000" : colours[fixation.kind],
+    });
+    add(bar, "title", {}, describeFixation(fixation, page));
+    bar.onclick = () => onChoose(place);
+    time += durations[place];
+  }
 }

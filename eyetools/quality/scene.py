@@ -8,14 +8,14 @@ import pandas as pd
 
 from ..corpus import Corpus, layout_column, layout_indices, shown_rows, time_order, trial_keys
 from ..io import as_text, find_column, look_up, numbers
+from ..ledger import rows_as_read, rows_in, steps_of
 from ..prepare.lines import fixation_lines
-from ..record import rows_as_read, rows_in, steps_of
 from .layout import laid_out
 
 COLOURS = {"plain": "#0072B2", "moved": "#8E2DB0", "doubtful": "#F08A00", "removed": "#D0021B"}
 _REGION_COLOURS = ("#FCE3A8", "#BFE6D8", "#CFE3F5", "#F1D3E4", "#E2DDF3", "#F8D0BC")
-# In letter widths: the room that a fixation's circle takes, and how far from the text the drawing reaches.
-TIER, REACH = 1.7, 8
+TIER = 1.7  # the room that a fixation's circle takes, in letter widths
+REACH = 8  # how far from the text the drawing reaches, in letter widths
 _MOST_TIERS = 30
 
 
@@ -58,63 +58,92 @@ def scene_of(corpus: Corpus, cleaned: Corpus, source_words: pd.Series) -> Scene:
 
     `source_words` is each fixation's `word_index` before lines were assigned.
     """
-    every = corpus.require_fixations("Inspecting")
-    shown = corpus.shown_words()
-    shown["page"] = shown.groupby(["text_id", "layout_index"], sort=False).ngroup()
-    regions = as_text(corpus.words["region"]) if "region" in corpus.words else None
-    shown["region"] = look_up(shown, corpus.words.assign(region=regions).set_index(["text_id", "word_index"]))["region"]
-    pages = shown.drop_duplicates("page").set_index(["text_id", "layout_index"])[["page"]]
-    page = look_up(every.assign(layout_index=layout_indices(every)), pages)["page"].to_numpy()
-    rows, x, y = shown_rows(shown, every), _coordinate(every, "x"), _coordinate(every, "y")
-    heights = pd.Series(y[rows >= 0]).groupby([page[rows >= 0], shown["line"].to_numpy()[rows[rows >= 0]]]).median()
-    words = pd.concat([laid_out(one, heights.get(number)) for number, one in shown.groupby("page")])
-    words["has_y"] &= np.isfinite(y).any()
-    lines = ((words["top"] + words["bottom"]) / 2).groupby([words["page"], words["line"]]).median()
+    fixations = corpus.require_fixations("Inspecting")
+    shown = _shown_words(corpus)
+    page_numbers = shown.drop_duplicates("page").set_index(["text_id", "layout_index"])[["page"]]
+    page = look_up(fixations.assign(layout_index=layout_indices(fixations)), page_numbers)["page"].to_numpy()
+    word_rows = shown_rows(shown, fixations)
+    x = _coordinate(fixations, "x")
+    y = _coordinate(fixations, "y")
+    words = _laid_out_pages(shown, word_rows, y)
+    middles = (words["top"] + words["bottom"]) / 2
+    lines = middles.groupby([words["page"], words["line"]]).median()
 
+    # For each fixation, its word and its page.
     fixated = words[["line", "left", "right", "spaced", "backwards"]].assign(length=words["word"].str.len())
-    fixated = fixated.astype("float64").reindex(rows).reset_index(drop=True)
+    fixated = fixated.astype("float64").reindex(word_rows).reset_index(drop=True)
     of_page = words.groupby("page")[["letter", "has_x", "has_y", "has_heights"]].first().loc[page]
-    assigned = fixation_lines(corpus).get("line", fixated["line"]).astype("float64").to_numpy()
-    line = np.where(np.isnan(assigned), fixated["line"], assigned)
+
+    known_lines = fixation_lines(corpus).get("line", fixated["line"]).astype("float64").to_numpy()
+    line = np.where(np.isnan(known_lines), fixated["line"], known_lines)
     line_y = lines.reindex(pd.MultiIndex.from_arrays([page, line])).to_numpy()
+    x_in_word = _x_in_word(fixated, layout_column(fixations, "landing"))
     removed_by, steps = _removals(corpus, cleaned)
-    durations = np.full(len(every), np.nan)
-    durations[removed_by < 0] = cleaned.require_fixations("Inspecting")["duration"]
+    cleaned_durations = np.full(len(fixations), np.nan)
+    cleaned_durations[removed_by < 0] = cleaned.require_fixations("Inspecting")["duration"]
     table = pd.DataFrame(
         {
-            "word_index": every["word_index"].to_numpy("float64", na_value=np.nan),
-            "x": np.where(of_page["has_x"] & ~np.isnan(x), x, _x_in_word(fixated, layout_column(every, "landing"))),
+            "word_index": fixations["word_index"].to_numpy("float64", na_value=np.nan),
+            "x": np.where(of_page["has_x"] & ~np.isnan(x), x, x_in_word),
             "recorded_y": np.where(of_page["has_y"], y, np.nan),
             "offset": np.where(of_page["has_heights"], y - line_y, np.nan),
-            "duration": every["duration"].to_numpy("float64", na_value=np.nan),
-            "cleaned_duration": durations,
+            "duration": fixations["duration"].to_numpy("float64", na_value=np.nan),
+            "cleaned_duration": cleaned_durations,
             "line": np.where(np.isnan(line), _only_line(lines).reindex(page), line),
-            "line_confidence": layout_column(every, "line_confidence"),
+            "line_confidence": layout_column(fixations, "line_confidence"),
             "removed_by": removed_by,
         }
     )
     table["from_line"] = _lines_left(table, page, lines)
-    before = source_words.to_numpy("float64", na_value=0)
-    table["from_word"] = np.where(before != table["word_index"].fillna(0), before, np.nan)
+    source_word = source_words.to_numpy("float64", na_value=0)
+    table["from_word"] = np.where(source_word != table["word_index"].fillna(0), source_word, np.nan)
 
-    order, trial = time_order(every)
+    order, trial = time_order(fixations)
     table = table.iloc[order].assign(trial=trial).reset_index(names="row")
-    letters = (table["x"] / of_page["letter"].to_numpy()[order]).mask(of_page["has_y"].to_numpy()[order])
-    table["tier"] = _tiers(trial, table["line"].to_numpy(), letters.to_numpy())
-    firsts = order[np.flatnonzero(np.diff(trial, prepend=-1))]
-    trials = every[trial_keys(every)].iloc[firsts].reset_index(drop=True).assign(page=page[firsts])
+    x_in_letters = table["x"] / of_page["letter"].to_numpy()[order]
+    has_own_y = of_page["has_y"].to_numpy()[order]
+    table["tier"] = _tiers(trial, table["line"].to_numpy(), x_in_letters.mask(has_own_y).to_numpy())
+
+    first_rows = order[np.flatnonzero(np.diff(trial, prepend=-1))]
+    trials = fixations[trial_keys(fixations)].iloc[first_rows].reset_index(drop=True)
+    trials["page"] = page[first_rows]
     trials["n_words"] = trials["page"].map(words.groupby("page").size())
     return Scene(words, lines, table, trials, steps)
 
 
+def _shown_words(corpus: Corpus) -> pd.DataFrame:
+    """`Corpus.shown_words`, with each word's `page` and `region`."""
+    shown = corpus.shown_words()
+    shown["page"] = shown.groupby(["text_id", "layout_index"], sort=False).ngroup()
+    regions = as_text(corpus.words["region"]) if "region" in corpus.words else None
+    by_word = corpus.words.assign(region=regions).set_index(["text_id", "word_index"])
+    shown["region"] = look_up(shown, by_word)["region"]
+    return shown
+
+
+def _laid_out_pages(shown: pd.DataFrame, word_rows: np.ndarray, y: np.ndarray) -> pd.DataFrame:
+    """Every page's words with their boxes. `word_rows` has each fixation's row in `shown`, or -1."""
+    on_text = word_rows >= 0
+    fixated_pages = shown["page"].to_numpy()[word_rows[on_text]]
+    fixated_lines = shown["line"].to_numpy()[word_rows[on_text]]
+    heights = pd.Series(y[on_text]).groupby([fixated_pages, fixated_lines]).median()
+    words = pd.concat([laid_out(page, heights.get(number)) for number, page in shown.groupby("page")])
+    words["has_y"] &= np.isfinite(y).any()
+    return words
+
+
 def _coordinate(fixations: pd.DataFrame, axis: str) -> np.ndarray:
-    name = find_column(fixations, axis) or find_column(fixations, f"CURRENT_FIX_{axis.upper()}")
-    return numbers(fixations[name], "The fixations").to_numpy() if name else np.full(len(fixations), np.nan)
+    column = find_column(fixations, axis) or find_column(fixations, f"CURRENT_FIX_{axis.upper()}")
+    if not column:
+        return np.full(len(fixations), np.nan)
+    return numbers(fixations[column], "The fixations").to_numpy()
 
 
 def _x_in_word(words: pd.DataFrame, landing: np.ndarray) -> np.ndarray:
     """Where a fixation without an x is drawn: on the letter that it landed on, or else in the middle of its word."""
-    share = np.where(words["spaced"] == 1, landing / (words["length"] + 1), (np.floor(landing) + 0.5) / words["length"])
+    share_with_space = landing / (words["length"] + 1)
+    share_without_space = (np.floor(landing) + 0.5) / words["length"]
+    share = np.where(words["spaced"] == 1, share_with_space, share_without_space)
     share = np.clip(np.nan_to_num(share, nan=0.5), 0, 1)
     share = np.where(words["backwards"] == 1, 1 - share, share)
     return (words["left"] + share * (words["right"] - words["left"])).to_numpy()
@@ -142,9 +171,9 @@ def _tiers(trial: np.ndarray, line: np.ndarray, letters: np.ndarray) -> np.ndarr
     [0, 1, 0, 2, 0]
     """
     tiers = np.zeros(len(trial), dtype="int8")
-    wanted = np.flatnonzero(np.isfinite(line + letters))
-    for rows in np.split(wanted, np.flatnonzero(np.diff(trial[wanted])) + 1):
-        taken: dict[tuple[float, int], list[float]] = defaultdict(list)
+    to_stack = np.flatnonzero(np.isfinite(line + letters))
+    for rows in np.split(to_stack, np.flatnonzero(np.diff(trial[to_stack])) + 1):
+        taken: dict[tuple[float, int], list[float]] = defaultdict(list)  # the xs in each line and tier
         for row, on_line, x in zip(rows.tolist(), line[rows].tolist(), letters[rows].tolist(), strict=True):
             tier = 0
             while tier < _MOST_TIERS - 1 and any(abs(x - other) < TIER for other in taken[on_line, tier]):
@@ -155,9 +184,17 @@ def _tiers(trial: np.ndarray, line: np.ndarray, letters: np.ndarray) -> np.ndarr
 
 
 def _removals(corpus: Corpus, cleaned: Corpus) -> tuple[np.ndarray, list[str]]:
-    as_read = rows_as_read(corpus.record, len(corpus.require_fixations("Inspecting")))
-    steps = [step for step in steps_of(cleaned.record)[len(steps_of(corpus.record)) :] if step.rows]
-    removed_by = np.full(len(as_read), -1)
-    for number, step in enumerate(steps):
-        removed_by[np.isin(as_read, rows_in(step.rows))] = number
-    return removed_by, [step.step.replace("_", " ") + (f", {step.ms:g} ms" if step.ms else "") for step in steps]
+    """For each fixation the number of the step that removed it, or -1; and those steps in words."""
+    original_rows = rows_as_read(corpus.record, len(corpus.require_fixations("Inspecting")))
+    n_earlier_steps = len(steps_of(corpus.record))
+    removed_by = np.full(len(original_rows), -1)
+    descriptions: list[str] = []
+    for step in steps_of(cleaned.record)[n_earlier_steps:]:
+        if not step.rows:
+            continue
+        removed_by[np.isin(original_rows, rows_in(step.rows))] = len(descriptions)
+        description = step.step.replace("_", " ")
+        if step.ms:
+            description += f", {step.ms:g} ms"
+        descriptions.append(description)
+    return removed_by, descriptions

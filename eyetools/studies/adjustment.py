@@ -1,5 +1,7 @@
 """Telling entropy apart from what else differs between readers: their texts, their number of trials and their speed."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
@@ -13,18 +15,36 @@ from sklearn.preprocessing import StandardScaler
 from ..design import deal
 from ..featurize.rows import reader_summary
 
+
+class ReaderAdjustment(NamedTuple):
+    """Whether trials are corrected for their text, and which of the readers' covariates are partialled out."""
+
+    for_text: bool
+    covariates: list[str]
+
+
+class Correlation(NamedTuple):
+    """Pearson's r with its 95% interval. Only `n` is known if there are too few readers, or a value does not vary."""
+
+    r: float = np.nan
+    conf_low: float = np.nan
+    conf_high: float = np.nan
+    p_value: float = np.nan
+    n: int = 0
+
+
 PAPER_MEASURES = ("mean_entropy", "min_entropy", "mean_sum_entropy", "min_sum_entropy")
 MEASURES = (*PAPER_MEASURES, "mean_predictability")
-# For each adjustment: whether trials are corrected for their text, and what is partialled out.
 ADJUSTMENTS = {
-    "none": (False, []),
-    "text": (True, []),
-    "trials": (False, ["log_trials"]),
-    "speed": (False, ["log_speed"]),
-    "all": (True, ["log_trials", "log_speed"]),
+    "none": ReaderAdjustment(for_text=False, covariates=[]),
+    "text": ReaderAdjustment(for_text=True, covariates=[]),
+    "trials": ReaderAdjustment(for_text=False, covariates=["log_trials"]),
+    "speed": ReaderAdjustment(for_text=False, covariates=["log_speed"]),
+    "all": ReaderAdjustment(for_text=True, covariates=["log_trials", "log_speed"]),
 }
 _BASELINE = ["log_trials", "log_speed", "fixation_rate"]
 _FOLDS = 10
+_READER_SHRINKAGE = 0.1
 
 
 def by_reader(trials: pd.DataFrame, for_text: bool) -> pd.DataFrame:
@@ -34,8 +54,8 @@ def by_reader(trials: pd.DataFrame, for_text: bool) -> pd.DataFrame:
         fixation_rate=np.log(trials["n_fixations"] / trials["n_words"]),
     )
     if for_text:
-        names = ("mean_entropy", "sum_entropy", "mean_predictability", "log_speed", "fixation_rate")
-        trials = trials.assign(**{name: without_text(trials, name) for name in names})
+        for name in ("mean_entropy", "sum_entropy", "mean_predictability", "log_speed", "fixation_rate"):
+            trials[name] = without_text(trials, name)
     readers = reader_summary(trials).join(trials.groupby("reader_id")[["log_speed", "fixation_rate"]].mean())
     return readers.assign(log_trials=np.log(readers["n_trials"]))
 
@@ -49,46 +69,71 @@ def without_text(trials: pd.DataFrame, column: str) -> pd.Series:
     rows = trials.dropna(subset=column)
     if rows.empty:
         return trials[column]
-    shared = rows["text_id"].where(rows.groupby("text_id")["reader_id"].transform("nunique") > 1, "")
+    has_several_readers = rows.groupby("text_id")["reader_id"].transform("nunique") > 1
     length = (rows["n_words"] - rows["n_words"].mean()) / (rows["n_words"].std(ddof=0) or 1)
-    texts = sparse.hstack([_indicators(shared), sparse.csr_array(length.to_numpy(dtype=np.float64)[:, None])])
-    readers = _indicators(rows["reader_id"])
-    design = sparse.block_array([[texts, readers], [None, 0.1 * sparse.eye_array(readers.shape[1])]], format="csr")
-    centred = (rows[column] - rows[column].mean()).to_numpy()
-    solution = lsqr(design, np.pad(centred, (0, readers.shape[1])), atol=1e-12, btol=1e-12, iter_lim=100_000)[0]
-    effect = texts @ solution[: texts.shape[1]]
-    return (rows[column] - (effect - effect.mean())).reindex(trials.index)
+    length_column = sparse.csr_array(length.to_numpy(dtype=np.float64)[:, None])
+    text_columns = sparse.hstack([_indicators(rows["text_id"].where(has_several_readers, "")), length_column])
+    reader_columns = _indicators(rows["reader_id"])
+
+    # The shrinkage is a further row for each reader, whose outcome is 0.
+    n_readers = reader_columns.shape[1]
+    shrinkage = _READER_SHRINKAGE * sparse.eye_array(n_readers)
+    design = sparse.block_array([[text_columns, reader_columns], [None, shrinkage]], format="csr")
+    outcome = np.pad((rows[column] - rows[column].mean()).to_numpy(), (0, n_readers))
+    weights, *_ = lsqr(design, outcome, atol=1e-12, btol=1e-12, iter_lim=100_000)
+
+    text_effect = text_columns @ weights[: text_columns.shape[1]]
+    corrected = rows[column] - (text_effect - text_effect.mean())
+    return corrected.reindex(trials.index)
+
+
+def _indicators(labels: pd.Series) -> sparse.csr_array:
+    """A column for each label, with a 1 in the rows that have it."""
+    codes, _ = pd.factorize(labels)
+    return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
 def correlations(trials: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
     """Each score's correlation with each measure under each adjustment. `scores` is indexed by reader."""
-    readers = {for_text: by_reader(trials, for_text) for for_text in (False, True)}
+    as_read = by_reader(trials, for_text=False)
+    corrected = by_reader(trials, for_text=True)
+
+    def row(score: str, measure: str, adjusted_for: str) -> dict[str, object]:
+        adjustment = ADJUSTMENTS[adjusted_for]
+        readers = corrected if adjustment.for_text else as_read
+        values = scores[score].reindex(readers.index)
+        correlation = partial_correlation(readers[measure], values, readers[adjustment.covariates])
+        return {"score": score, "measure": measure, "adjusted_for": adjusted_for, **correlation._asdict()}
+
     rows = []
-    for score in scores:
-        for measure in (*MEASURES, "ms_per_word"):
-            for adjustment, (for_text, covariates) in ADJUSTMENTS.items():
-                if measure in MEASURES or adjustment == "none":
-                    table = readers[for_text]
-                    found = partial_correlation(table[measure], scores[score].reindex(table.index), table[covariates])
-                    rows.append({"score": score, "measure": measure, "adjusted_for": adjustment, **found})
+    for score in scores.columns:
+        for measure in MEASURES:
+            rows += [row(score, measure, adjusted_for) for adjusted_for in ADJUSTMENTS]
+        rows.append(row(score, "ms_per_word", "none"))
     return pd.DataFrame(rows)
 
 
-def partial_correlation(first: pd.Series, second: pd.Series, covariates: pd.DataFrame) -> dict[str, float]:
+def partial_correlation(first: pd.Series, second: pd.Series, covariates: pd.DataFrame) -> Correlation:
     """Pearson's r given the covariates, with Fisher's 95% interval, over the readers who have every value."""
     values = pd.concat([first, second, covariates], axis=1).dropna().to_numpy(dtype=np.float64)
-    design = np.column_stack([np.ones(len(values)), values[:, 2:]])
-    df = len(values) - 1 - (np.linalg.matrix_rank(design) if len(values) else 0)
-    result = dict.fromkeys(("r", "conf_low", "conf_high", "p_value"), np.nan) | {"n": len(values)}
+    n = len(values)
+    if n == 0:
+        return Correlation()
+    pair = values[:, :2]
+    design = np.column_stack([np.ones(n), values[:, 2:]])
+    df = n - 1 - np.linalg.matrix_rank(design)
     if df < 2:
-        return result
-    residuals = values[:, :2] - design @ np.linalg.lstsq(design, values[:, :2])[0]
-    if (residuals.std(axis=0) <= 1e-9 * np.abs(values[:, :2]).max(axis=0)).any():
-        return result
+        return Correlation(n=n)
+    weights, *_ = np.linalg.lstsq(design, pair)
+    residuals = pair - design @ weights
+    is_constant = residuals.std(axis=0) <= 1e-9 * np.abs(pair).max(axis=0)
+    if is_constant.any():
+        return Correlation(n=n)
+    # An r of exactly 1 would have no interval.
     r = float(np.clip(np.corrcoef(residuals.T)[0, 1], -1 + 1e-15, 1 - 1e-15))
     low, high = np.tanh(np.arctanh(r) + stats.norm.ppf([0.025, 0.975]) / np.sqrt(df - 1))
     p_value = 2 * stats.t.sf(abs(r) * np.sqrt(df / (1 - r**2)), df)
-    return result | {"r": r, "conf_low": low, "conf_high": high, "p_value": p_value}
+    return Correlation(r, low, high, p_value, n)
 
 
 def held_out_prediction(trials: pd.DataFrame, scores: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -98,30 +143,36 @@ def held_out_prediction(trials: pd.DataFrame, scores: pd.DataFrame, seed: int) -
     """
     readers = by_reader(trials, for_text=True).dropna(axis=1, how="all")
     baseline = [name for name in _BASELINE if name in readers]
-    sets = {"mean": [], "speed and counts": baseline, "EyeLM": list(MEASURES), "both": [*baseline, *MEASURES]}
+    predictor_sets = {"mean": [], "speed and counts": baseline, "EyeLM": list(MEASURES), "both": [*baseline, *MEASURES]}
     rows = []
-    for score in scores:
-        table = readers[sets["both"]].assign(_score=scores[score]).dropna()
+    for score in scores.columns:
+        table = readers[predictor_sets["both"]].assign(_score=scores[score]).dropna()
         truth = table["_score"].to_numpy()
-        errors = {name: _predict(table[columns], truth, seed) - truth for name, columns in sets.items()}
-        for name, error in errors.items():
-            gains = (errors["speed and counts"] ** 2 - error**2) / truth.var()
-            margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
-            fit = {"n": len(truth), "mae": np.abs(error).mean(), "r_squared": 1 - (error**2).mean() / truth.var()}
-            gain = {"gain": gains.mean(), "conf_low": gains.mean() - margin, "conf_high": gains.mean() + margin}
-            rows.append({"score": score, "predictors": name, **fit, **gain})
+        errors = {name: _predict(table[columns], truth, seed) - truth for name, columns in predictor_sets.items()}
+        for name in predictor_sets:
+            accuracy = _accuracy(errors[name], errors["speed and counts"], truth.var())
+            rows.append({"score": score, "predictors": name, **accuracy})
     return pd.DataFrame(rows)
 
 
+def _accuracy(errors: np.ndarray, baseline_errors: np.ndarray, variance: float) -> dict[str, float]:
+    gains = (baseline_errors**2 - errors**2) / variance
+    margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
+    return {
+        "n": len(errors),
+        "mae": np.abs(errors).mean(),
+        "r_squared": 1 - (errors**2).mean() / variance,
+        "gain": gains.mean(),
+        "conf_low": gains.mean() - margin,
+        "conf_high": gains.mean() + margin,
+    }
+
+
 def _predict(predictors: pd.DataFrame, truth: np.ndarray, seed: int) -> np.ndarray:
-    dealt = deal(predictors.index, min(_FOLDS, len(truth)), "readers", seed)
-    folds = PredefinedSplit([dealt[reader] for reader in predictors.index])
+    """Each reader's score as predicted from the other folds. Without predictors, that is their mean."""
+    fold_of = deal(predictors.index, min(_FOLDS, len(truth)), "readers", seed)
+    folds = PredefinedSplit([fold_of[reader] for reader in predictors.index])
     if predictors.empty:
-        return cross_val_predict(DummyRegressor(), truth[:, None] * 0, truth, cv=folds)
+        return cross_val_predict(DummyRegressor(), np.zeros((len(truth), 1)), truth, cv=folds)
     ridge = make_pipeline(StandardScaler(), RidgeCV(alphas=np.logspace(-2, 4, 13)))
     return cross_val_predict(ridge, predictors.to_numpy(dtype=np.float64), truth, cv=folds)
-
-
-def _indicators(labels: pd.Series) -> sparse.csr_array:
-    codes = pd.factorize(labels)[0]
-    return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))

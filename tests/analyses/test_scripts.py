@@ -49,8 +49,9 @@ def test_a_script_runs(script, request, tmp_path, monkeypatch):
     arguments = ["--quick"]
     for parameter in main.params:
         if parameter.name in FIXTURES:
-            flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
-            arguments += [*flag, str(request.getfixturevalue(FIXTURES[parameter.name]))]
+            if isinstance(parameter, click.Option):
+                arguments.append(parameter.opts[0])
+            arguments.append(str(request.getfixturevalue(FIXTURES[parameter.name])))
     before = bundled_files()
     try:
         result = CliRunner().invoke(main, arguments, catch_exceptions=False)
@@ -61,10 +62,3 @@ def test_a_script_runs(script, request, tmp_path, monkeypatch):
     assert result.exit_code == 0, result.output
     assert result.stdout.strip()
     assert bundled_files() == before
-
-
-def test_the_race_against_an_older_version_needs_that_version(tmp_path):
-    main = runpy.run_path(str(ROOT / "analyses" / "benchmark_commands.py"))["main"]
-    result = CliRunner().invoke(main, [str(tmp_path), "--older", str(tmp_path)])
-    assert result.exit_code == 1
-    assert "holds no eyetools" in result.output

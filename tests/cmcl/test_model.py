@@ -11,8 +11,9 @@ import pytest
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 
 from eyetools import InputError, cmcl
-from eyetools.cmcl import cues, prediction
-from eyetools.cmcl.model import BUNDLED
+from eyetools.cmcl import prediction, screen
+from eyetools.cmcl.model import BUNDLED, FORMAT
+from eyetools.cmcl.recipes import RecipeOptions, choose_features
 from eyetools.messages import collect_notes
 
 MEASURES = ["nFix", "FFD", "GPT", "TRT", "fixProp"]
@@ -42,7 +43,8 @@ def made_up(sentences, seed):
     rows = []
     for sentence in range(sentences):
         words = random.choice(VOCABULARY, random.integers(3, 9)).tolist()
-        rows += [(sentence, n, word + "<EOS>" * (n == len(words) - 1), len(word)) for n, word in enumerate(words)]
+        marked = [*words[:-1], words[-1] + "<EOS>"]
+        rows += [(sentence, n, marked[n], len(word)) for n, word in enumerate(words)]
     table = pd.DataFrame(rows, columns=[*KEYS, "letters"])
     for slope, name in enumerate(MEASURES, 1):
         table[name] = 10 + slope * table["letters"] + random.uniform(-3, 3, len(table))
@@ -95,17 +97,20 @@ def test_the_paper_recipe_is_scikit_learns_two_steps_with_the_training_mean_for_
         cmcl.predict(new, tmp_path)
 
 
-def test_a_new_paper_model_saves_the_recipe_of_each_cosine(new, tiny_bert):
+def test_a_paper_model_saves_the_recipe_of_each_cosine(models, tiny_bert):
     def recipes(**given):
-        return cmcl.train(new, recipe="paper", add="cosine,cosine_additive", bert=tiny_bert, **given).options["cosines"]
+        features, _ = choose_features("paper", RecipeOptions("cosine,cosine_additive", bert=tiny_bert, **given))
+        return features.to_dict()["cosines"]
 
     first, mean = {"layer": 1, "subtokens": "first"}, {"layer": 2, "subtokens": "mean"}
+    assert models[0]["paper"].options["cosines"] == {"cosine": first}
     assert recipes() == {"cosine": first, "cosine_additive": mean}
-    assert recipes(layer=2) == {"cosine": mean, "cosine_additive": mean}
+    assert recipes(layer=2) == {"cosine": first | {"layer": 2}, "cosine_additive": mean}
+    assert recipes(layer=2, subtokens="mean") == {"cosine": mean, "cosine_additive": mean}
 
 
 @pytest.mark.parametrize("recipe", ["best", "paper"])
-def test_a_model_of_version_0_1_reads_texts_as_it_did_even_when_saved_again(recipe, tmp_path):
+def test_a_model_of_format_1_reads_texts_as_it_did_even_when_saved_again(recipe, tmp_path):
     stored = pd.read_csv(SAVED / f"cmcl-1-{recipe}-typography.csv", keep_default_na=False)
     cmcl.load(SAVED / f"cmcl-1-{recipe}").save(tmp_path)
     found = cmcl.predict([" ".join(stored["word"])], tmp_path)
@@ -133,11 +138,11 @@ def test_given_lines_take_the_place_of_zucos():
 
 def test_given_lines_equal_to_zucos_give_the_same_cues():
     characters, sizes = np.random.default_rng(0).integers(1, 10, 60), np.array([25, 5, 30])
-    texts, lines = np.arange(3).repeat(sizes), cues.wrap(characters, sizes, 64)[0].astype(float)
+    texts, lines = np.arange(3).repeat(sizes), screen.wrap(characters, sizes, 64)[0].astype(float)
     lines[-1] = np.nan  # so the third text is wrapped
-    places = cues.given_places(characters, texts, lines)
+    places = screen.given_places(characters, texts, lines)
     assert np.isnan(places).any(axis=1).tolist() == [False] * 30 + [True] * 30
-    np.testing.assert_allclose(cues.line_cues(characters, sizes, 64, places), cues.line_cues(characters, sizes, 64))
+    np.testing.assert_allclose(screen.line_cues(characters, sizes, 64, places), screen.line_cues(characters, sizes, 64))
 
 
 def test_a_model_refuses_a_frequency_list_that_has_changed(tmp_path, new):
@@ -177,6 +182,15 @@ def test_a_sentence_gets_the_same_values_however_it_comes(models, recipe, monkey
     np.testing.assert_allclose(together[MEASURES][-3:], alone, atol=1e-3)
     monkeypatch.setattr(prediction, "_WORDS_AT_ONCE", 4)
     np.testing.assert_allclose(cmcl.predict(texts, model)[MEASURES], together[MEASURES], atol=1e-3)
+
+
+def test_only_an_option_that_the_tasks_table_ignores_gets_a_note(new):
+    def notes(**options):
+        found = cmcl.predict(new[:3], SAVED / "cmcl-2-paper", **options)
+        return [note for note in found.attrs["eyetools"]["notes"] if "has no effect" in note]
+
+    assert notes() == []
+    assert [note.split()[0] for note in notes(region_marker="|")] == ["`region_marker`"]
 
 
 def test_an_endless_sentence_gets_values_and_a_note(models):
@@ -222,13 +236,13 @@ def test_a_line_width_is_found_from_the_words_that_begin_lines():
     opens = np.array([n > 0 and place == 0 for n, line in lines for place in range(len(line.split()))])
     characters = np.array([len(word) for words in sentences for word in words])
     residuals = random.normal(size=(len(opens), 2)) - opens[:, None]
-    assert cues.find_width(characters, np.full(150, 25), residuals) == 57
+    assert screen.find_width(characters, np.full(150, 25), residuals) == 57
 
 
 def test_studies_are_told_apart_by_their_readers():
     of_12, of_17 = [100 * 5 / 12, 100], [100 * 3 / 17, 0]
-    assert cues.find_studies(np.array([*of_12, *of_17] * 50), np.full(100, 2)).tolist() == [0, 1] * 50
-    assert not cues.find_studies(np.array(of_12 * 95 + of_17 * 5), np.full(100, 2)).any()
+    assert screen.find_studies(np.array([*of_12, *of_17] * 50), np.full(100, 2)).tolist() == [0, 1] * 50
+    assert not screen.find_studies(np.array(of_12 * 95 + of_17 * 5), np.full(100, 2)).any()
 
 
 @pytest.mark.parametrize(
@@ -309,8 +323,9 @@ def test_score_refuses_rows_that_do_not_match(cli, tmp_path, guess, message):
     assert message in result.stderr
 
 
-def test_the_bundled_model_is_small_and_names_no_local_path():
+def test_the_bundled_model_is_small_current_and_names_no_local_path():
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 8e6
+    assert json.loads((BUNDLED / "model.json").read_text())["format_version"] == FORMAT.version
     assert [name.split("@")[0] for name in map(cmcl.load().options.get, ("lm", "bert"))] == [
         "openai-community/gpt2",
         "FacebookAI/roberta-base",

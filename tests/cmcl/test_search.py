@@ -12,7 +12,8 @@ from sklearn.linear_model import LinearRegression
 from eyetools import InputError, cmcl
 from eyetools.compute.runtime import Runtime
 from eyetools.corpus import Text
-from eyetools.featurize.words import WordOptions, word_features
+from eyetools.featurize.word_options import WordOptions
+from eyetools.featurize.words import word_features
 
 MEASURES = ["nFix", "FFD", "GPT", "TRT", "fixProp"]
 

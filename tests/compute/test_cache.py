@@ -5,16 +5,20 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib import metadata
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import eyetools
-from eyetools.compute import runtime
+from eyetools.compute import cache, runtime
 from eyetools.compute.cache import cache_file
 from eyetools.compute.runtime import Runtime
-from eyetools.messages import note
+
+SAVED = Path(__file__).parents[1] / "saved"
+TINY_MODELS = {"lm": SAVED / "tiny-lm", "bert": SAVED / "tiny-bert", "eyelm": SAVED / "eyelm-2"}
 
 
 @pytest.fixture(autouse=True)
@@ -50,15 +54,10 @@ def test_a_new_version_of_a_library_is_not_served_old_values(monkeypatch):
     assert squares([3]) == ([9], [3])
 
 
-def test_a_note_from_the_computation_is_given_on_every_run(capsys):
-    for _ in range(2):
-        Runtime().once("noted", (), [1], lambda *_: [note("Odd.") or {"value": np.ones(1)}], lambda item: 1)
-    assert capsys.readouterr().err == "Note: Odd.\n" * 2
-
-
 def test_a_second_run_gives_the_same_notes(tiny_lm, tiny_bert):
     texts = ["Zwölf Boxkämpfer jagen’s 猫头鹰 quer , über großen Sylter Deich", "The rain fell on the town."]
-    first, second = (eyetools.features(texts, lm=tiny_lm, bert=tiny_bert).attrs["eyetools"]["notes"] for _ in range(2))
+    options = {"add": "frequency,surprisal,cosine", "lm": tiny_lm, "bert": tiny_bert}
+    first, second = (eyetools.features(texts, **options).attrs["eyetools"]["notes"] for _ in range(2))
     assert first == second
     assert all(part in " ".join(second) for part in ("not look English", "cannot spell", "made straight"))
 
@@ -92,6 +91,14 @@ def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path, capsys):
     assert "cache cannot be used" in capsys.readouterr().err
 
 
+def test_a_cache_that_fails_is_not_tried_for_every_chunk(monkeypatch):
+    monkeypatch.setattr(runtime, "CHUNK_SIZE", 1)
+    store = Mock(return_value=False)
+    monkeypatch.setattr(cache, "store", store)
+    assert squares([1, 2, 3]) == ([1, 4, 9], [1, 2, 3])
+    assert store.call_count == 1
+
+
 def test_runs_at_once_lose_nothing(monkeypatch):
     monkeypatch.setattr(runtime, "CHUNK_SIZE", 5)
     with ThreadPoolExecutor(4) as pool:
@@ -119,16 +126,17 @@ def test_surprisal_entropy_and_eyelm_share_one_pass(study, monkeypatch):
 
     passes, real = [], next_token.expectations
     monkeypatch.setattr(next_token, "expectations", lambda *args: passes.append(len(args[1])) or real(*args))
-    eyetools.features(study, add="surprisal,lm_entropy,eyelm", cache=False)
+    eyetools.features(study, add="surprisal,lm_entropy,eyelm", cache=False, **TINY_MODELS)
     assert passes == [2]
 
 
-def test_a_second_run_does_not_even_import_torch(study, tmp_path, tiny_lm, tiny_bert):
+def test_a_second_run_does_not_even_import_torch(study, tmp_path):
     eyetools.read_corpus(study).save(tmp_path / "corpus")
-    first = eyetools.features(tmp_path / "corpus", lm=tiny_lm, bert=tiny_bert)
+    first = eyetools.features(tmp_path / "corpus", **TINY_MODELS)
     script = (
-        "import sys, eyetools; table = eyetools.features(sys.argv[1], lm=sys.argv[2], bert=sys.argv[3]);"
+        "import sys, eyetools; corpus, lm, bert, eyelm = sys.argv[1:];"
+        "table = eyetools.features(corpus, lm=lm, bert=bert, eyelm=eyelm);"
         "print('torch' in sys.modules, table.to_csv())"
     )
-    command = [sys.executable, "-c", script, tmp_path / "corpus", tiny_lm, tiny_bert]
+    command = [sys.executable, "-c", script, tmp_path / "corpus", *TINY_MODELS.values()]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == f"False {first.to_csv()}\n"

@@ -1,4 +1,4 @@
-"""The models that come with eyetools."""
+"""The model that comes with eyetools."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pytest
 
 import eyetools
 from eyetools import EyeLM
-from eyetools.eyelm.saved import BUNDLED
+from eyetools.eyelm.saved import BUNDLED_FOLDER
 
 SENTENCE = "Grey owls often hunt very small mice."
 PASSAGE = (
@@ -24,12 +24,12 @@ def trial(words, text=SENTENCE):
     }
 
 
-def bits(corpus, model="bundled", **options):
-    return EyeLM.load(model).score(corpus, **options)["eyelm_predictability"].to_numpy()
+def bits(corpus, **options):
+    return EyeLM.load().score(corpus, **options)["eyelm_predictability"].to_numpy()
 
 
 def test_it_is_small_and_knows_its_texts(corpora, capsys):
-    assert sum(file.stat().st_size for file in BUNDLED["bundled"].iterdir()) < 8e6
+    assert sum(file.stat().st_size for file in BUNDLED_FOLDER.iterdir()) < 8e6
     bits(trial([1, 2], " ".join(eyetools.read_corpus(corpora / "devs2" / "words.csv").texts()["1"].words).upper()))
     assert "trained on 1 of these 1 texts, so their scores are in-sample" in capsys.readouterr().err
     bits(trial([1, 2]))
@@ -42,26 +42,19 @@ def test_it_expects_ordinary_reading():
     assert forward > backward + 1
 
 
-def test_bundled_1_is_the_model_of_version_0_1():
-    # From eyetools 0.1, which gave the curly apostrophe to GPT-2 as typed.
-    assert EyeLM.load("bundled-1").revision == "a5ffd87d3ca2b47e"
-    found = bits(trial([1, 3, 2, 4], "The baker didn’t know."), "bundled-1")
-    assert found == pytest.approx([-0.92535, -2.70673, -1.62411, -2.93722], abs=1e-4)
-
-
 def test_typography_changes_no_score():
     curly, plain = (bits(trial([1, 3, 2, 4], f"The baker didn{mark}t know.")) for mark in "’'")
     assert curly == pytest.approx(plain, abs=1e-5)
 
 
-def test_it_beats_the_old_model_on_real_passages_in_a_language_that_it_has_not_seen(corpora):
+def test_it_fits_real_passages_in_a_language_that_it_has_not_seen(corpora):
     corpus = eyetools.read_corpus(corpora / "drift-italian")
     first = corpus.fixations["text_id"] == "1A"
     corpus = {"words": corpus.words[corpus.words["text_id"] == "1A"], "fixations": corpus.fixations[first]}
     unknown_lines = corpus | {"words": corpus["words"][["text_id", "word_index", "word"]]}
-    with_lines, without = (np.nanmean(bits(one, language="it")) for one in (corpus, unknown_lines))
+    with_lines, without = (np.nanmean(bits(layout, language="it")) for layout in (corpus, unknown_lines))
     assert with_lines > without + 0.03
-    assert without > np.nanmean(bits(corpus, "bundled-1")) + 0.2
+    assert without > -2.141 + 0.2  # -2.141 is the score of a model of English sentences alone
     assert EyeLM.load().record(eyetools.read_corpus(corpus), "it")["used_lm"] is False
 
 

@@ -1,6 +1,6 @@
 """The paper's network."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,32 @@ from safetensors.torch import load
 import eyetools
 from eyetools import EyeLM, InputError
 from eyetools.compute.runtime import Runtime
-from eyetools.eyelm.config import TrainingOptions
 from eyetools.eyelm.data import scanpaths
-from eyetools.eyelm.network import Network
+from eyetools.eyelm.network import ScanpathNetwork
+from eyetools.eyelm.registry import NETWORKS
 from eyetools.eyelm.score import score_steps
-from eyetools.eyelm.simulate import Request, generate
-from eyetools.eyelm.stimuli import prepare
-from eyetools.eyelm.train import learning_rate
+from eyetools.eyelm.simulate import PlannedTrial, generate
+from eyetools.eyelm.stimuli import stimuli_in_language
 
-QUICK = {"max_steps": 6, "batch_size": 4, "learning_rate": 0.01}
+QUICK = {"max_steps": 2, "learning_rate": 0.01}
+
+
+@pytest.fixture(scope="module")
+def two_readers(rule_readers):
+    return rule_readers(skips=[0.5] * 2)
+
+
+@pytest.fixture(scope="module")
+def tiny_llama(make_tiny):
+    """Unlike GPT-2, it has separate matrices for queries and values, and rotary positions."""
+    return make_tiny("LlamaForCausalLM", "HuggingFaceTB/SmolLM2-135M", intermediate_size=16, num_key_value_heads=1)
+
+
+@pytest.fixture(scope="module")
+def trained(two_readers, tiny_lm, tiny_llama):
+    """Give the model of a mode and a decoder, which is trained once, for a few steps."""
+    decoders = {"gpt2": tiny_lm, "llama": tiny_llama}
+    return cache(lambda mode, decoder: EyeLM.train(two_readers, mode=mode, lm=decoders[decoder], **QUICK))
 
 
 def slow_logits(network, words, path):
@@ -47,50 +64,50 @@ def slow_logits(network, words, path):
 
 
 @pytest.mark.parametrize(
-    ("mode", "lm"),
-    [("full", None), ("lora", None), ("frozen", "distilbert/distilgpt2"), ("lora", "HuggingFaceTB/SmolLM2-135M")],
+    ("mode", "decoder"), [("full", "gpt2"), ("lora", "gpt2"), ("frozen", "gpt2"), ("lora", "llama")]
 )
-def test_logits_equal_the_plain_sequence_after_saving(study, tiny_lm, tmp_path, mode, lm):
+def test_logits_equal_the_plain_sequence_after_saving(study, trained, tmp_path, mode, decoder):
     study["words"].loc[1, "word"] = "<eye>"
-    trained = EyeLM.train(study, tmp_path, mode=mode, lm=lm or tiny_lm, max_steps=2, learning_rate=1e-3)
-    network, table = trained.network(Runtime()).eval(), EyeLM.load(tmp_path).score(study).dropna(subset="word_index")
+    trained(mode, decoder).saved.write(tmp_path)
+    network = trained(mode, decoder).network(Runtime()).eval()
+    table = EyeLM.load(tmp_path).score(study).dropna(subset="word_index")
     texts = eyetools.read_corpus(study).texts()
     for (_, text_id), rows in table.groupby(["reader_id", "text_id"]):
         expected = slow_logits(network, texts[text_id].words, (rows["word_index"] - 1).tolist())
         assert rows["eyelm_logit"].tolist() == pytest.approx(expected, abs=1e-3, rel=1e-4)
 
 
-@pytest.mark.parametrize(("mode", "changes"), [("full", "decoder.h.0.attn.c_attn.weight"), ("frozen", None)])
-def test_each_mode_trains_what_it_should(rule_readers, tiny_lm, mode, changes):
-    names = load(EyeLM.train(rule_readers(), mode=mode, lm=tiny_lm, **QUICK).saved.weights)
-    assert {"markers", "query.weight", "key.weight"} <= set(names)
-    assert changes in names if changes else not any(name.startswith("decoder") for name in names)
+def test_each_mode_trains_what_it_should(trained):
+    full, frozen = (set(load(trained(mode, "gpt2").saved.weights)) for mode in ("full", "frozen"))
+    assert {"markers", "query.weight", "key.weight"} <= full & frozen
+    assert "decoder.h.0.attn.c_attn.weight" in full
+    assert not any(name.startswith("decoder") for name in frozen)
 
 
-def test_lora_on_gpt2_changes_queries_and_values_but_not_keys(rule_readers, tiny_lm):
-    model = EyeLM.train(rule_readers(), mode="lora", lm=tiny_lm, **QUICK)
+def test_lora_on_gpt2_changes_queries_and_values_but_not_keys(trained):
+    model = trained("lora", "gpt2")
     assert all("lora_" in name for name in load(model.saved.weights) if name.startswith("decoder"))
     fused, inputs = model.network(Runtime()).decoder.h[0].attn.c_attn, torch.randn(3, 16)
     change = (fused(inputs) - fused.base_layer(inputs)).abs().amax(0).view(3, 16).amax(1)
     assert (change > 1e-4).tolist() == [True, False, True]
 
 
-def test_the_papers_network_learns(rule_readers, tiny_lm):
-    report = EyeLM.train(
-        rule_readers(), mode="full", lm=tiny_lm, epochs=4, learning_rate=0.02, select="nld"
-    ).saved.training
+def test_the_papers_network_learns(two_readers, tiny_lm):
+    options = {"mode": "full", "lm": tiny_lm, "epochs": 4, "batch_size": 8, "learning_rate": 0.02, "select": "nld"}
+    report = EyeLM.train(two_readers, **options).saved.training
     assert report["validation"][-1]["nll"] < report["validation"][0]["nll"] - 0.1
     assert report["chosen_step"] == min(report["validation"], key=lambda scores: scores["nld"])["step"]
 
 
-def test_generation_with_the_cache_agrees_with_scoring_afresh(rule_readers, tiny_lm):
-    model = EyeLM.train(rule_readers(), mode="frozen", lm=tiny_lm, **QUICK)
+def test_generation_with_the_cache_agrees_with_scoring_afresh(trained):
+    model = trained("frozen", "gpt2")
     texts = eyetools.read_corpus(["Owls hunt.", "She unbuckled the harness at last."]).texts()
-    network, stimuli = model.network(Runtime()), prepare(texts, model.config, Runtime())
-    simulated = generate(network, stimuli, [Request(text, number) for text in texts for number in range(4)], 0)
-    assert len({len(one.path) for one in simulated}) > 1
-    for one, steps in zip(simulated, score_steps(network, stimuli, [one.path for one in simulated]), strict=True):
-        assert one.scores == pytest.approx(steps[:-1], abs=1e-4)
+    network, stimuli = model.network(Runtime()), stimuli_in_language(texts, model.config, Runtime())
+    simulated = generate(network, stimuli, [PlannedTrial(text, number) for text in texts for number in range(4)], 0)
+    paths = [trial.path for trial in simulated]
+    assert len(set(map(len, paths))) > 1
+    for trial, steps in zip(simulated, score_steps(network, stimuli, paths), strict=True):
+        assert trial.scores == pytest.approx(steps[:-1], abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -120,36 +137,35 @@ def test_a_trial_that_exceeds_the_context_is_named(study, tiny_lm):
         EyeLM.train(study, mode="frozen", lm=tiny_lm)
 
 
-def test_chinese_sentences_with_a_bert_tokenizer(corpora, chinese_lm):
-    words = eyetools.read_corpus(corpora / "bsc/BSC.Word.Info.v2.xlsx").words
-    words = words[words["text_id"].isin(words["text_id"].unique()[:6])]
+def test_chinese_sentences_with_a_bert_tokenizer(chinese_lm):
+    words = eyetools.read_corpus(["猫头鹰 在 夜里 捕食 老鼠", "今天 下 了 一 整天 雨", "我们 明天 去 北京"]).words
     fixations = words[["text_id", "word_index"]].assign(reader_id="1", fixation_index=words["word_index"], duration=200)
     corpus = {"words": words, "fixations": fixations}
     model = EyeLM.train(corpus, mode="lora", lm=chinese_lm, language="zh", **QUICK)
     assert np.isfinite(model.score(corpus)["eyelm_predictability"]).all()
-    assert model.simulate(words, 2).fixations["text_id"].nunique() == 6
+    assert model.simulate(words, 2).fixations["text_id"].nunique() == 3
 
 
 def test_the_defaults_are_the_papers():
     # Appendix A.2.
-    full, lora = TrainingOptions().schedule("full"), TrainingOptions().schedule("lora")
+    full, lora = NETWORKS["full"].schedule, NETWORKS["lora"].schedule
     assert (full.learning_rate, full.batch_size, full.epochs) == (5e-4, 16, 10)
     assert (lora.learning_rate, lora.batch_size, lora.epochs) == (1e-4, 1, 3)
-    assert [learning_rate(full, step, 1100) for step in (49, 100, 600)] == pytest.approx([2.5e-4, 5e-4, 2.5e-4])
+    assert [full.rate_at(step, 1100) for step in (49, 100, 600)] == pytest.approx([2.5e-4, 5e-4, 2.5e-4])
 
 
-@pytest.mark.parametrize("architecture", ["GPT2LMHeadModel", "LlamaForCausalLM"])
-def test_a_batch_as_one_tree_has_the_loss_and_the_gradients_of_padded_trials(rule_readers, make_tiny, architecture):
-    lm, corpus = make_tiny(architecture, "openai-community/gpt2"), rule_readers(skips=[0.5] * 3)
-    model = EyeLM.train(corpus, mode="full", lm=lm, max_steps=1)
-    network, stimuli = EyeLM(model.saved).network(Runtime()), prepare(corpus.texts(), model.config, Runtime())
-    paths = [path for path in scanpaths(corpus.fixations) if path.text_id in ("1", "2")]
+@pytest.mark.parametrize("decoder", ["gpt2", "llama"])
+def test_a_batch_as_one_tree_has_the_loss_and_the_gradients_of_padded_trials(two_readers, trained, decoder):
+    model = trained("full", decoder)
+    network = EyeLM(model.saved).network(Runtime())
+    stimuli = stimuli_in_language(two_readers.texts(), model.config, Runtime())
+    paths = [path for path in scanpaths(two_readers.fixations) if path.text_id in ("1", "2")]
 
     def loss_and_gradients():
         loss = sum(network([stimuli[path.text_id] for path in paths], paths, [None] * len(paths)))
         weights = [network.markers, *list(network.decoder.parameters())[2:6]]
-        return torch.cat([loss[None], *(one.flatten() for one in torch.autograd.grad(loss, weights))]).detach()
+        return torch.cat([loss[None], *(grad.flatten() for grad in torch.autograd.grad(loss, weights))]).detach()
 
     as_tree = loss_and_gradients()
-    network.read_whole = partial(Network.read_whole, network)
+    network.read_whole = partial(ScanpathNetwork.read_whole, network)
     torch.testing.assert_close(as_tree, loss_and_gradients(), atol=2e-3, rtol=1e-3)

@@ -12,20 +12,14 @@ import eyetools
 from eyetools import EyeLM, InputError
 from eyetools.compute.runtime import Runtime
 from eyetools.corpus import Text
-from eyetools.eyelm.data import (
-    Dataset,
-    Scanpath,
-    cross_validation,
-    fingerprint,
-    fixation_table,
-    hold_out_validation,
-    scanpaths,
-)
-from eyetools.eyelm.evaluate import Evaluation
+from eyetools.eyelm.data import Dataset, Scanpath, fingerprint, fixation_table, scanpaths
+from eyetools.eyelm.evaluation import TALLY_COLUMNS, Evaluation
+from eyetools.eyelm.folds import cross_validation, hold_out_validation
 from eyetools.eyelm.metrics import SaccadeTable, medoid, multimatch, nld, rates, scasim, word_means
 from eyetools.eyelm.score import mean_nll
-from eyetools.eyelm.simulate import Request, generate
-from eyetools.eyelm.stimuli import prepare
+from eyetools.eyelm.simulate import PlannedTrial, generate
+from eyetools.eyelm.stimuli import stimuli_in_language
+from eyetools.eyelm.trained import TrainedEyeLM
 
 TEXT = Text(("Grey", "owls", "hunt", "mice."))
 EDGES = [0, 4, 9, 14]
@@ -58,7 +52,7 @@ def test_the_saccade_table_on_ucl(corpora):
     bits = []
     for training, test in folds:
         table = SaccadeTable(training, texts)
-        bits.append(-np.concatenate([table.log_probabilities(one) for one in test]).mean() / math.log(2))
+        bits.append(-np.concatenate([table.log_probabilities(trial) for trial in test]).mean() / math.log(2))
     # Measured with a separate implementation, on the same folds.
     assert (bits[0], np.mean(bits)) == pytest.approx((2.36, 2.46), abs=0.005)
 
@@ -68,11 +62,11 @@ def test_no_test_reader_or_text_is_trained_on(split):
     prints = {str(number): "abcdefa"[number] for number in range(7)}  # texts 0 and 6 are one text
     paths = [path([0], reader=reader, text=text) for reader in "pqrs" for text in prints]
     for training, test in cross_validation(paths, prints, split, 3):
-        shared_readers = {one.reader_id for one in training} & {one.reader_id for one in test}
-        shared_texts = {prints[one.text_id] for one in training} & {prints[one.text_id] for one in test}
+        shared_readers = {trial.reader_id for trial in training} & {trial.reader_id for trial in test}
+        shared_texts = {prints[trial.text_id] for trial in training} & {prints[trial.text_id] for trial in test}
         assert (bool(shared_readers), bool(shared_texts)) == (split == "sentence", split == "reader")
     training, validation = hold_out_validation(paths, prints)
-    assert {one.text_id for one in validation} == {"0", "6"}
+    assert {trial.text_id for trial in validation} == {"0", "6"}
     assert len(training) == 20
 
 
@@ -104,9 +98,9 @@ def test_the_levels_of_a_onestop_paragraph_are_one_family(corpora):
 
 def test_cross_fitting_does_not_give_each_condition_its_own_model(rule_readers, monkeypatch):
     def first_fit(data, *rest):
-        raise StopIteration({int(one.text_id) % 2 for one in data.paths})
+        raise StopIteration({int(trial.text_id) % 2 for trial in data.paths})
 
-    monkeypatch.setattr(EyeLM, "fit", first_fit)
+    monkeypatch.setattr(TrainedEyeLM, "fit", first_fit)
     with pytest.raises(StopIteration) as stopped:
         eyetools.features(rule_readers(), add="eyelm", cross_fit=2, lm="none")
     assert stopped.value.value == {0, 1}
@@ -167,10 +161,10 @@ def test_rates_on_a_case_worked_on_paper():
 
 def test_word_means_agree_with_the_reading_measures_of_many_simulated_readers():
     model, text, runtime = EyeLM.load(), eyetools.read_corpus(["Grey owls often hunt very small mice."]), Runtime()
-    stimuli, requests = prepare(text.texts(), model.config, runtime), [Request("1", n) for n in range(3000)]
-    drawn = generate(model.network(runtime), stimuli, requests, 0)
-    paths = [one.path for one in drawn]
-    found = word_means(paths, [one.scores for one in drawn], sum(one.chances for one in drawn))
+    stimuli = stimuli_in_language(text.texts(), model.config, runtime, "none")
+    trials = generate(model.network(runtime), stimuli, [PlannedTrial("1", number) for number in range(3000)], 0)
+    paths = [trial.path for trial in trials]
+    found = word_means(paths, [trial.scores for trial in trials], sum(trial.chances for trial in trials))
     measures = eyetools.features({"words": text.words, "fixations": fixation_table(paths)}, "reader-word", "none")
     expected = measures.groupby("word_index")[["skipped", "n_fixations", "gaze", "total_time"]].mean().astype(float)
     assert found[:, :2] == pytest.approx(expected.iloc[:, :2].to_numpy())
@@ -184,7 +178,7 @@ def test_errors_and_the_paired_test_equal_scipys():
         for model in values
         for fold, value in enumerate(values[model])
     ]
-    tallies = pd.DataFrame(rows, columns=["corpus", "fold", "text_id", "model", "measure", "numerator", "denominator"])
+    tallies = pd.DataFrame(rows, columns=TALLY_COLUMNS)
     result = Evaluation.of(tallies, ["compact"], pd.DataFrame(), {})
     assert result.measures["std_error"].tolist() == pytest.approx([stats.sem(each) for each in values.values()])
     assert result.comparisons["p_value"].item() == pytest.approx(stats.ttest_rel(*values.values()).pvalue)
@@ -192,7 +186,8 @@ def test_errors_and_the_paired_test_equal_scipys():
 
 def test_the_command_sets_two_modes_beside_the_baselines(cli, rule_readers, tiny_lm, tmp_path):
     rule_readers(skips=[0.8] * 12).save(tmp_path)
-    options = ["--folds", 2, "--lm", tiny_lm, "--against", "frozen", "--adapt", 2, "--samples", 4, "--epochs", 8]
+    options = ["--folds", 2, "--fold", 1, "--lm", tiny_lm, "--against", "frozen", "--adapt", 2, "--samples", 2]
+    options += ["--epochs", 5]
     result = json.loads(cli("eyelm", "evaluate", tmp_path, *options, "--json").stdout)
     value = pd.DataFrame(result["measures"]).set_index(["measure", "model"])["value"]
     assert set(value["nll_bits"].index) == {"compact", "frozen", "adapted", "saccade table"}
@@ -204,10 +199,11 @@ def test_the_command_sets_two_modes_beside_the_baselines(cli, rule_readers, tiny
 
 
 def test_a_trained_model_is_tested_as_it_is(rule_readers, tmp_path):
-    model, new = EyeLM.train(rule_readers(), tmp_path / "mine", lm=None, max_steps=5), rule_readers(seed=1)
+    model = EyeLM.train(rule_readers(skips=[0.8] * 2), tmp_path / "mine", lm=None, max_steps=2)
+    new = rule_readers(skips=[0.8] * 2, seed=1)
     result = model.evaluate(new, samples=2)
     paths = scanpaths(new.fixations)
-    expected = mean_nll(model.network(Runtime()), prepare(new.texts(), model.config, Runtime()), paths)
+    expected = mean_nll(model.network(Runtime()), stimuli_in_language(new.texts(), model.config, Runtime()), paths)
     assert result.training.empty
     assert result.measures.set_index(["measure", "model"])["value"]["nll_nats", model.name] == pytest.approx(expected)
     assert "than the saccade table" in str(result)
@@ -216,26 +212,19 @@ def test_a_trained_model_is_tested_as_it_is(rule_readers, tmp_path):
 
 
 def test_each_corpus_is_left_out_in_turn(cli, rule_readers, tmp_path, monkeypatch):
-    taught, real = [], EyeLM.fit
-    monkeypatch.setattr(EyeLM, "fit", lambda data, *rest: taught.append(data) or real(data, *rest))
+    languages, real = [], TrainedEyeLM.fit
+
+    def watched(data, *rest):
+        languages.append(data.distinct_languages)
+        return real(data, *rest)
+
+    monkeypatch.setattr(TrainedEyeLM, "fit", watched)
     for name, seed in (("first", 0), ("second", 1)):
-        rule_readers(skips=[0.8] * 2, seed=seed).save(tmp_path / name)
-    options = [
-        "--split",
-        "corpus",
-        "--language",
-        "en,da",
-        "--lm",
-        "none",
-        "--max-steps",
-        2,
-        "--folds",
-        2,
-        "--samples",
-        1,
-    ]
+        rule_readers(skips=[0.8], seed=seed).save(tmp_path / name)
+    options = ["--split", "corpus", "--language", "en,da", "--lm", "none"]
+    options += ["--max-steps", 1, "--folds", 2, "--samples", 1]
     result = json.loads(cli("eyelm", "evaluate", tmp_path / "first", tmp_path / "second", *options, "--json").stdout)
-    assert [{data.languages[one.text_id] for one in data.paths} for data in taught] == [{"da"}, {"en"}]
+    assert languages == [["da"], ["en"]]
     assert {row["corpus"] for row in result["measures"]} == {"first", "second"}
 
 
@@ -243,7 +232,7 @@ def test_a_text_in_two_corpora_is_not_trained_on_in_either(rule_readers, monkeyp
     def first_fit(data, *rest):
         raise StopIteration({fingerprint(text) for text in data.texts.values()})
 
-    monkeypatch.setattr(EyeLM, "fit", first_fit)
+    monkeypatch.setattr(TrainedEyeLM, "fit", first_fit)
     corpus = rule_readers()
     backwards = eyetools.Corpus(corpus.words[::-1], corpus.fixations)
     with pytest.raises(StopIteration) as stopped:
@@ -254,7 +243,7 @@ def test_a_text_in_two_corpora_is_not_trained_on_in_either(rule_readers, monkeyp
 
 def test_passages_print_nothing_that_has_no_meaning(capsys):
     passages = [" ".join([word] * 50) for word in ("apple", "garden")]
-    corpus = EyeLM.load("bundled-1").simulate(passages, 2)
+    corpus = EyeLM.load().simulate(passages, 2, language="none")
     printed = str(EyeLM.load().evaluate(corpus, folds=2, fold=1, samples=2))
     assert "nan" not in printed and "MultiMatch" not in printed
     assert "passages whose lines are unknown" in capsys.readouterr().err

@@ -12,10 +12,14 @@ from hypothesis import strategies as st
 
 import eyetools
 from eyetools import InputError
+from eyetools.featurize import FeatureOptions, feature_table
 from eyetools.io import write_table
 from eyetools.measures import saccade_measures
-from eyetools.mixed.methods import feature_sentences
 from eyetools.record import Record
+from eyetools.report.methods import feature_sentences
+
+SAVED = Path(__file__).parents[1] / "saved"
+TINY_EYELM = SAVED / "eyelm-2"
 
 
 def cells(column):
@@ -46,7 +50,7 @@ def test_a_frequency_list_of_unknown_scale_is_refused(tmp_path):
 
 
 def test_a_table_per_fixation(study):
-    table = eyetools.features(study, add="length,eyelm")
+    table = eyetools.features(study, add="length,eyelm", eyelm=TINY_EYELM)
     assert cells(table["word"]) == ["Grey", "hunt", None, "owls", "mice.", "fell.", "owls", "owls"]
     assert table["age"].tolist() == [20] * 6 + [31] * 2
     assert table["nfd"].tolist() == [200, 180, 90, 220, 250, 300, 210, 190]
@@ -59,8 +63,10 @@ def test_a_table_per_fixation(study):
 def test_rows_stay_in_the_order_given(study):
     order = [6, 2, 0, 7, 4, 5, 1, 3]
     shuffled = study | {"fixations": study["fixations"].iloc[order], "words": study["words"].iloc[::-1]}
-    expected = eyetools.features(study, add="length,eyelm", lags=1).iloc[order].reset_index(drop=True)
-    pd.testing.assert_frame_equal(eyetools.features(shuffled, add="length,eyelm", lags=1), expected, atol=1e-5)
+    expected = eyetools.features(study, add="length,eyelm", eyelm=TINY_EYELM, lags=1).iloc[order].reset_index(drop=True)
+    pd.testing.assert_frame_equal(
+        eyetools.features(shuffled, add="length,eyelm", eyelm=TINY_EYELM, lags=1), expected, atol=1e-5
+    )
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.none() | st.integers(1, 6)), min_size=1), st.randoms())
@@ -83,8 +89,8 @@ def test_lags_follow_the_text_and_never_cross_texts(study):
 
 
 def test_a_table_per_reader_and_word(study):
-    table = eyetools.features(study, per="reader-word", add="length,eyelm", lags=1)
-    fixations = eyetools.features(study, add="eyelm")
+    table = eyetools.features(study, per="reader-word", add="length,eyelm", eyelm=TINY_EYELM, lags=1)
+    fixations = eyetools.features(study, add="eyelm", eyelm=TINY_EYELM)
     first = table[table["reader_id"] == "01"]
     assert cells(first["gaze"]) == [200, None, 180, 250, None, 300]
     assert first["is_first_word"].tolist() == [True, False, False, False, True, False]
@@ -111,9 +117,9 @@ def test_a_row_of_0_ms_is_no_fixation_of_its_trial():
 
 
 def test_a_table_per_reader_has_the_papers_four_entropies(study):
-    entropy = eyetools.features(study, add="eyelm")["eyelm_entropy"]
+    entropy = eyetools.features(study, add="eyelm", eyelm=TINY_EYELM)["eyelm_entropy"]
     means, sums = [entropy[:5].mean(), entropy[5]], [entropy[:5].sum(), entropy[5]]
-    row = eyetools.features(study, per="reader", add="eyelm").iloc[0]
+    row = eyetools.features(study, per="reader", add="eyelm", eyelm=TINY_EYELM).iloc[0]
     assert row[["reader_id", "age", "n_trials", "n_fixations"]].tolist() == ["01", 20, 2, 6]
     assert row["ms_per_word"] == pytest.approx((940 / 4 + 300 / 2) / 2)
     found = row[["mean_entropy", "min_entropy", "mean_sum_entropy", "min_sum_entropy"]].tolist()
@@ -160,8 +166,41 @@ def test_a_users_columns_are_never_overwritten(study):
     study["words"] = study["words"].assign(length="long", condition="x")
     study["fixations"] = study["fixations"].assign(condition=pd.Categorical(["b"] * 8, ["b", "a"]))
     table = eyetools.features(study, add="length")
-    assert table.loc[0, ["length", "length_source", "condition", "condition_word"]].tolist() == [4, "long", "b", "x"]
+    assert table.loc[0, ["length", "length_eyetools", "condition", "condition_word"]].tolist() == ["long", 4, "b", "x"]
     assert table["condition"].cat.categories.tolist() == ["b", "a"]
+
+
+@pytest.mark.parametrize("per", ["word", "region", "fixation", "reader-word", "reader-region"])
+def test_a_users_column_keeps_its_name_and_the_record_follows_the_feature(study, per):
+    expected = eyetools.features(study, per, "length", lags=1)
+    study["words"]["length"] = "long"
+    table = eyetools.features(study, per, "length", lags=1)
+    assert set(table["length"].dropna()) == {"long"}
+    assert cells(table["length_eyetools"]) == cells(expected["length"])
+    origins = Record.from_dict(table.attrs["eyetools"]).columns
+    assert {name: origin.feature for name, origin in origins.items()} == {
+        "length_eyetools": "length",
+        "length_lag1": "length",
+    }
+
+
+def test_a_users_column_keeps_its_name_beside_eyelms(study):
+    study["readers"] = study["readers"].assign(mean_entropy=-1, eyelm_entropy=-1)
+    for per, name in (("fixation", "eyelm_entropy"), ("trial", "mean_entropy"), ("reader", "mean_entropy")):
+        table = eyetools.features(study, per, "eyelm", eyelm=TINY_EYELM)
+        assert (table[name] == -1).all()
+        assert table[f"{name}_eyetools"].min() >= 0
+        assert {"mean_entropy", "eyelm_entropy"}.isdisjoint(table.attrs["eyetools"]["columns"])
+
+
+def test_the_language_is_the_corpus_s_unless_one_is_stated():
+    corpus = replace(eyetools.read_corpus(["Die Katze schläft."]), record={"language": "de"})
+    tables = [
+        feature_table(corpus, FeatureOptions(add="length")),
+        eyetools.features(corpus, add="length", language=None),
+        eyetools.features(corpus, add="length", language="en"),
+    ]
+    assert [table.attrs["eyetools"]["options"]["language"] for table in tables] == ["de", "de", "en"]
 
 
 def test_the_command_writes_the_table_and_its_record(cli, tmp_path, tiny_lm, tiny_bert):
@@ -218,12 +257,13 @@ def test_a_misspelt_option_is_refused():
 def test_two_processes_give_the_table_of_one(cli, torchrun, study, tmp_path, tiny_lm, tiny_bert):
     eyetools.read_corpus(study).save(tmp_path / "corpus")
     arguments = ["features", tmp_path / "corpus", "--lm", tiny_lm, "--bert", tiny_bert, "--no-cache"]
+    arguments += ["--eyelm", TINY_EYELM]
     alone, shared = (pd.read_csv(io.StringIO(result.stdout)) for result in (cli(*arguments), torchrun(*arguments)))
     pd.testing.assert_frame_equal(shared, alone, atol=1e-4)
 
 
 def test_each_of_several_language_models_gives_the_columns_that_it_gives_alone(cli, study, tiny_lm, tmp_path):
-    other, add = Path(__file__).parents[1] / "saved" / "tiny-lm", "length,surprisal,lm_entropy"
+    other, add = SAVED / "tiny-lm", "length,surprisal,lm_entropy"
     for per in ("word", "region"):
         both = eyetools.features(study, per, add, lags=1, lm=[tiny_lm, other])
         assert "surprisal" not in both
@@ -231,8 +271,8 @@ def test_each_of_several_language_models_gives_the_columns_that_it_gives_alone(c
             alone = eyetools.features(study, per, add, lags=1, lm=[lm])
             for name in ("surprisal{}", "lm_entropy{}", "surprisal{}_lag1"):
                 np.testing.assert_array_equal(both[name.format(f"_{ending}")], alone[name.format("")])
-    said = " ".join(feature_sentences(Record.from_dict(both.attrs["eyetools"]), ["surprisal_tiny_lm"]))
-    assert "tiny-lm" in said and tiny_lm not in said
+    methods = " ".join(feature_sentences(Record.from_dict(both.attrs["eyetools"]), ["surprisal_tiny_lm"]))
+    assert "tiny-lm" in methods and tiny_lm not in methods
     (tmp_path / "texts.txt").write_text("Owls hunt.")
     printed = cli("features", tmp_path / "texts.txt", "--add", "surprisal", "--lm", tiny_lm, "--lm", other).stdout
     assert printed.splitlines()[0].endswith(",surprisal_tiny_lm")

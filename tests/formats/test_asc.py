@@ -6,8 +6,6 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from eyetools import InputError, read_corpus
 from eyetools.messages import collect_notes
@@ -75,6 +73,12 @@ def test_fixations_are_cut_at_the_texts_appearing_and_going(session, save, name)
     assert rows(corpus, *names)[2:4] == [["s1", f"0{n}", n, "very high", 1, 0.31, n / 10] for n in (1, 2)]
 
 
+def test_each_trial_of_one_long_recording_counts_only_its_own_blinks(session):
+    joined = re.sub(r"(?m)^(END\t1990|START\t2010).*\n", "", trial(1) + trial(2))
+    two_blinks = joined.replace("EFIX R   2800", "EBLINK R 2610\t2690\t81\nEFIX R   2800")
+    assert rows(read_corpus(session(HEAD + two_blinks)), "trial_order", "n_blinks") == [[1, 1]] * 3 + [[2, 2]] * 3
+
+
 def test_other_messages_can_be_named(session):
     file = session(HEAD + trial(1))
     whole = read_corpus(file, start_message="START", end_message="END")
@@ -86,11 +90,11 @@ def test_other_messages_can_be_named(session):
         read_corpus(["Owls hunt."], start_message="SENTENCE")
 
 
-@settings(max_examples=8)
-@given(cut=st.integers(trial(2).index("START"), len(trial(2)) - 12))
-def test_a_file_cut_anywhere_gives_its_whole_trials(tmp_path_factory, cut):
+@pytest.mark.parametrize("last", ["START\t20", "!V IAREA RECT", "EFIX R   2400\t25", "END\t2990 \t", "TRIAL_RES"])
+def test_a_file_cut_anywhere_gives_its_whole_trials(session, last):
     inline = "!V IAREA RECTANGLE 1 0 90 100 110 Owls"
-    (file := tmp_path_factory.mktemp("cut") / "s1.asc").write_text(HEAD + trial(1, inline) + trial(2, inline)[:cut])
+    second = trial(2, inline)
+    file = session(HEAD + trial(1, inline) + second[: second.index(last) + len(last)])
     with collect_notes() as notes:
         assert set(read_corpus(file).fixations["trial_order"]) == {1}
     assert any("cut off in trial 2" in note for note in notes)

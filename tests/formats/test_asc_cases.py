@@ -1,6 +1,7 @@
 """What labs' ASC files hold beyond the plain case. The files are made up, and their values worked out on paper."""
 
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -15,9 +16,12 @@ RISING = [200, 210, 220, 230, 240, 250, 260]
 
 def total_times(source, **options):
     """For each text, its words' total times. A skipped word has 0."""
-    table = features(source, add=[], per="reader-word", **options)
-    texts = table.groupby("text_id", sort=False)
-    return {" ".join(rows["word"]): rows["total_time"].fillna(0).tolist() for _, rows in texts}
+    corpus = read_corpus(source, **options)
+    totals = corpus.fixations.groupby(["text_id", "word_index"])["duration"].sum()
+    times = {}
+    for text_id, words in corpus.words.groupby("text_id", sort=False):
+        times[" ".join(words["word"])] = [totals.get((text_id, position), 0) for position in words["word_index"]]
+    return times
 
 
 def per_trial(source, *names, **options):
@@ -53,6 +57,11 @@ def test_each_word_has_its_time(name, expected):
     assert total_times(CASES / name) == expected
 
 
+def test_the_pages_of_a_trial_get_their_measures():
+    table = features(CASES / "two-pages.asc", add=[], per="reader-word")
+    assert table["total_time"].tolist() == [*RISING[:4], 310, 320, 330, 340]
+
+
 @pytest.mark.parametrize(
     ("name", "column", "expected"),
     [
@@ -67,11 +76,16 @@ def test_each_trial_has_its_own_variables(name, column, expected):
     assert per_trial(CASES / name, "item", column) == expected
 
 
+@pytest.fixture(scope="module")
+def plain():
+    return read_corpus(CASES / "asc-as-saved" / "plain.asc")
+
+
 @pytest.mark.parametrize(
     "name", ["areas-decimal-comma", "areas-excel-quotes", "utf16", "cr-line-ends", "decimal-commas"]
 )
-def test_a_file_as_it_was_saved_gives_what_the_plain_one_does(name):
-    plain, saved = (read_corpus(CASES / "asc-as-saved" / f"{one}.asc") for one in ("plain", name))
+def test_a_file_as_it_was_saved_gives_what_the_plain_one_does(plain, name):
+    saved = read_corpus(CASES / "asc-as-saved" / f"{name}.asc")
     assert saved.words["word"].tolist() == ["It", "rained", "today,", "sadly."]
     columns = ["trial_order", "word_index", "duration", "x", "y", "pixels_per_degree"]
     assert saved.fixations[columns].equals(plain.fixations[columns])
@@ -117,10 +131,12 @@ def trial(*steps, number=1):
     return [f"TRIALID {number}", "START", *steps, "END", "TRIAL_RESULT 0"]
 
 
-def notes_of(source, **options):
+@contextmanager
+def noting(text):
+    """The block must give a note with this text in it."""
     with collect_notes() as notes:
-        read_corpus(source, **options)
-    return "\n".join(notes)
+        yield
+    assert text in "\n".join(notes)
 
 
 def test_a_page_needs_no_message_to_end_it(asc):
@@ -138,8 +154,8 @@ def test_pages_whose_areas_were_sent_in_one_go_follow_the_start_messages(asc):
 @pytest.mark.parametrize("first_id", [1, 6])
 def test_a_question_is_no_page_of_the_text(asc, first_id):
     file = asc(*trial(*OWLS, "SYNCTIME", *areas("Do owls hunt? Yes No", first_id), (300, 110), (310, 150)))
-    assert total_times(file) == READ
-    assert "Later screens" in notes_of(file)
+    with noting("Later screens"):
+        assert total_times(file) == READ
     assert total_times(file, screens="all") == READ | {"Do owls hunt? Yes No": [300, 310, 0, 0, 0]}
 
 
@@ -173,8 +189,8 @@ def test_a_second_recording_is_a_mishap_if_it_is_rare_and_else_needs_an_answer(a
 
 def test_a_second_recording_that_announces_something_else_is_left_out(asc):
     file = asc(*trial(*OWLS, "END", "START", "QUESTION", (300, 260)))
-    assert total_times(file) == READ
-    assert "A later recording" in notes_of(file)
+    with noting("A later recording"):
+        assert total_times(file) == READ
 
 
 def test_variables_at_both_ends_of_a_file_need_an_answer(asc):
@@ -259,17 +275,17 @@ def test_variables_may_come_ahead_and_after_and_once_for_the_session(asc):
 def test_a_value_that_may_have_been_cut_off_is_left_out(asc):
     file = asc(*(step for n in (11, 12) for step in [*trial(*OWLS), "!V TRIAL_VAR cond a", f"!V TRIAL_VAR list {n}"]))
     file.write_text(file.read_text()[:-2])
-    assert read_corpus(file).fixations["list"].dropna().unique().tolist() == [11]
-    assert "the value of list there is left out" in notes_of(file)
+    with noting("the value of list there is left out"):
+        assert read_corpus(file).fixations["list"].dropna().unique().tolist() == [11]
 
 
-@pytest.mark.parametrize(
-    "verdict", ["TRIAL ABORTED by user", "Trial aborted", "TRIAL REPEATED", "TRIAL ERROR", "TRIAL_RESULT -1"]
-)
-def test_an_aborted_trial_is_left_out_with_a_note(asc, verdict):
-    file = asc(*trial(*OWLS)[:-1], verdict, *trial(*OWLS), "TRIAL OK", "EXPERIMENT ABORTED")
-    assert per_trial(file, "trial_order") == [[2]]
-    assert "1 of 2 trial(s) that were aborted" in notes_of(file)
+def test_aborted_trials_are_left_out_with_a_note(asc):
+    steps = []
+    for verdict in ["TRIAL ABORTED by user", "Trial aborted", "TRIAL REPEATED", "TRIAL ERROR", "TRIAL_RESULT -1"]:
+        steps += [*trial(*OWLS)[:-1], verdict]
+    file = asc(*steps, *trial(*OWLS), "TRIAL OK", "EXPERIMENT ABORTED")
+    with noting("5 of 6 trial(s) that were aborted"):
+        assert per_trial(file, "trial_order") == [[6]]
 
 
 def test_a_list_of_exclusions_may_name_an_aborted_trial(asc):

@@ -4,8 +4,6 @@ import random
 from dataclasses import dataclass, field
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from eyetools import read_corpus
 
@@ -254,6 +252,16 @@ def opensesame(rng, tracker, folder):
     return trials
 
 
+# These seeds take each writer through all of its branches. With 17, one recording runs through all trials.
+SEEDS = {experiment_builder: range(6), pylink: [*range(10), 17], eyetrack: range(4), opensesame: range(3)}
+
+
+@pytest.mark.parametrize("write", SEEDS)
+def test_random_experiments_read_back(tmp_path_factory, write):
+    for seed in SEEDS[write]:
+        check_dialect(write, seed, tmp_path_factory.mktemp("asc"))
+
+
 def check_dialect(write, seed, folder):
     rng = random.Random(seed)
     tracker = Tracker(rng)
@@ -271,12 +279,5 @@ def check_dialect(write, seed, folder):
         if not trial.aborted
         for page in trial.pages
     ]
-    assert found == expected
+    assert found == expected, f"seed {seed}"
     assert set(corpus.fixations["pixels_per_degree"]) == {38.5}
-
-
-@pytest.mark.parametrize("write", [experiment_builder, pylink, eyetrack, opensesame])
-@settings(max_examples=12)
-@given(seed=st.integers(0, 10**6))
-def test_a_random_experiment_reads_back(tmp_path_factory, write, seed):
-    check_dialect(write, seed, tmp_path_factory.mktemp("asc"))

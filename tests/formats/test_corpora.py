@@ -1,6 +1,5 @@
 """Published corpora. The files for CELER, BSC's fixations and MECO are made up, after their documentation."""
 
-import shutil
 import subprocess
 import zipfile
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from eyetools import InputError, read_corpus
+from eyetools import InputError, features, read_corpus
 from eyetools.messages import collect_notes
 
 
@@ -113,14 +112,14 @@ save(joint.fix, d, file = "workspace.RData")
 
 
 @pytest.fixture(scope="module")
-def meco(tmp_path_factory):
-    if not shutil.which("Rscript"):
-        pytest.skip("R is needed to write MECO's files")
+def meco(tmp_path_factory, r_bin):
+    """MECO's files, written by R."""
     folder = tmp_path_factory.mktemp("meco")
-    subprocess.run(["Rscript", "-"], input=MECO_SCRIPT, text=True, cwd=folder, check=True)
+    subprocess.run([r_bin / "Rscript", "-"], input=MECO_SCRIPT, text=True, cwd=folder, check=True)
     return folder
 
 
+@pytest.mark.needs_r
 @pytest.mark.parametrize("from_texts", [False, True])
 def test_meco_is_read_from_rs_files_and_a_misnumbered_text_is_mended(meco, from_texts):
     with collect_notes() as notes:
@@ -137,22 +136,28 @@ def test_meco_is_read_from_rs_files_and_a_misnumbered_text_is_mended(meco, from_
     assert columns(corpus.readers, "reader_id", "lextale") == [["du_4", 75], ["sp_36", None]]
 
 
+@pytest.mark.needs_r
 def test_mecos_languages_have_their_own_texts(meco):
     corpus = read_corpus(meco / "l1")
     assert {text_id: len(text.words) for text_id, text in corpus.texts().items()} == {"en_1": 5, "du_1": 2}
     assert "language" not in corpus.record
 
 
+@pytest.mark.needs_r
 def test_an_r_workspace_with_two_tables_is_refused(meco):
     with pytest.raises(InputError, match="must hold one data frame, but holds 2"):
         read_corpus(meco / "workspace.RData")
 
 
-def test_ucl_keeps_every_fixation_on_its_published_word_and_letter(corpora):
-    corpus = read_corpus(corpora / "ucl")
-    assert corpus.summary() == "205 texts, 1,931 words, 43 readers, 8,607 trials, 96,824 fixations"
+@pytest.fixture(scope="module")
+def ucl(corpora):
+    return read_corpus(corpora / "ucl")
+
+
+def test_ucl_keeps_every_fixation_on_its_published_word_and_letter(corpora, ucl):
+    assert ucl.summary() == "205 texts, 1,931 words, 43 readers, 8,607 trials, 96,824 fixations"
     published = pd.read_csv(corpora / "ucl" / "eyetracking.fix.txt", sep="\t", keep_default_na=False, na_values="NaN")
-    fixations, texts = corpus.fixations, corpus.texts()
+    fixations, texts = ucl.fixations, ucl.texts()
     np.testing.assert_array_equal(
         fixations[["word_index", "duration"]].astype(float), published[["word_pos", "fix_duration"]]
     )
@@ -165,6 +170,12 @@ def test_ucl_keeps_every_fixation_on_its_published_word_and_letter(corpora):
     assert texts["74"].words[0] == "None"
 
 
+def test_ucls_table_of_reading_times_gives_its_sentences(corpora, ucl):
+    table = read_corpus(corpora / "ucl" / "eyetracking.RT.txt")
+    assert table.texts() == ucl.texts()
+    assert len(table.measures) == 81_109
+
+
 def test_a_folder_of_onestop_gives_the_paragraphs(tmp_path):
     variables = "participant_id|TRIAL_INDEX|article_batch|article_id|paragraph_id|difficulty_level"
     for screen, word in (("Paragraph", "Owls"), ("Title", "Birds")):
@@ -174,15 +185,29 @@ def test_a_folder_of_onestop_gives_the_paragraphs(tmp_path):
     assert columns(read_corpus(tmp_path).words, "text_id", "word") == [["2_3_1_Adv", "Owls"]]
 
 
-def test_onestop_names_its_texts_and_keeps_its_variables(corpora):
+@pytest.fixture(scope="module")
+def onestop(corpora):
     folder = corpora / "dataviewer"
-    corpus = read_corpus(folder / "onestop_fixations.csv", words=folder / "onestop_ia.csv")
-    fixations, published = corpus.fixations, pd.read_csv(folder / "onestop_fixations.csv")
-    assert corpus.record["format"] == "onestop"
+    return read_corpus(folder / "onestop_fixations.csv", words=folder / "onestop_ia.csv")
+
+
+def test_onestop_names_its_texts_and_keeps_its_variables(corpora, onestop):
+    fixations, published = onestop.fixations, pd.read_csv(corpora / "dataviewer" / "onestop_fixations.csv")
+    assert onestop.record["format"] == "onestop"
     assert fixations["text_id"].str.replace(r"_v\d$", "", regex=True).equals(published["unique_paragraph_id"])
-    own = ["TRIAL_INDEX", "trial_index", "question", "question_preview"]
-    pd.testing.assert_frame_equal(fixations[own], published[own])
-    assert "gpt2_surprisal" in corpus.words
+    variables = ["TRIAL_INDEX", "trial_index", "question", "question_preview"]
+    pd.testing.assert_frame_equal(fixations[variables], published[variables])
+    assert "gpt2_surprisal" in onestop.words
+
+
+def test_onestops_readers_keep_their_own_boxes(corpora, onestop, tmp_path):
+    onestop.save(tmp_path / "saved")
+    ours = features(tmp_path / "saved", per="reader-word", add="none")
+    theirs = pd.read_csv(corpora / "dataviewer" / "onestop_ia.csv")
+    theirs = theirs.assign(reader_id=theirs["participant_id"], word_index=theirs["IA_ID"] + 1)
+    theirs = ours[["reader_id", "TRIAL_INDEX", "word_index"]].merge(theirs)
+    np.testing.assert_array_equal(ours[["left", "right", "top"]], theirs[["IA_LEFT", "IA_RIGHT", "IA_TOP"]])
+    np.testing.assert_array_equal(ours["line"], ((theirs["IA_BOTTOM"] - 150) / 114).round())
 
 
 @pytest.mark.parametrize(
@@ -225,14 +250,16 @@ def test_mecos_repeated_rows_and_missing_ids_are_mended():
     with collect_notes() as notes:
         corpus = read_corpus(rows)
     assert corpus.fixations["reader_id"].tolist() == ["du_1"] * 3 + ["BP7"] * 3
-    assert ["3 row(s) that repeat" in notes[0], "subid: BP7" in notes[1]] == [True, True]
+    assert "3 row(s) that repeat" in notes[0]
+    assert "subid: BP7" in notes[1]
 
 
 @pytest.mark.parametrize("blank", ["", None, "unfixated"])
 def test_mecos_blank_area_shifts_no_word(blank):
     words = ["Grey", "owls", "hunt", "the", "small", "mice."]
-    rows = [meco_rows(reader, words) for reader in "ab"] + [meco_rows(r, [*words[:2], blank, *words[2:]]) for r in "cd"]
-    rows = pd.concat(rows).query("word != 'unfixated'")
+    with_blank = [*words[:2], blank, *words[2:]]
+    shown = {"a": words, "b": words, "c": with_blank, "d": with_blank}
+    rows = pd.concat(meco_rows(reader, areas) for reader, areas in shown.items()).query("word != 'unfixated'")
     with collect_notes() as notes:
         corpus = read_corpus(rows)
     assert corpus.words["word"].tolist() == words

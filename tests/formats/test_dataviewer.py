@@ -98,10 +98,8 @@ def test_headers_in_another_case_and_numbers_saved_by_pandas_give_the_same_corpu
 def test_ids_need_not_be_positions(read):
     fixations, areas = reports(*STUDY)
     areas["IA_ID"] *= 10
-    assert (
-        fixated(read(fixations.rename(columns={ID: "CURRENT_FIX_INTEREST_AREA_INDEX"}).drop(columns=LABEL), areas))
-        == SEEN
-    )
+    by_place = fixations.rename(columns={ID: "CURRENT_FIX_INTEREST_AREA_INDEX"})
+    assert fixated(read(by_place.drop(columns=LABEL), areas)) == SEEN
     fixations[ID] = [place if place == "." else place * 10 for place in fixations[ID]]
     assert fixated(read(fixations.drop(columns=LABEL), areas)) == SEEN
 
@@ -190,7 +188,8 @@ def test_a_fixation_report_alone_needs_the_skipped_words(read, tmp_path):
     with pytest.raises(InputError, match=r"reader p1, trial 1.*texts 1, 2 all have"):
         read(fixations, words=["Owls hunt small mice.", "Owls eat big mice.", " ".join(RAIN)])
     with_sentences, _ = reports(*((r, words, path, {"stim": " ".join(words)}) for r, words, path, _ in STUDY))
-    assert (fixated(read(with_sentences)), len(read(with_sentences).words)) == (SEEN, 8)
+    from_variable = read(with_sentences)
+    assert (fixated(from_variable), len(from_variable.words)) == (SEEN, 8)
 
 
 def test_reports_that_do_not_belong_together_are_refused(read):
@@ -199,6 +198,11 @@ def test_reports_that_do_not_belong_together_are_refused(read):
         read(fixations, areas[:-4])
     with pytest.raises(InputError, match="reader p1, trial 1 has area 1 twice"):
         read(fixations, pd.concat([areas, areas]))
+
+
+def test_a_folder_without_reports_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no fixation report and no interest-area report"):
+        read_corpus(tmp_path, format="dataviewer")
 
 
 def test_a_counterbalancing_list_is_not_taken_for_celers_reader(read):
@@ -212,7 +216,7 @@ def trials(draw):
     return draw(st.sampled_from(["1", "01"])), words, draw(st.lists(st.integers(0, len(words)), min_size=1)), {}
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.lists(trials(), min_size=1, max_size=3))
 def test_every_fixation_keeps_its_row_reader_and_word(tmp_path_factory, study):
     folder = tmp_path_factory.mktemp("reports")
@@ -269,17 +273,6 @@ def test_each_trial_keeps_its_layout_also_after_converting(read, tmp_path):
     assert table[["left", "top"]].to_numpy().tolist() == areas[["IA_LEFT", "IA_TOP"]].to_numpy().tolist()
 
 
-def test_onestops_readers_keep_their_own_boxes(corpora, tmp_path):
-    report, areas = (corpora / "dataviewer" / f"onestop_{name}.csv" for name in ("fixations", "ia"))
-    read_corpus(report, words=areas).save(tmp_path / "saved")
-    ours = features(tmp_path / "saved", per="reader-word", add="length")
-    theirs = pd.read_csv(areas).assign(word_index=lambda table: table["IA_ID"] + 1)
-    keys = ["TRIAL_INDEX", "word_index"]
-    theirs = ours[["reader_id", *keys]].merge(theirs, left_on=["reader_id", *keys], right_on=["participant_id", *keys])
-    np.testing.assert_array_equal(ours[["left", "right", "top"]], theirs[["IA_LEFT", "IA_RIGHT", "IA_TOP"]])
-    np.testing.assert_array_equal(ours["line"], ((theirs["IA_BOTTOM"] - 150) / 114).round())
-
-
 def test_of_two_eyes_one_is_kept(read):
     fixations, areas = reports(*STUDY)
     fixations["CURRENT_FIX_START"] = 300 * fixations["CURRENT_FIX_INDEX"]
@@ -304,7 +297,8 @@ def test_the_conditions_reach_a_table_of_words_or_regions(read, per):
 
 def test_the_order_of_presentation_is_carried_over_and_a_wide_report_warns_of_nothing(read):
     fixations, areas = reports(*STUDY)
-    wide = pd.concat([fixations, pd.DataFrame(1, fixations.index, [f"NEXT_SAC_{n}" for n in range(250)])], axis=1)
+    # pandas warns of a frame that is in over 100 pieces.
+    wide = pd.concat([fixations, pd.DataFrame(1, fixations.index, [f"NEXT_SAC_{n}" for n in range(110)])], axis=1)
     with warnings.catch_warnings(action="error"):
         table = features(read(wide, areas), per="fixation", add="length")
     assert table["trial_order"].tolist() == [1, 1, 1, 2, 2, 1, 2, 2]

@@ -6,14 +6,11 @@ import io
 import math
 import random
 import re
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import eyetools
 from eyetools import InputError, read_corpus
@@ -147,7 +144,8 @@ def save(tmp_path):
 
 def times_of(source, **options):
     """Each reader's words and times, trial by trial."""
-    rows = read_corpus(source, **options).measures
+    corpus = source if isinstance(source, eyetools.Corpus) else read_corpus(source, **options)
+    rows = corpus.measures
     trials = rows.groupby(["reader_id", "trial_order"], sort=False)
     return [(reader, " ".join(trial["word"]), trial["rt"].tolist()) for (reader, _), trial in trials]
 
@@ -175,7 +173,7 @@ OWLS = Trial(1, "a", 1, ["Owls", "hunt."], [300, 310])
 
 def test_ibex_gives_a_row_for_each_word_with_its_item_condition_and_accuracy():
     corpus = read_corpus(IBEX)
-    assert (corpus.record["format"], times_of(IBEX)) == ("ibex", IBEX_TIMES)
+    assert (corpus.record["format"], times_of(corpus)) == ("ibex", IBEX_TIMES)
     assert per_trial(corpus, "text_id", "item", "condition", "accuracy", "answer_time") == [
         ["1_comma", "1", "comma", 1, 1437],
         ["filler_3", "filler_3", "filler", None, None],
@@ -191,38 +189,49 @@ def test_pcibex_finds_the_time_behind_the_logged_columns():
     assert table["length_lag1"].tolist()[1:3] == [5, 5]
 
 
-WORDS = st.sampled_from(
-    ["Owls", "hunt,", "NA", "NULL", "#1", '"Go', 'on."', '"so"', "50%", "%20", "a;b", "né", "old man"]
-)
+WORDS = ["Owls", "hunt,", "NA", "NULL", "#1", '"Go', 'on."', '"so"', "50%", "%20", "a;b", "né", "old man"]
 
 
-@st.composite
-def studies(draw):
+def random_readers(draw):
     """Readers of a Latin square with a filler, each in an order of their own."""
-    sentence = st.lists(WORDS, min_size=1, max_size=4)
-    texts = {(item, label): [f"{label}{item}", *draw(sentence)] for item in (1, 2) for label in "ab"}
-    texts[None, "filler"] = draw(sentence)
-    further = draw(st.lists(st.sampled_from(["list", "cloze", "note"]), unique=True))
+    texts = {}
+    for item in (1, 2):
+        for label in "ab":
+            texts[item, label] = [f"{label}{item}", *draw.choices(WORDS, k=draw.randint(1, 4))]
+    texts[None, "filler"] = draw.sample(WORDS, len(WORDS))
+    further = draw.sample(["list", "cloze", "note"], draw.randint(0, 3))
     readers = []
-    for reader in range(draw(st.integers(1, 3))):
+    for reader in range(draw.randint(1, 3)):
         trials = []
         for number, ((item, label), words) in enumerate(texts.items(), 1):
             if item is None or label == "ab"[(reader + item) % 2]:
-                times = [draw(st.integers(1, 900)) * 10 + reader for _ in words]
-                scores = draw(st.lists(st.sampled_from([0, 1, "NULL"]), max_size=2))
-                logged = {"item": item, "cond": label} | dict.fromkeys(further, "x, y") if item else {}
+                times = [draw.randint(1, 900) * 10 + reader for _ in words]
+                scores = draw.choices([0, 1, "NULL"], k=draw.randint(0, 2))
+                logged = {"item": item, "cond": label, **dict.fromkeys(further, "x, y")} if item else {}
                 trials.append(Trial(number, label, item, words, times, scores, logged))
-        readers.append(draw(st.permutations(trials)))
+        draw.shuffle(trials)
+        readers.append(trials)
     return readers
 
 
-@settings(max_examples=30)
-@given(
-    readers=studies(),
-    style=st.sampled_from(["blocks", "groups", "each line", "changes"]),
-    change=st.sampled_from(["none", "none", "no comments", ",", ";", "\t", "sent twice"]),
+@pytest.mark.parametrize(
+    ("style", "change"),
+    [
+        ("blocks", "none"),
+        ("blocks", "no comments"),
+        ("blocks", ";"),
+        ("groups", "sent twice"),
+        ("groups", ","),
+        ("each line", "none"),
+        ("each line", "\t"),
+        ("changes", "sent twice"),
+        ("changes", "no comments"),
+        ("changes", ","),
+        ("changes", ";"),
+    ],
 )
-def test_random_experiments_are_read_back(tmp_path_factory, readers, style, change):
+def test_random_experiments_are_read_back(save, style, change):
+    readers = random_readers(random.Random(style + change))
     lines = penn_lines if style == "changes" else ibex_lines
     sent = [*enumerate(readers), *([(9, readers[0])] if change == "sent twice" else [])]
     text = "".join(sending(1600000000 + n, lines(trials, {"age": 20}), style) for n, trials in sent)
@@ -230,10 +239,8 @@ def test_random_experiments_are_read_back(tmp_path_factory, readers, style, chan
         text = without_comments(text)
     elif len(change) == 1:
         text = saved_again(text, change)
-    path = tmp_path_factory.mktemp("ibex") / "results"
-    path.write_text(text, encoding="utf-8", newline="")
 
-    corpus = read_corpus(path)
+    corpus = read_corpus(save(text, "results"))
     every = [(str(1600000000 + n), trial) for n, trials in enumerate(readers) for trial in trials]
     assert times_of(corpus) == [(reader, " ".join(trial.words), trial.times) for reader, trial in every]
     texts = corpus.texts()
@@ -456,15 +463,14 @@ def test_a_pressed_key_is_scored_by_the_logged_right_answer(save):
 # The hashes
 
 
-@BOTH
-def test_a_converted_corpus_has_no_hash_and_opens_as_it_was(cli, tmp_path, path, times):
-    result = cli("convert", path, "-o", tmp_path / "study")
+def test_a_converted_corpus_has_no_hash_and_opens_as_it_was(cli, tmp_path):
+    result = cli("convert", PCIBEX, "-o", tmp_path / "study")
     assert result.exit_code == 0
     assert not ANY_HASH.search(result.stderr + (tmp_path / "study" / "measures.csv").read_text())
     assert not re.search(r"\b[0-9a-f]{32}\b", "".join(file.read_text() for file in (tmp_path / "study").iterdir()))
-    assert times_of(tmp_path / "study") == times
+    assert times_of(tmp_path / "study") == PCIBEX_TIMES
     tables = [
-        cli("features", source, "--add", "length", "--per", "reader-word") for source in (path, tmp_path / "study")
+        cli("features", source, "--add", "length", "--per", "reader-word") for source in (PCIBEX, tmp_path / "study")
     ]
     assert tables[0].stdout == tables[1].stdout != ""
 
@@ -543,7 +549,7 @@ def simulated_study(lines, style):
     return text
 
 
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is needed for the models")
+@pytest.mark.needs_r
 @pytest.mark.parametrize(("lines", "style"), [(ibex_lines, "groups"), (penn_lines, "changes")])
 def test_an_experiment_finds_its_planted_effect(save, tmp_path, lines, style):
     options = {"measures": "rt", "regions": {"target": "3"}, "random": "intercepts", "cores": 1}

@@ -1,7 +1,6 @@
 """Tables that a lab made from Ibex's results, and in which it left the hashes of IP addresses."""
 
 import hashlib
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -89,7 +88,7 @@ def test_describe_numbers_the_hashes(given, by):
     assert means[[by, "mean"]].to_numpy().tolist() == [["1", 305], ["2", 405]]
 
 
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is needed for the models")
+@pytest.mark.needs_r
 def test_the_hashes_can_name_a_models_readers(tmp_path):
     rows = [
         (hashlib.md5(f"10.0.0.{reader}".encode()).hexdigest(), x, 300 + 20 * reader + 10 * x + reader * x % 3)

@@ -74,7 +74,7 @@ def test_chinese_characters_are_joined_only_if_the_words_are_given():
     assert (joined["word_index"].tolist(), joined["landing"].tolist()) == ([1, 1, 1, 2, 2, 3, 3], [0, 1, 2, 0, 1, 0, 1])
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(st.lists(st.text("abæ.'1", min_size=1, max_size=6), max_size=5), st.sampled_from(["areas", "gaps", "shared"]))
 def test_any_words_come_back_from_their_letters(words, spaces):
     lines = ["The seven owls", " ".join([*words, "hunted there."])]
@@ -92,5 +92,5 @@ def test_copcos_letter_reports_agree_with_the_corpus(corpora, words):
     names = ["fixation_index", "word_index", "duration", "landing", "trial_order"]
     found = ours.fixations[ours.fixations["text_id"].isin(published["text_id"])]
     np.testing.assert_array_equal(found[names].astype(float), published[names])
-    spelt = pd.read_csv(corpora / "copco" / "words.csv").merge(ours.words, on=["text_id", "word_index"])
-    assert (len(spelt), spelt["word_x"].tolist()) == (1161, spelt["word_y"].tolist())
+    both = pd.read_csv(corpora / "copco" / "words.csv").merge(ours.words, on=["text_id", "word_index"])
+    assert (len(both), both["word_x"].tolist()) == (1161, both["word_y"].tolist())

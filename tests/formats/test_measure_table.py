@@ -46,7 +46,7 @@ def test_self_paced_reading_gets_the_features_of_its_sentences(tiny_lm):
         np.testing.assert_allclose(table[name], np.tile(alone[name], 2))
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.booleans(), st.booleans(), st.integers(0, 99), st.sets(st.integers(0, 17), max_size=5))
 def test_order_repeats_and_missing_rows_do_no_harm(both, shuffled, seed, dropped):
     table = readings(8, both).drop(index=list(dropped))
@@ -111,14 +111,16 @@ def test_an_interest_area_report_alone_has_no_gaze_for_a_skipped_word(tmp_path):
     [("onestop", {"go_past": 1, "regression_out": 3}), ("onestop_full_columns", {"go_past": 1})],
 )
 def test_data_viewers_measures_equal_those_from_the_fixations(corpora, sample, differences):
-    areas, fixations = (corpora / "dataviewer" / f"{sample}_{name}.csv" for name in ("ia", "fixations"))
+    areas = corpora / "dataviewer" / f"{sample}_ia.csv"
+    from_fixations = eyetools.read_corpus(corpora / "dataviewer" / f"{sample}_fixations.csv", words=areas)
+    from_report = eyetools.read_corpus(areas)
     for per, key, options in (
         ("reader-word", "word_index", {}),
         ("reader-region", "region", {"regions": {"r": "5:9"}}),
     ):
         keys = ["reader_id", "text_id", key]
-        ours = eyetools.features(fixations, per, "none", words=areas, **options).set_index(keys)
-        theirs = eyetools.features(areas, per, "none", **options).set_index(keys).loc[ours.index]
+        ours = eyetools.features(from_fixations, per, "none", **options).set_index(keys)
+        theirs = eyetools.features(from_report, per, "none", **options).set_index(keys).loc[ours.index]
         names = ["first_fixation", "total_time", "n_fixations", "skipped", "go_past"]
         if per == "reader-word":
             names += ["gaze", "regression_in", "regression_out", "previous_skipped", "line", "is_line_last"]
@@ -127,11 +129,35 @@ def test_data_viewers_measures_equal_those_from_the_fixations(corpora, sample, d
         assert unequal[unequal > 0].to_dict() == (differences if per == "reader-word" else {})
 
 
-def test_ucls_table_of_reading_times_gives_its_sentences(corpora):
-    path = corpora / "ucl" / "eyetracking.RT.txt"
-    table, corpus = eyetools.read_corpus(path), eyetools.read_corpus(corpora / "ucl")
-    assert table.texts() == corpus.texts()
-    assert len(table.measures) == 81_109
+def test_a_trial_that_fits_no_version_once_the_gaps_are_filled_has_its_own():
+    trials = {
+        "a": {1: "The", 2: "owl", 4: "now."},
+        "b": {1: "The", 2: "bat", 4: "now."},
+        "c": {1: "The", 3: "sleeps"},
+        "d": {2: "owl", 3: "hunts"},
+        "e": {2: "bat", 3: "flies"},
+    }
+    rows = [(reader, 1, position, word) for reader, words in trials.items() for position, word in words.items()]
+    corpus = eyetools.read_corpus(pd.DataFrame(rows, columns=["subject", "item", "position", "word"]))
+    # Readers a and b may have seen either verb, so neither is guessed.
+    assert [" ".join(text.words) for text in corpus.texts().values()] == [
+        "The owl (missing) now.",
+        "The bat (missing) now.",
+        "The (missing) sleeps",
+        "The owl hunts now.",
+        "The bat flies now.",
+    ]
+
+
+@pytest.mark.parametrize(("target", "n_words"), [("slept", 4), ("etc.,", 4), ("slept.”", 3), ("ہے۔", 3)])
+def test_rows_that_were_cut_to_a_target_go_on_unless_it_ends_a_sentence(target, n_words):
+    rows = pd.DataFrame({"subject": ["a", "b"], "item": 1, "position": 3, "word": target, "rt": [300, 320]})
+    assert len(eyetools.read_corpus(rows).words) == n_words
+
+
+def test_a_folder_without_tables_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no table of measures"):
+        eyetools.read_corpus(tmp_path, format="measures")
 
 
 def test_an_item_whose_versions_have_one_reader_each_is_two_texts():

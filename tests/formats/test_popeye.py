@@ -2,14 +2,11 @@
 
 import math
 import random
-import shutil
 from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import eyetools
 from eyetools import InputError, read_corpus
@@ -84,25 +81,26 @@ def test_meco_still_goes_by_trialid():
     assert (corpus.record["format"], list(corpus.texts())) == ("meco", ["1", "2"])
 
 
-@st.composite
-def studies(draw):
-    """Each trial's keys, words, path and durations."""
-    words = st.lists(st.sampled_from(["owls", "NA", "hunt,", "well-", "1", "café"]), min_size=1, max_size=7)
-    texts = {(item, cond): draw(words) for item in ("01", "2") for cond in "ab"}
+def random_study():
+    """Each trial's keys, words, path and durations. Many trials in one study are read far sooner than many studies."""
+    draw = random.Random(0)
+    items = ["01", *map(str, range(2, 13))]
+    texts = {}
+    for item in items:
+        for cond in "ab":
+            texts[item, cond] = draw.choices(["owls", "NA", "hunt,", "well-", "1", "café"], k=draw.randint(1, 7))
     trials = []
-    for reader in range(draw(st.integers(2, 3))):
-        for place, item in enumerate(draw(st.permutations(["01", "2"])), 1):
+    for reader in range(5):
+        for place, item in enumerate(draw.sample(items, len(items)), 1):
             cond = "ab"[(reader + int(item)) % 2]
-            path = draw(st.lists(st.integers(1, len(texts[item, cond])), min_size=1, max_size=9))
-            durations = [draw(st.integers(80, 500)) for _ in path]
+            path = [draw.randint(1, len(texts[item, cond])) for _ in range(draw.randint(1, 9))]
+            durations = [draw.randint(80, 500) for _ in path]
             trials.append((keys(f"s{reader}", place, item, cond), texts[item, cond], path, durations))
     return trials
 
 
-@settings(max_examples=12)
-@given(studies())
-def test_random_experiments_give_the_same_measures_from_either_report(tmp_path_factory, trials):
-    folder = tmp_path_factory.mktemp("popeye")
+def test_a_random_experiment_gives_the_same_measures_from_either_report(tmp_path):
+    folder, trials = tmp_path, random_study()
     for name, rows in (("fix", fixation_rows), ("word", word_rows)):
         pd.DataFrame([row for trial in trials for row in rows(*trial)]).to_csv(folder / f"{name}.csv", na_rep="NA")
     both, alone, reported = (measures(source) for source in (folder, folder / "fix.csv", folder / "word.csv"))
@@ -115,6 +113,7 @@ def test_random_experiments_give_the_same_measures_from_either_report(tmp_path_f
     assert as_lists(both, names) == as_lists(reported, names) == truth
     shared = [name for name in SHARED if name in reported]
     assert as_lists(reported, shared) == as_lists(both, shared) == as_lists(alone, shared)
+    assert (alone["word"] == "(missing)").any()
     assert ((alone["word"] == both["word"]) | ((alone["word"] == "(missing)") & (alone["n_fixations"] == 0))).all()
 
 
@@ -207,7 +206,7 @@ def test_a_report_of_words_is_converted_and_opens_as_it_was(tmp_path):
     ]
 
 
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is needed for the models")
+@pytest.mark.needs_r
 @pytest.mark.parametrize("report", [fixation_rows, word_rows])
 def test_an_experiment_finds_its_planted_effect(tmp_path, report):
     """Word 3 takes 20% longer in the condition `rare`. The items come in a new order for each reader."""

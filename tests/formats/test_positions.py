@@ -69,6 +69,7 @@ def test_the_column_that_counts_the_words_wins_over_a_better_name():
     ("rows", "message"),
     [
         (words(position=[4, 2, 3, 1, 3, 1, 2]), "the rows read as sentences, but position puts"),
+        (pd.DataFrame({"item": 1, "word": ["„Es", "sank.“"], "position": [2, 1]}), "the rows read as sentences"),
         (words(SHUFFLED, wordn=[1, 2, 3, 4, 5, 6, 7]), "not in the order of wordn"),
         (words(SHUFFLED, wordn=[1, 2, 2, 4, 1, 2, 3]), "not in the order of wordn"),
         (words(SHUFFLED, position=[0, 4, 11, 17, 0, 5, 10]), "not in the order of position"),
@@ -88,8 +89,16 @@ def test_positions_that_leave_a_doubt_stop_the_reading(rows, message):
         read_corpus(rows)
 
 
-@pytest.mark.parametrize("part", ["sentence_index", "sent", "Sentence Nr", "line"])
-@pytest.mark.parametrize("rows", [range(7), SHUFFLED, [0, 4, 1, 5, 2, 6, 3], [4, 5, 6, 0, 1, 2, 3]])
+@pytest.mark.parametrize(
+    ("part", "rows"),
+    [
+        ("sentence_index", range(7)),
+        ("sentence_index", SHUFFLED),
+        ("sent", [0, 4, 1, 5, 2, 6, 3]),
+        ("Sentence Nr", [4, 5, 6, 0, 1, 2, 3]),
+        ("line", SHUFFLED),
+    ],
+)
 def test_a_count_may_start_again_with_each_sentence_or_line(part, rows):
     table = words(rows, item=1, wordn=[1, 2, 3, 4, 1, 2, 3], **{part: [1, 1, 1, 1, 2, 2, 2]})
     assert spelled(read_corpus(table)) == {"1": "Two narrow boats sank. Snow fell overnight."}

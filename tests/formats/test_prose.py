@@ -3,7 +3,7 @@ import io
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eyetools import InputError, read_corpus
@@ -179,7 +179,7 @@ ALPHABETS = ["abcdeé", "жукъя", "αβγά", "אבגד", "بتثج", "क�
 def sentences(draw):
     word = st.text(draw(st.sampled_from(ALPHABETS)), min_size=1, max_size=6)
     dress = st.sampled_from(["{}", "{}", "{},", '"{}"', "({})", "{};", "“{}”", "{}|", "{} 12", "{} —"])
-    middle = [draw(dress).format(one) for one in draw(st.lists(word, max_size=6))]
+    middle = [draw(dress).format(bare) for bare in draw(st.lists(word, max_size=6))]
     last = draw(word) + draw(st.sampled_from([".", "?", "。", '."']))
     return " ".join([draw(word).capitalize(), *middle, last])
 
@@ -187,6 +187,7 @@ def sentences(draw):
 TEXTS = st.lists(sentences(), min_size=3, max_size=6)
 
 
+@settings(max_examples=20)
 @given(TEXTS)
 def test_sentences_in_any_script_are_read_as_they_stand(read, texts):
     assert words_of(read("\n".join(texts))) == [text.split() for text in texts]

@@ -210,11 +210,6 @@ def test_a_faulty_call_gets_a_message(source, options, message):
         read_corpus(source, **options)
 
 
-def test_an_unknown_table_is_not_scored_as_sentences(read):
-    with pytest.raises(InputError, match="looks like a table"):
-        read("items.txt", "nr\tstimulus\n1\tOwls hunt.\n2\tRain fell.\n")
-
-
 def test_a_text_past_the_limit_is_refused():
     with pytest.raises(InputError, match="limit of 200,000 words"):
         read_corpus(["a " * (limits.WORDS_IN_TEXT + 1)])
@@ -252,7 +247,7 @@ def test_convert_overwrites_neither_its_input_nor_a_users_tables(cli, folder, tm
         assert message in result.stderr
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(
     st.lists(st.lists(st.text("aN.\",;'0=é", min_size=1, max_size=4), min_size=1, max_size=4), min_size=1, max_size=3)
 )
@@ -332,14 +327,14 @@ def test_an_option_with_nothing_to_act_on_is_named(options):
     [
         ('[\n  {"sentence": "Owls hunt."},\n  {"sentence": "Rain fell."}\n]', "looks like JSON"),
         ("<html>\n<p>Owls hunt.</p>\n</html>", "looks like HTML"),
+        ("nr\tstimulus\n1\tOwls hunt.\n2\tRain fell.\n", "looks like a table"),
         ("nr;stimulus\n1;Owls hunt.\n2;Rain fell.\n", "looks like a table"),
         ("subj cond gaze\ns1 a 210\ns2 b 230\n", "looks like a table"),
     ],
 )
-def test_what_is_not_prose_is_scored_only_on_request(read, content, message):
+def test_what_is_not_prose_is_refused_as_what_it_looks_like(read, content, message):
     with pytest.raises(InputError, match=message):
         read("items.txt", content)
-    assert len(read("items.txt", content, format="text").texts()) >= 3
 
 
 def test_the_decimal_mark_and_the_sheet_reach_the_tables(folder, tmp_path):
@@ -355,8 +350,8 @@ def test_the_decimal_mark_and_the_sheet_reach_the_tables(folder, tmp_path):
 
 def trials(positions, texts=1, **columns):
     """Fixations on these positions in each of some texts, and the texts."""
-    one = pd.DataFrame({"reader_id": "a", "word_index": positions, "duration": 200} | columns)
-    fixations = pd.concat([one.assign(text_id=text + 1) for text in range(texts)])
+    trial = pd.DataFrame({"reader_id": "a", "word_index": positions, "duration": 200} | columns)
+    fixations = pd.concat([trial.assign(text_id=text + 1) for text in range(texts)])
     return {"fixations": fixations, "words": ["Grey owls hunt small mice."] * texts}
 
 

@@ -43,13 +43,26 @@ EXPORTS = [
 @pytest.mark.parametrize("file", ["s01.txt", "fixations.csv"])
 def test_an_export_is_refused_by_its_name_alone_or_in_a_folder(tmp_path, name, content, file):
     (tmp_path / file).write_text(content)
-    for options in ({}, {"words": TEXTS}, {"format": "table"}, {"format": "measures"}, {"columns": {"reader_id": "a"}}):
-        for source in (tmp_path / file, tmp_path):
-            with pytest.raises(InputError, match=rf"{file} is .*{name}.*\. Export"):
-                read_corpus(source, **options)
+    for source in (tmp_path / file, tmp_path):
+        with pytest.raises(InputError, match=rf"{file} is .*{name}.*\. Export"):
+            read_corpus(source)
     (tmp_path / "words.csv").write_text("text\nOwls hunt mice.\n")
     with pytest.raises(InputError, match=name):
         read_corpus(tmp_path)
+
+
+# One export with lines above its table, one with a column `duration`, and one with readers and texts.
+SAMPLES = [EXPORTS[0], EXPORTS[10], EXPORTS[-1]]
+
+
+@pytest.mark.parametrize(("name", "content"), SAMPLES, ids=[name for name, _ in SAMPLES])
+@pytest.mark.parametrize("file", ["s01.txt", "fixations.csv"])
+def test_an_export_is_refused_whatever_the_options(tmp_path, name, content, file):
+    (tmp_path / file).write_text(content)
+    for options in ({"words": TEXTS}, {"format": "table"}, {"format": "measures"}, {"columns": {"reader_id": "a"}}):
+        for source in (tmp_path / file, tmp_path):
+            with pytest.raises(InputError, match=rf"{file} is .*{name}.*\. Export"):
+                read_corpus(source, **options)
 
 
 def test_an_export_is_refused_as_a_workbook_as_a_frame_and_as_the_words(tmp_path):
@@ -66,8 +79,9 @@ def test_an_export_is_refused_as_a_workbook_as_a_frame_and_as_the_words(tmp_path
 def test_a_recording_is_known_by_its_extension(tmp_path, file, name):
     (tmp_path / file).write_bytes(bytes(range(256)))
     for source in (tmp_path / file, tmp_path):
-        with pytest.raises(InputError, match=name):
-            read_corpus(source)
+        for format in (None, "table"):
+            with pytest.raises(InputError, match=name):
+                read_corpus(source, format=format)
 
 
 @pytest.mark.parametrize("name", ["average_fixation_duration", "RecordingTime_ms", "recording_timestamp"])

@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -31,12 +30,10 @@ EXPECTED = {"word": ["Zoë’s", "café"], "café": ["Zoë’s", "café"]}
 
 
 @pytest.fixture(scope="module")
-def saved(tmp_path_factory):
-    if not shutil.which("Rscript"):
-        pytest.skip("R is not installed")
+def saved(tmp_path_factory, r_bin):
     folder = tmp_path_factory.mktemp("r")
     (folder / "save.R").write_text(SCRIPT)
-    subprocess.run(["Rscript", "save.R"], cwd=folder, check=True)
+    subprocess.run([r_bin / "Rscript", "save.R"], cwd=folder, check=True)
     return folder
 
 

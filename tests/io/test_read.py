@@ -166,6 +166,12 @@ def test_the_usual_encodings_need_no_option(tmp_path, text, encodings):
         assert len(notes) == (encoding == "cp1252")
 
 
+@pytest.mark.parametrize("words", [["дом", "½"], ["猫", "€5", "ñ"]])
+def test_valid_utf8_is_never_taken_for_an_encoding_that_looks_more_like_prose(read, words):
+    content = saved([["word", "n"], *zip(words, [58, 177, 84], strict=False)])
+    assert read(content)["word"].tolist() == words
+
+
 def test_a_file_of_two_encodings_shows_a_spoilt_word(read):
     with collect_notes() as notes:
         read("word,n\ncafé,1\n".encode() + "naïve,2\n".encode("cp1252") + b"owls,3\n" * 9)
@@ -178,10 +184,11 @@ def test_prose_is_not_a_table_parted_by_spaces(tmp_path):
 
 
 def test_a_wide_table_takes_more_columns_without_a_warning(read):
-    table = read(saved([[f"c{n}" for n in range(250)], range(250)]))
+    # pandas warns from 100 blocks on.
+    table = read(saved([[f"c{n}" for n in range(110)], range(110)]))
     with warnings.catch_warnings(action="error"):
         table["new"] = 1
-    assert table.shape == (1, 251)
+    assert table.shape == (1, 111)
 
 
 def test_chinese_needs_its_encoding_named(read):

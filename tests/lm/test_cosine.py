@@ -1,4 +1,5 @@
 import itertools
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,16 +11,23 @@ import eyetools
 from eyetools import InputError
 from eyetools.compute.runtime import Runtime
 from eyetools.corpus import Text
-from eyetools.lm import locate, prefix_cosines
+from eyetools.lm import locate
+from eyetools.lm.cosine import prefix_cosines
 from eyetools.lm.sentences import sentence_starts
 
 SENTENCES = ["Rain fell.", "Rain fell on the unbuckled harness, didn't it?", "The [MASK] costs $3.50", "Go"]
 
 
-def slow_cosines(name, sentences, layer, additive=False, first=False):
-    """Two whole forward passes for every word."""
-    tokenizer, model = transformers.AutoTokenizer.from_pretrained(name), transformers.AutoModel.from_pretrained(name)
+@cache
+def loaded(name):
+    return transformers.AutoTokenizer.from_pretrained(name), transformers.AutoModel.from_pretrained(name)
 
+
+def slow_cosines(name, sentences, layer, additive=False, first=True):
+    """A whole forward pass for every prefix."""
+    tokenizer, model = loaded(name)
+
+    @cache
     def states(words):
         encoded = tokenizer(" ".join(words), split_special_tokens=True, return_tensors="pt")
         with torch.no_grad():
@@ -30,7 +38,8 @@ def slow_cosines(name, sentences, layer, additive=False, first=False):
         return states(words)[start : start + 1 if first else stop].mean(0)
 
     values = []
-    for words in map(str.split, sentences):
+    for sentence in sentences:
+        words = tuple(sentence.split())
         values.append(np.nan)
         for n in range(1, len(words)):
             context = sum(word_vector(words[:n], k) for k in range(n)) if additive else states(words[:n])[0]
@@ -43,8 +52,8 @@ def cosines(source, **options):
 
 
 def test_the_default_is_the_first_subtoken_of_bert_base_at_layer_1():
-    table = eyetools.features(SENTENCES, add="cosine")
-    assert table["cosine"].tolist() == slow_cosines("google-bert/bert-base-cased", SENTENCES, 1, first=True)
+    table = eyetools.features(SENTENCES[1:2], add="cosine")
+    assert table["cosine"].tolist() == slow_cosines("google-bert/bert-base-cased", SENTENCES[1:2], 1, first=True)
     assert table.attrs["eyetools"]["models"]["bert"].items() >= {"layer": 1, "subtokens": "first"}.items()
 
 
@@ -57,22 +66,22 @@ def test_the_default_correlates_with_reading_as_in_the_paper(corpora):
 
 @pytest.mark.parametrize(
     ("options", "layer", "first"),
-    [({"subtokens": "mean"}, 1, False), ({"layer": 2}, 2, False), ({"layer": 2, "subtokens": "first"}, 2, True)],
+    [
+        ({"subtokens": "mean"}, 1, False),
+        ({"layer": 0}, 0, True),
+        ({"layer": 3}, 3, True),
+        ({"layer": 2, "subtokens": "mean"}, 2, False),
+    ],
 )
-def test_a_layer_alone_keeps_the_mean(tiny_bert, options, layer, first):
+def test_the_layer_and_the_pooling_are_chosen_apart(tiny_bert, options, layer, first):
     assert cosines(SENTENCES, bert=tiny_bert, **options) == slow_cosines(tiny_bert, SENTENCES, layer, first=first)
 
 
 def test_the_additive_cosine_keeps_its_own_default(tiny_bert):
     table = eyetools.features(SENTENCES, add="cosine,cosine_additive", bert=tiny_bert)
     assert table["cosine"].tolist() == slow_cosines(tiny_bert, SENTENCES, 1, first=True)
-    assert table["cosine_additive"].tolist() == slow_cosines(tiny_bert, SENTENCES, 2, additive=True)
+    assert table["cosine_additive"].tolist() == slow_cosines(tiny_bert, SENTENCES, 2, additive=True, first=False)
     assert table.attrs["eyetools"]["models"]["bert"]["cosine_additive"] == {"layer": 2, "subtokens": "mean"}
-
-
-@pytest.mark.parametrize("layer", [0, 1, 3])
-def test_any_layer(tiny_bert, layer):
-    assert cosines(SENTENCES, bert=tiny_bert, layer=layer) == slow_cosines(tiny_bert, SENTENCES, layer)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +90,7 @@ def test_any_layer(tiny_bert, layer):
 )
 def test_other_encoders(make_tiny, architecture, tokenizer):
     folder = make_tiny(architecture, tokenizer, intermediate_size=16, hidden_dim=16)
-    assert cosines(SENTENCES, bert=folder, layer=2) == slow_cosines(folder, SENTENCES, 2)
+    assert cosines(SENTENCES, bert=folder, layer=2, subtokens="mean") == slow_cosines(folder, SENTENCES, 2, first=False)
 
 
 def test_several_layers_and_the_additive_context_in_one_pass(tiny_bert):

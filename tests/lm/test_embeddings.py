@@ -11,7 +11,8 @@ import transformers
 from eyetools import InputError
 from eyetools.compute.runtime import Runtime
 from eyetools.corpus import Text
-from eyetools.featurize.words import WordOptions, word_features
+from eyetools.featurize.word_options import WordOptions
+from eyetools.featurize.words import word_features
 from eyetools.lm import locate
 from eyetools.lm.embeddings import word_states
 from eyetools.lm.loading import load_causal, load_encoder, load_tokenizer

@@ -1,4 +1,5 @@
 import math
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ def surprisal(texts, **options):
     return eyetools.features(texts, add="surprisal", unit="nats", **options)["surprisal"].to_numpy()
 
 
-def slow_scores(folder, text, marker="Ġ"):
+def slow_scores(folder, texts, marker="Ġ"):
     """Plain surprisal, corrected surprisal and entropy of each word, from one whole softmax at a time."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder).eval()
@@ -29,6 +30,7 @@ def slow_scores(folder, text, marker="Ġ"):
         [token.startswith(marker) for token in tokenizer.convert_ids_to_tokens(range(len(tokenizer)))]
     )
 
+    @cache
     def after(ids):
         with torch.no_grad():
             return model(torch.tensor([ids])).logits[0, -1].double().softmax(-1)
@@ -36,15 +38,17 @@ def slow_scores(folder, text, marker="Ġ"):
     def boundary(ids):
         return float(after(ids)[spaced].sum() + after(ids)[tokenizer.eos_token_id])
 
-    rows, before = [], [tokenizer.bos_token_id]
-    for count in range(1, len(text.split()) + 1):
-        prefix = " ".join(text.split()[:count])
-        ids = before[:1] + tokenizer(prefix, add_special_tokens=False, split_special_tokens=True).input_ids
-        plain = -sum(math.log(after(ids[:n])[ids[n]]) for n in range(len(before), len(ids)))
-        opening = boundary(before) if spaced[ids[len(before)]] else float(after(before)[~spaced].sum())
-        entropy = float(torch.special.entr(after(before)).sum())
-        rows.append((plain, plain - math.log(boundary(ids)) + math.log(opening), entropy))
-        before = ids
+    rows = []
+    for words in map(str.split, texts):
+        before = (tokenizer.bos_token_id,)
+        for count in range(1, len(words) + 1):
+            prefix = " ".join(words[:count])
+            ids = (before[0], *tokenizer(prefix, add_special_tokens=False, split_special_tokens=True).input_ids)
+            plain = -sum(math.log(after(ids[:n])[ids[n]]) for n in range(len(before), len(ids)))
+            opening = boundary(before) if spaced[ids[len(before)]] else float(after(before)[~spaced].sum())
+            entropy = float(torch.special.entr(after(before)).sum())
+            rows.append((plain, plain - math.log(boundary(ids)) + math.log(opening), entropy))
+            before = ids
     return np.array(rows)
 
 
@@ -69,7 +73,7 @@ def sentencepiece_like():
 )
 def test_scores_equal_one_softmax_at_a_time(make_tiny, architecture, tokenizer, settings):
     folder = make_tiny(architecture, tokenizer or sentencepiece_like(), **settings)
-    expected = np.concatenate([slow_scores(folder, text, "Ġ" if tokenizer else "▁") for text in ITEMS])
+    expected = slow_scores(folder, ITEMS, "Ġ" if tokenizer else "▁")
     table = eyetools.features(ITEMS, add="surprisal,lm_entropy", lm=folder, unit="nats")
     assert surprisal(ITEMS, lm=folder, boundary_correction=False) == pytest.approx(expected[:, 0], abs=1e-4)
     assert table[["surprisal", "lm_entropy"]].to_numpy() == pytest.approx(expected[:, 1:], abs=1e-4)
@@ -78,7 +82,7 @@ def test_scores_equal_one_softmax_at_a_time(make_tiny, architecture, tokenizer, 
 def test_the_real_gpt2_gives_what_transformers_does():
     # Random models have no biases, and none of the huge activations of a trained one.
     texts = ["Owls hunt.", "Owls hunt mice.", "Owls sleep."]
-    expected = np.concatenate([slow_scores("openai-community/gpt2", text) for text in texts])
+    expected = slow_scores("openai-community/gpt2", texts)
     table = eyetools.features(texts, add="surprisal,lm_entropy", unit="nats", cache=False)
     assert table[["surprisal", "lm_entropy"]].to_numpy() == pytest.approx(expected[:, 1:], abs=2e-4)
 
@@ -97,25 +101,26 @@ def test_trees_hold_every_sequence_and_each_beginning_once(sequences, budget):
                 assert tree.positions[node] == position
 
 
-@pytest.mark.parametrize(("corrected", "column"), [(True, "surprisal"), (False, "surprisal_buggy")])
-def test_provo_matches_pimentel_and_meister(corpora, corrected, column):
+def test_provo_matches_pimentel_and_meister(corpora):
     reference = pd.read_csv(corpora / "provo/reference-surprisal.tsv", sep="\t", quoting=3)
     reference = reference.sort_values(["text_id", "word_id"])
-    found = surprisal(corpora / "provo/passages.txt", boundary_correction=corrected, keep_typography=True)
-    assert len(found) == 2745
-    assert found == pytest.approx(reference[column].to_numpy(), abs=0.005)
+    for corrected, column in ((True, "surprisal"), (False, "surprisal_buggy")):  # the second comes from the cache
+        found = surprisal(corpora / "provo/passages.txt", boundary_correction=corrected, keep_typography=True)
+        assert len(found) == 2745
+        assert found == pytest.approx(reference[column].to_numpy(), abs=0.005)
 
 
-@pytest.mark.parametrize("text", ["She unbuckled it.", "“Žofie’s here”", "a <|endoftext|> [MASK] <eye>"])
-def test_gpt2_words_add_up_to_the_sentence(text):
-    tokenizer = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2")
-    model = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
-    ids = torch.tensor([[50256, *tokenizer(text, split_special_tokens=True).input_ids]])
-    assert 50256 not in ids[0, 1:]
-    total = model(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
-    table = eyetools.features([text], add="surprisal", unit="nats", boundary_correction=False, keep_typography=True)
-    assert table["word"].tolist() == text.split()
-    assert table["surprisal"].sum() == pytest.approx(total, abs=1e-3)
+def test_words_add_up_to_the_sentence(tiny_lm):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_lm)
+    model = transformers.AutoModelForCausalLM.from_pretrained(tiny_lm)
+    options = {"lm": tiny_lm, "unit": "nats", "boundary_correction": False, "keep_typography": True}
+    for text in ("She unbuckled it.", "“Žofie’s here”", "a <|endoftext|> [MASK] <eye>"):
+        ids = torch.tensor([[50256, *tokenizer(text, split_special_tokens=True).input_ids]])
+        assert 50256 not in ids[0, 1:]
+        total = model(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
+        table = eyetools.features([text], add="surprisal", **options)
+        assert table["word"].tolist() == text.split()
+        assert table["surprisal"].sum() == pytest.approx(total, abs=1e-3)
 
 
 def test_a_first_word_is_scored_or_missing_but_never_partial(tiny_lm):
@@ -126,12 +131,12 @@ def test_a_first_word_is_scored_or_missing_but_never_partial(tiny_lm):
 
 def test_bits_are_the_default(tiny_lm):
     bits = eyetools.features(["Owls hunt."], add="surprisal", lm=tiny_lm)["surprisal"]
-    assert bits.tolist() == pytest.approx(slow_scores(tiny_lm, "Owls hunt.")[:, 1] / math.log(2), abs=1e-4)
+    assert bits.tolist() == pytest.approx(slow_scores(tiny_lm, ["Owls hunt."])[:, 1] / math.log(2), abs=1e-4)
 
 
-def test_other_texts_in_the_file_change_nothing():
+def test_other_texts_in_the_file_change_nothing(tiny_lm, tiny_bert):
     both = [" ".join(["Owls watched the quiet field"] * 6), "Owls hunt."]
-    options = {"add": "surprisal,cosine", "cache": False}
+    options = {"add": "surprisal,cosine", "lm": tiny_lm, "bert": tiny_bert, "cache": False}
     alone, together = eyetools.features(both[1:], **options), eyetools.features(both, **options)
     assert together["surprisal"][-2:].tolist() == pytest.approx(alone["surprisal"].tolist(), abs=1e-3)
     assert together["cosine"].iloc[-1] == pytest.approx(alone["cosine"].iloc[-1], abs=1e-4)
@@ -162,7 +167,8 @@ def test_every_token_is_scored_once_with_half_a_window_before_it(length, context
 
 def test_context_is_read_but_not_scored(tiny_lm):
     words = pd.DataFrame({"text_id": "1", "word_index": [1, 2], "word": ["hunt", "mice."], "context": "Grey owls"})
-    assert surprisal(words, lm=tiny_lm) == pytest.approx(slow_scores(tiny_lm, "Grey owls hunt mice.")[2:, 1], abs=1e-4)
+    expected = slow_scores(tiny_lm, ["Grey owls hunt mice."])[2:, 1]
+    assert surprisal(words, lm=tiny_lm) == pytest.approx(expected, abs=1e-4)
 
 
 def test_chinese_is_joined_without_spaces_and_not_corrected(chinese_lm, capsys):

@@ -13,7 +13,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 import eyetools
 from eyetools.compute.runtime import Runtime
 from eyetools.corpus import Text
-from eyetools.featurize.words import WordOptions, word_features
+from eyetools.featurize.word_options import WordOptions
+from eyetools.featurize.words import word_features
 from eyetools.lm import locate
 from eyetools.lm.loading import load_tokenizer
 from eyetools.lm.tokens import start_token, tokenize
@@ -93,7 +94,7 @@ def test_the_model_reads_the_running_text(tiny_lm, text, language, running):
     assert list(tokenize(tokenizer, Text(tuple(text.split()))).ids) == tokenizer(running).input_ids
 
 
-def test_the_values_of_version_0_1_stay_within_reach(tiny_lm):
+def test_a_legacy_model_reads_the_text_as_typed(tiny_lm):
     text = "She didn’t , no"
     table = word_features({"1": Text(tuple(text.split()))}, ["surprisal"], WordOptions(tiny_lm), Runtime(), True).table
     typed = eyetools.features([text], add="surprisal", lm=tiny_lm, keep_typography=True)
@@ -112,8 +113,8 @@ def test_the_values_of_version_0_1_stay_within_reach(tiny_lm):
     ],
 )
 def test_a_text_in_another_language_is_pointed_out(texts, language, warning):
-    said = notes(eyetools.features(texts, add="frequency", language=language))
-    assert warning in said if warning else "does not look" not in said
+    message = notes(eyetools.features(texts, add="frequency", language=language))
+    assert warning in message if warning else "does not look" not in message
 
 
 def test_english_frequencies_are_refused_for_another_language_unless_english_is_stated():
@@ -133,13 +134,13 @@ def test_a_context_that_is_a_conditions_name_is_refused_unless_it_is_stated(tiny
 
 
 def test_garbled_words_are_pointed_out():
-    said = notes(eyetools.features(["He didnâ€™t say fÃ¼r, NÃO or caf\ufffd."], add="length"))
-    assert "3 words (didnâ€™t, fÃ¼r,, caf\ufffd.) look garbled" in said
+    message = notes(eyetools.features(["He didnâ€™t say fÃ¼r, NÃO or caf\ufffd."], add="length"))
+    assert "3 words (didnâ€™t, fÃ¼r,, caf\ufffd.) look garbled" in message
 
 
 def test_an_option_without_effect_is_pointed_out(tiny_lm):
-    said = notes(eyetools.features(["Owls hunt."], add="length", lm=tiny_lm, layer=3, bos=False))
-    assert all(f"{name} has no effect here" in said for name in ("`lm`", "`layer`", "bos=False"))
+    message = notes(eyetools.features(["Owls hunt."], add="length", lm=tiny_lm, layer=3, bos=False))
+    assert all(f"{name} has no effect here" in message for name in ("`lm`", "`layer`", "bos=False"))
 
 
 def test_words_without_spaces_get_the_tokens_of_the_running_text(make_tiny):

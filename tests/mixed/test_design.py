@@ -9,10 +9,9 @@ from scipy import stats
 
 import eyetools
 from eyetools import InputError, compare, lmer
-from eyetools.mixed.session import r_home
 from eyetools.mixed.vocabulary import vocabulary
 
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 CASES = Path(__file__).parents[1] / "cases" / "analysis"
 CROSSED = "(1 | subject) + (1 | item)"
 
@@ -20,7 +19,10 @@ CROSSED = "(1 | subject) + (1 | item)"
 @pytest.fixture(scope="module")
 def words(tmp_path_factory):
     export = eyetools.example_export(tmp_path_factory.mktemp("export"))
-    return eyetools.features(export, "reader-word", "length,eyelm")
+    table = eyetools.features(export, "reader-word", "length")
+    # Like EyeLM's scores, this has a value only for a word that was fixated in the first pass.
+    scores = np.random.default_rng(0).normal(-2, 1, len(table))
+    return table.assign(eyelm_predictability=np.where(table["skipped"], np.nan, scores))
 
 
 def test_r_has_the_names_that_python_has():
@@ -64,9 +66,8 @@ def test_codes_that_rotate_as_conditions_do_are_asked_about(lowest):
     )
     with pytest.raises(InputError, match=r'factor="code".*as.numeric\(code\)'):
         lmer(f"log(gaze) ~ code + {CROSSED}", table)
-    assert lmer(f"log(gaze) ~ code + {CROSSED}", table, factor="code").fixed["estimate"][1] == pytest.approx(
-        0.15, abs=0.01
-    )
+    as_factor = lmer(f"log(gaze) ~ code + {CROSSED}", table, factor="code")
+    assert as_factor.fixed["estimate"][1] == pytest.approx(0.15, abs=0.01)
     with pytest.raises(InputError, match='factor="cond"'):
         lmer(f"log(gaze) ~ cond + {CROSSED}", table.assign(cond=10 * table["code"]))
     for number in ("as.numeric(code)", "contrast", "order"):
@@ -75,7 +76,8 @@ def test_codes_that_rotate_as_conditions_do_are_asked_about(lowest):
 
 def test_ids_that_spell_numbers_are_compared_as_numbers(tmp_path):
     table = pd.read_csv(CASES / "reader-score.csv")
-    table.assign(item=table["item"].map("{:03}".format)).to_csv(path := tmp_path / "table.csv")
+    path = tmp_path / "table.csv"
+    table.assign(item=table["item"].map("{:03}".format)).to_csv(path)
     for where, expected in (
         ("item <= 8", "item <= 8"),
         ("item %in% 9:12", "9 <= item <= 12"),
@@ -118,6 +120,20 @@ def test_power_is_that_of_the_main_effect(levels):
     stated = {"effect": {"a": 0.7}, "sd": {"residual": 1}, "readers": 64, "simulations": 200, "cores": 1}
     exact = stats.nct.sf(stats.t.ppf(0.975, 60), 60, 0.7 * 4)
     assert eyetools.power("y ~ a * b", design, **stated).table["power"][0] == pytest.approx(exact, abs=0.08)
+
+
+def test_power_centres_a_dummy_in_whatever_case_the_formula_has_it():
+    design = pd.DataFrame({"reader_id": range(64), "a": ["x", "y"] * 32, "b": np.repeat([0, 1], 32)})
+    stated = {"effect": {"a": 0.7}, "sd": {"residual": 1}, "readers": 8, "simulations": 1, "cores": 1}
+    assert "B (0 -0.5, 1 0.5)" in str(eyetools.power("y ~ a * B", design, **stated))
+
+
+def test_power_takes_the_tables_readers_before_another_group_of_the_formula():
+    design = pd.MultiIndex.from_product([range(6), range(8)], names=["reader_id", "item"]).to_frame(index=False)
+    design = design.assign(a=np.where((design["reader_id"] + design["item"]) % 2, "x", "y"), noun=design["item"] // 2)
+    stated = {"effect": {"a": 1}, "sd": {"residual": 1, "item": 1, "noun": 1}, "simulations": 1, "cores": 1}
+    table = eyetools.power("y ~ a + (1 | item) + (1 | noun)", design, **stated).table
+    assert table[["readers", "n_obs"]].to_numpy().tolist() == [[6, 48], [12, 96], [18, 144]]
 
 
 def test_a_simulated_pilot_keeps_its_mark(words):

@@ -8,15 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eyetools import describe, features, lmer
-from eyetools.mixed import render
-from eyetools.mixed.document import Document, Paragraph, plain
-from eyetools.mixed.labels import Labels
-from eyetools.mixed.methods import table_sentences
-from eyetools.mixed.rules import Reasons
-from eyetools.mixed.session import r_home
 from eyetools.record import Origin, Record
-
-needs_r = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+from eyetools.report import render
+from eyetools.report.document import Document, Paragraph, plain
+from eyetools.report.methods import feature_sentences
 
 
 @pytest.fixture
@@ -36,7 +31,7 @@ def word_text(path):
     ]
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_selection_skips_and_trimming_are_counted_apart(table, tmp_path):
     where = ["gaze < 500", "region == 'critical'"]
     means = describe(table, "freq", "gaze", where=where, labels={"low": "rare"}, output=tmp_path / "means.docx")
@@ -52,7 +47,7 @@ def test_pooled_means_count_every_row_once():
     assert [describe(table, pooled=pooled)["mean"][0] for pooled in (False, True)] == [400, 300]
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_the_methods_credit_a_source_only_for_the_values_that_it_gave():
     table = features(["Owls hunt small mice at night in the old barn."] * 2, add="length,frequency")
     assert "wordfreq" in lmer("length ~ frequency", table).methods()
@@ -65,15 +60,13 @@ def test_the_corpora_behind_the_bundled_eyelm_are_cited():
         record = Record(
             {"x": Origin("eyelm_entropy", "eyelm")}, models={"eyelm": {"corpora": ["provo-scanpaths"], **model}}
         )
-        return " ".join(
-            Document("", [Paragraph(" ".join(table_sentences(record, ["x"], None, Labels(), Reasons())))]).sources()
-        )
+        return " ".join(Document("", [Paragraph(" ".join(feature_sentences(record, ["x"])))]).sources())
 
     assert "The Provo Corpus" in sources(name="bundled")
     assert "The Provo Corpus" not in sources(name="my-model")
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_a_model_for_word_has_readable_terms_and_its_curve(table, tmp_path):
     options = {"contrast": {"freq": "half"}, "labels": {"freq": "frequency"}, "curve": "length", "where": "gaze < 500"}
     fit = lmer("log(gaze) ~ freq * length", table, **options)

@@ -8,9 +8,8 @@ import pytest
 from scipy import stats
 
 from eyetools import InputError, compare, lmer
-from eyetools.mixed.session import r_home
 
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 
 
 @pytest.fixture

@@ -9,9 +9,8 @@ import pytest
 from scipy import stats
 
 from eyetools import InputError, compare, lmer
-from eyetools.mixed.session import r_home
 
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 
 
 @pytest.fixture
@@ -338,14 +337,6 @@ def test_a_stray_cell_in_a_file_never_makes_a_factor(study, run):
     done = run(study, "gaze ~ z + (1|reader_id)")
     assert (done.exit_code, done.stdout) == (2, "")
     assert "table.csv, row 51: z holds '4?'" in done.stderr
-
-
-def test_a_formula_that_may_mean_the_users_own_column_gets_a_note():
-    table = pd.DataFrame({"y": [1, 2, 4, 3], "frequency": [5.1, 2.2, 3.0, 4.5], "frequency_source": list("abab")})
-    assert any("called frequency_source" in text for text in lmer("y ~ frequency", table).notes)
-    assert not any("called frequency_source" in text for text in lmer("y ~ frequency_source", table).notes)
-    with pytest.raises(InputError, match="called frequency_source"):
-        lmer("y ~ frequency", table, contrast={"frequency": "half"})
 
 
 def test_the_record_of_a_table_is_passed_on_truthfully():

@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 
 from eyetools import InputError, lmer
-from eyetools.mixed.session import r_home
 
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 
 # If one of these ran as R code, it would leave the file `ran` in the test's own folder.
 CODE = ["file.create('ran')", "a`=file.create('ran'),`b", '");file.create("ran");("', "x\nfile.create('ran')"]

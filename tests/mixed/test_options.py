@@ -9,9 +9,8 @@ from scipy import stats
 
 from eyetools import InputError, lmer
 from eyetools.mixed import rows_where
-from eyetools.mixed.session import r_home
 
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 
 
 @pytest.fixture

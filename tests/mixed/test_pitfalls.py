@@ -9,9 +9,8 @@ from scipy import stats
 
 from eyetools import InputError, compare, features, lmer
 from eyetools.io import write_table
-from eyetools.mixed.session import r_home
 
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 RE = "(1|subj) + (1|item)"
 
 
@@ -200,7 +199,8 @@ def test_words_without_a_frequency_get_a_warning_whose_remedy_works(words, cli, 
 def test_the_methods_claim_only_what_the_record_shows(words):
     assert "wordfreq" in lmer("gaze ~ FREQUENCY", words).methods()
     replaced = words.assign(frequency=np.arange(len(words)))
-    assert "wordfreq" not in (fit := lmer("gaze ~ frequency", replaced)).methods()
+    fit = lmer("gaze ~ frequency", replaced)
+    assert "wordfreq" not in fit.methods()
     assert fit.messages == []
     assert "3 had been removed before the analysis" in lmer("gaze ~ frequency", words[3:]).methods()
 
@@ -230,6 +230,6 @@ def test_a_model_too_large_to_fit_is_refused_against_a_stated_limit(two_by_two, 
     [{"fold_by": "item"}, {"seed": 2}, {"adjust": "holm"}, {"optimizer": "bobyqa"}, {"simplify": True}, {"sheet": "a"}],
 )
 def test_an_option_that_can_do_nothing_says_so(two_by_two, options):
-    assert any(
-        f"`{next(iter(options))}` has no effect" in text for text in lmer("gaze ~ a", two_by_two, **options).notes
-    )
+    (name,) = options
+    notes = lmer("gaze ~ a", two_by_two, **options).notes
+    assert any(f"`{name}` has no effect" in text for text in notes)

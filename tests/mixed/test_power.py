@@ -6,9 +6,8 @@ import pytest
 from scipy import stats
 
 from eyetools import InputError, lmer, power
-from eyetools.mixed.session import r_home
 
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 LEVELS = {"cond": ["easy", "hard"]}
 
 
@@ -93,3 +92,8 @@ def test_bad_input_names_its_cause(options, message):
     sound = {"levels": LEVELS, "effect": {"cond": 1}, "sd": {"reader_id": 1, "residual": 1}, "cores": 1}
     with pytest.raises(InputError, match=message):
         power("y ~ cond + (1|reader_id)", **sound | options)
+
+
+def test_a_formula_without_fixed_effects_is_refused():
+    with pytest.raises(InputError, match="has no fixed effect"):
+        power("y ~ 0 + (1 | reader_id)", sd={"reader_id": 1, "residual": 1}, cores=1)

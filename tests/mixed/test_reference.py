@@ -10,9 +10,8 @@ from scipy import stats
 
 from eyetools import compare, features, lmer
 from eyetools.io import write_table
-from eyetools.mixed.session import r_home
 
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 
 FORMULAS = [
     "log(y) ~ scale(x) * cond + (1 + x | reader) + (1 | item)",

@@ -15,11 +15,12 @@ import pandas as pd
 import pytest
 
 from eyetools import InputError, lmer
-from eyetools.mixed import outputs, r_status
-from eyetools.mixed.session import r_home
+from eyetools.mixed import r_status
+from eyetools.mixed.pool import Pool
+from eyetools.mixed.requests import LOADER, SCRIPTS
+from eyetools.report import render
 from eyetools.style import figure_bytes
 
-needs_r = pytest.mark.skipif(r_home() is None, reason="R is not installed")
 AWKWARD = ["<script>a&b</script>", r"$\x{1}$ 5%_#", 'Žofie "|" *', "=1+1"]
 
 
@@ -44,7 +45,7 @@ def table():
     return table
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_a_singular_fit_shows_on_screen_and_in_every_saved_form(cli, tmp_path):
     times = np.random.default_rng(0).normal(200, 20, 8)
     shared = pd.DataFrame({"reader_id": np.repeat(range(6), 8), "x": np.tile(range(8), 6), "gaze": np.tile(times, 6)})
@@ -64,7 +65,7 @@ def test_a_singular_fit_shows_on_screen_and_in_every_saved_form(cli, tmp_path):
     assert rscript("m <- readRDS('model.rds'); cat(lme4::isSingular(m), nobs(update(m, . ~ . - x)))", out) == "TRUE 48"
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_the_script_repeats_the_fit_without_eyetools(table, tmp_path):
     fit = lmer(
         "log(gaze) ~ cond * surprisal + scale(`délai (ms)`) + (1 | reader_id)",
@@ -102,7 +103,7 @@ class Page(HTMLParser):
         self.text.append(data)
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_labels_stay_text_in_every_format(table, tmp_path):
     fit = lmer("gaze ~ cond + (1 | reader_id)", table)
     fit.save(*(tmp_path / f"fit.{suffix}" for suffix in ("html", "tex", "md")))
@@ -118,7 +119,7 @@ def test_labels_stay_text_in_every_format(table, tmp_path):
     assert figure_bytes(fit.plot(), "png").startswith(b"\x89PNG")  # as mathematics, \x would be an error
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_the_methods_paragraph_draws_on_the_tables_record(table, tmp_path):
     record = {
         "models": {"lm": {"name": "some/model", "revision": "abc123"}, "bert": {"name": "unused/model"}},
@@ -144,7 +145,7 @@ def test_the_methods_paragraph_draws_on_the_tables_record(table, tmp_path):
         assert "simulated" in str(fit)
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_a_failed_save_leaves_every_old_output_whole(table, tmp_path, monkeypatch):
     fit = lmer("gaze ~ surprisal", table)
     (tmp_path / "fit.csv").write_text("old")
@@ -152,7 +153,7 @@ def test_a_failed_save_leaves_every_old_output_whole(table, tmp_path, monkeypatc
     def fail(*_):
         raise InputError("no room")
 
-    monkeypatch.setattr(outputs.report, "full_report", fail)
+    monkeypatch.setattr(render, "write", fail)
     with pytest.raises(InputError, match="no room"):
         fit.save(tmp_path / "fit.csv", tmp_path / "fit.R", tmp_path / "fit.html")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"fit.csv": "old"}
@@ -180,21 +181,21 @@ def test_without_r_there_is_one_message(table, tmp_path, monkeypatch):
     ]
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_without_rpy2_the_package_imports_and_lmer_names_the_remedy():
     code = "import sys; sys.modules['rpy2'] = None; import eyetools, pandas; eyetools.lmer('y ~ 1', pandas.DataFrame())"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert re.search("InputError: .* pip install rpy2$", done.stderr)
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_status_reports_the_versions_that_a_fit_uses(table):
     used = lmer("gaze ~ 1", table).to_dict()["versions"]
     found = {name: version for name, version, _ in r_status()}
     assert (found["R"], found["lme4"]) == (used["R"], used["lme4"])
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_neither_the_locale_nor_a_profile_changes_the_result(table, tmp_path):
     table.to_csv(tmp_path / "table.csv", index=False)
     (tmp_path / "profile").write_text(
@@ -222,7 +223,7 @@ except KeyboardInterrupt:
 """
 
 
-@needs_r
+@pytest.mark.needs_r
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
 def test_ctrl_c_stops_a_fit_and_the_next_one_works():
     prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"  # background jobs ignore it
@@ -234,3 +235,24 @@ def test_ctrl_c_stops_a_fit_and_the_next_one_works():
             assert process.communicate(timeout=300)[0] == "stopped 20000\n"
         finally:
             process.kill()
+
+
+@pytest.mark.needs_r
+def test_a_glmmtmb_model_that_is_read_into_a_new_r_has_its_residuals(table, tmp_path):
+    fit = lmer("gaze ~ surprisal + (1 | reader_id)", table, family="gamma", link="log")
+    fit.save(tmp_path / "model.rds")
+    code = f"""serve <- ({LOADER})({json.dumps(SCRIPTS)})
+    cat(serve(list2env(list(model = readRDS("model.rds"))), '{{"action": "residuals", "caller": "r"}}', raw()))"""
+    (tmp_path / "read.R").write_text(code, encoding="utf-8")
+    reply = json.loads(rscript("source('read.R')", tmp_path))
+    assert reply["value"]["residual"] == pytest.approx(fit.residuals()["residual"].tolist())
+
+
+@pytest.mark.needs_r
+def test_a_worker_that_dies_stops_the_work_with_a_remedy():
+    def kill_and_ask(r, _):
+        r.kill()
+        return r.ask("versions")
+
+    with Pool(2) as pool, pytest.raises(InputError, match=r"ended early.*cores=1"):
+        pool.map(kill_and_ask, [None], "Models")

@@ -4,14 +4,15 @@ import subprocess
 
 import pytest
 
-from eyetools.mixed.session import SCRIPTS, r_home
+from eyetools.mixed.installation import r_home
+from eyetools.mixed.requests import SCRIPTS
 
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 
 AS_IF_OLDER = """
 for (file in list.files(commandArgs(TRUE), "[.]R$", full.names = TRUE)) source(file)
 older <- function(name) package_version(c(lme4 = "2.0-1", glmmTMB = "1.1.10")[[name]])
-for (name in c("has_covariance_structures", "require_packages")) {
+for (name in c("has_covariance_structures", "require_engine")) {
   code <- gsub("utils::packageVersion", "older", deparse(get(name)), fixed = TRUE)
   assign(name, eval(str2expression(code)))
 }

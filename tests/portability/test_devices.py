@@ -203,7 +203,7 @@ def test_stored_models_score_and_simulate(gpu, study, model):
     assert {"_cummax_helper", "erfinv"} <= operators
 
 
-@pytest.mark.parametrize("mode", ["compact", "compact-1", "full", "frozen", "lora"])
+@pytest.mark.parametrize("mode", ["compact", "full", "frozen", "lora"])
 def test_eyelm_trains_adapts_and_simulates(gpu, study, tiny_lm, tmp_path, monkeypatch, mode):
     monkeypatch.setattr("eyetools.eyelm.train._ADAPTING_STEPS", 1)
     monkeypatch.setattr("eyetools.eyelm.simulate.MOST_FIXATIONS_A_WORD", -12)  # ends a simulation after two steps

@@ -12,10 +12,8 @@ import pytest
 
 import eyetools
 from eyetools import InputError
-from eyetools.mixed.session import r_home
 
 ROOT = Path(__file__).parents[2]
-needs_r = pytest.mark.skipif(r_home() is None, reason="R is not installed")
 
 
 @pytest.fixture
@@ -73,10 +71,12 @@ COMMANDS = [
     "cmcl score {task 1.csv} {task 1.csv} -o {out 1.csv}",
     "cmcl select {task 1.csv} --add length -o {out 1.csv}",
     pytest.param(
-        "lmer {measures 1.csv} --formula 'gaze ~ cond' --residual-plot {out 1.png} -o {out 1.R}", marks=needs_r
+        "lmer {measures 1.csv} --formula 'gaze ~ cond' --residual-plot {out 1.png} -o {out 1.R}",
+        marks=pytest.mark.needs_r,
     ),
     pytest.param(
-        "analyze experiment {measures 1.csv} --factors cond --measures gaze --cores 1 --plan -o {out 1}", marks=needs_r
+        "analyze experiment {measures 1.csv} --factors cond --measures gaze --cores 1 --plan -o {out 1}",
+        marks=pytest.mark.needs_r,
     ),
 ]
 
@@ -114,7 +114,7 @@ def test_python_takes_a_tilde_in_a_string_or_a_path(folder):
 
 
 IN_R = """
-pkgload::load_all(commandArgs(TRUE)[1], quiet = TRUE, export_all = FALSE, helpers = FALSE, attach_testthat = FALSE)
+library(eyetools)
 invisible(et_features(list("Owls hunt."), add = "none"))
 # As on Windows, Python's home is another folder than R's.
 reticulate::py_run_string("import os; os.environ = dict(os.environ, HOME=os.getcwd(), USERPROFILE=os.getcwd())")
@@ -130,10 +130,10 @@ cat(table$frequency[2], et_features(list("~/ is home."), add = "none")$word)
 """
 
 
-@needs_r
-def test_in_r_a_tilde_is_rs_home(folder):
+@pytest.mark.needs_r
+def test_in_r_a_tilde_is_rs_home(folder, r_bin, r_library):
     (folder / "script 1.R").write_text(IN_R, encoding="utf-8")
-    command = [r_home() / "bin" / "Rscript", folder / "script 1.R", ROOT]
-    done = subprocess.run(command, env=os.environ | {"R_USER": str(folder.parent)}, capture_output=True, text=True)
+    variables = os.environ | {"R_USER": str(folder.parent), "R_LIBS": str(r_library)}
+    done = subprocess.run([r_bin / "Rscript", folder / "script 1.R"], env=variables, capture_output=True, text=True)
     assert done.stdout == "3.5 ~/ is home.", done.stderr
     assert {path.name[:5] for path in folder.glob("out *")} == {f"out {number}" for number in range(1, 7)}

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from types import SimpleNamespace
 
@@ -16,13 +17,12 @@ from eyetools.cli import main
 import eyetools
 from eyetools.config import config_text, read_config
 from eyetools.io import replacing
-from eyetools.mixed import session
-from eyetools.mixed.workers import Workers
+from eyetools.mixed import installation
+from eyetools.mixed.pool import Pool
 
 ROOT = Path(__file__).parents[2]
 EXPERIMENT = ROOT / "tests" / "cases" / "analysis" / "small-experiment.csv"
 SOURCES = sorted([*(ROOT / "eyetools").rglob("*.py"), *(ROOT / "cli").glob("*.py")])
-needs_r = pytest.mark.skipif(session.r_home() is None, reason="R is not installed")
 needs_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="it is about the repository")
 
 
@@ -39,14 +39,14 @@ def test_tables_notes_and_errors_reach_a_cp1252_pipe_as_utf8(tmp_path):
     assert "猫" in into_cp1252_pipe("猫").stderr.decode()
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_a_model_reaches_a_cp1252_pipe(tmp_path):
     pd.read_csv(EXPERIMENT).rename(columns={"cond": "条件"}).to_csv(tmp_path / "table.csv", index=False)
     done = into_cp1252_pipe("lmer", tmp_path / "table.csv", "--formula", "gaze ~ 条件")
     assert "gaze ~ 条件" in done.stdout.decode(), done.stderr
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_python_can_print_results_in_cp1252():
     results = eyetools.experiment(EXPERIMENT, "cond", measures="gaze", cores=1)
     assert "(b - a)" in str(results).encode("cp1252").decode("cp1252")
@@ -62,14 +62,21 @@ def test_on_windows_no_argument_is_expanded(monkeypatch):
     assert given == [("price == '$cond'",)]
 
 
+@cache
+def calls_and_imports(file):
+    nodes = ast.walk(ast.parse(file.read_bytes()))
+    return [node for node in nodes if isinstance(node, ast.Call | ast.Import | ast.ImportFrom)]
+
+
 def nodes_of(file, kind):
-    return [node for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, kind)]
+    return [node for node in calls_and_imports(file) if isinstance(node, kind)]
 
 
 def uses_the_locale(call):
     """Whether a call reads or writes text in the encoding of the system's locale."""
-    name, keywords = getattr(call.func, "attr", getattr(call.func, "id", "")), {one.arg for one in call.keywords}
-    constants = [one.value for one in call.args if isinstance(one, ast.Constant)]
+    name = ast.unparse(call.func).rpartition(".")[2]
+    keywords = {keyword.arg for keyword in call.keywords}
+    constants = [argument.value for argument in call.args if isinstance(argument, ast.Constant)]
     if "encoding" in keywords or "utf-8" in constants:
         return False
     if name in ("read_text", "write_text"):
@@ -141,19 +148,19 @@ def test_on_windows_r_is_found_in_the_registry(tmp_path, monkeypatch, registered
 
     hives = {"HKEY_CURRENT_USER": "user", "HKEY_LOCAL_MACHINE": "machine"}
     monkeypatch.setitem(sys.modules, "winreg", SimpleNamespace(OpenKey=open_key, QueryValueEx=dict.get, **hives))
-    monkeypatch.setattr(session, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(installation, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("R_HOME", raising=False)
-    assert session.r_home() == (expected and tmp_path / expected)
+    assert installation.r_home() == (expected and tmp_path / expected)
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_workers_run_with_a_space_in_the_temporary_folder(tmp_path, monkeypatch):
     (tmp_path / "Zoë Smith").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "Zoë Smith"))
-    with Workers(2) as workers:
-        kept = workers.ask("where", pd.DataFrame({"x": [1, 5]}), where=["x > 2"], label="The table")
-    assert kept["rows"] == [2]
+    with Pool(2) as pool:
+        reply = pool.ask("where", pd.DataFrame({"x": [1, 5]}), where=["x > 2"], label="The table")
+    assert reply["failed"] == [1, 0]
 
 
 def git(*arguments):

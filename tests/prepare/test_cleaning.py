@@ -1,17 +1,22 @@
+from itertools import chain
+
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eyetools import InputError, features, read_corpus
 
 
-def cleaned(paths, length=12, own=None, **options):
+def cleaned(paths, length=12, columns_added=None, **options):
     """A trial for each path of (word, duration). Word 0 is off the text."""
-    rows = [(n, "1", i, w or None, d) for n, path in enumerate(paths) for i, (w, d) in enumerate(path, 1)]
+    rows = []
+    for number, path in enumerate(paths):
+        for index, (word, duration) in enumerate(path, 1):
+            rows.append((f"{number:02}", "1", index, word or None, duration))
     fixations = pd.DataFrame(rows, columns=["reader_id", "text_id", "fixation_index", "word_index", "duration"])
     text = " ".join(f"word{n}" for n in range(length))
-    return read_corpus({"words": [text], "fixations": fixations.assign(**own or {})}, **options)
+    return read_corpus({"words": [text], "fixations": fixations.assign(**columns_added or {})}, **options)
 
 
 def paths_of(corpus):
@@ -39,7 +44,9 @@ def test_merging_comes_before_dropping_and_every_step_is_counted():
 
 @pytest.mark.parametrize("marks", [["-", "before", "both"], [False, True, True], ["NONE", "AFTER", "BOTH"], [0, 1, 1]])
 def test_blinks_are_dropped_however_they_are_marked(marks):
-    corpus = cleaned([[(1, 200), (2, 210), (3, 220)]], own={"lid": marks}, columns={"blink": "lid"}, drop_blinks=True)
+    corpus = cleaned(
+        [[(1, 200), (2, 210), (3, 220)]], columns_added={"lid": marks}, columns={"blink": "lid"}, drop_blinks=True
+    )
     assert paths_of(corpus) == [[(1, 200)]]
 
 
@@ -47,7 +54,7 @@ def test_blinks_are_dropped_however_they_are_marked(marks):
     ("options", "message"),
     [
         ({"drop_blinks": True}, "needs marks of blinks"),
-        ({"drop_blinks": True, "own": {"blink": "maybe"}}, "holds maybe"),
+        ({"drop_blinks": True, "columns_added": {"blink": "maybe"}}, "holds maybe"),
         ({"drop_long": 1.2}, "remove every fixation"),
         ({"drop_short": -5}, "takes a duration in ms"),
         ({"clean": "all"}, "eyettention, scandl"),
@@ -58,10 +65,14 @@ def test_cleaning_that_cannot_be_meant_is_refused(options, message):
         cleaned([[(1, 200)]], **options)
 
 
-PATHS = st.lists(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([20, 40, 50, 200])), max_size=9), max_size=3)
+# Reading a corpus takes far longer than cleaning it, so there are few examples with many trials each.
+FEW_EXAMPLES = settings(max_examples=6)
+PATH = st.lists(st.tuples(st.integers(0, 2), st.sampled_from([20, 40, 50, 200])), max_size=9)
+PATHS = st.lists(PATH, min_size=30, max_size=30)
 SOUND = [(1, 200), (2, 200)]
 
 
+@FEW_EXAMPLES
 @given(PATHS)
 def test_merging_keeps_each_words_total_time(paths):
     totals = [
@@ -83,6 +94,7 @@ def as_the_papers_clean(path):
     return [(word, duration) for word, duration, _ in kept]
 
 
+@FEW_EXAMPLES
 @given(PATHS)
 def test_the_preset_follows_the_papers_rule(paths):
     paths = [SOUND * 25, SOUND * 26, *paths]
@@ -110,10 +122,10 @@ def test_rows_are_counted_as_first_read_over_two_calls():
 )
 def test_short_fixations_merge_with_the_longer_neighbour_in_reach(within, expected):
     # The words have five letters, so the areas start at 0, 5, 11 and 17. A letter is 10 pixels and half a degree.
-    own = {"landing": [4.5, 0.5, 3.5, 2, 3], "x": [45, 55, 85, 130, 200]}
+    added = {"landing": [4.5, 0.5, 3.5, 2, 3], "x": [45, 55, 85, 130, 200]}
     scale = {"pixels_per_degree": 20} if "deg" in str(within) else {}
     path = [(1, 200), (2, 50), (2, 300), (3, 60), (4, 250)]
-    assert paths_of(cleaned([path], own=own, merge_short=80, merge_within=within, **scale)) == [expected]
+    assert paths_of(cleaned([path], columns_added=added, merge_short=80, merge_within=within, **scale)) == [expected]
 
 
 def test_no_merge_reaches_across_lines_or_trials():
@@ -129,18 +141,28 @@ def test_data_viewers_four_stages_worked_on_paper():
     # Degrees from the left, word and duration. Stage 1 takes the 80, stage 2 the 40, and stage 3 the three on word 4.
     path = [(1, 1, 200), (1.5, 1, 80), (3, 2, 150), (4.2, 2, 40), (6, 3, 140), (8, 4, 100), (9, 4, 90), (11, 5, 800)]
     path += [(8, 4, 110), (13, 6, 799)]
-    own = {"x": [40 * degrees for degrees, _, _ in path], "CURRENT_FIX_X_RESOLUTION": 40}
-    corpus = cleaned([[step[1:] for step in path]], own=own, clean="dataviewer")
+    added = {"x": [40 * degrees for degrees, _, _ in path], "CURRENT_FIX_X_RESOLUTION": 40}
+    corpus = cleaned([[step[1:] for step in path]], columns_added=added, clean="dataviewer")
     assert paths_of(corpus) == [[(1, 280), (2, 190), (4, 300), (6, 799)]]
     assert [step["fixations_removed"] for step in corpus.record["cleaning"]] == [1, 1, 2, 1, 1]
 
 
-@given(st.lists(st.tuples(st.integers(1, 4), st.integers(10, 300), st.floats(0, 5)), min_size=1, max_size=12))
-def test_merging_by_distance_loses_no_time(path):
-    own = {"landing": [landing for *_, landing in path]}
-    corpus = cleaned([[step[:2] for step in path]], own=own, merge_short=80, merge_within=3)
-    assert corpus.fixations["duration"].sum() == sum(duration for _, duration, _ in path)
-    assert (corpus.fixations["duration"] >= 80).sum() == sum(duration >= 80 for _, duration, _ in path)
+PATH_WITH_LANDINGS = st.lists(
+    st.tuples(st.integers(1, 4), st.integers(10, 300), st.floats(0, 5)), min_size=1, max_size=12
+)
+
+
+@FEW_EXAMPLES
+@given(st.lists(PATH_WITH_LANDINGS, min_size=10, max_size=10))
+def test_merging_by_distance_loses_no_time(paths):
+    landings = [landing for *_, landing in chain(*paths)]
+    before = [[(word, duration) for word, duration, _ in path] for path in paths]
+    after = paths_of(cleaned(before, columns_added={"landing": landings}, merge_short=80, merge_within=3))
+
+    def total_and_long(path):
+        return sum(duration for _, duration in path), sum(duration >= 80 for _, duration in path)
+
+    assert list(map(total_and_long, after)) == list(map(total_and_long, before))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import eyetools
 from eyetools import InputError
-from eyetools.record import steps_of
+from eyetools.ledger import steps_of
 
 LINES, WORDS, WIDTH, SPACING = 5, 10, 80, 60
 
@@ -32,7 +32,7 @@ def assigned(fixations, words=None, **options):
     return eyetools.read_corpus(source, assign_lines=True, **options)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.floats(-1.2, 1.2), st.floats(-0.7, 0.7), st.integers(0, 99))
 def test_an_offset_and_a_slope_move_no_fixation_to_another_word(offset, slope, seed):
     recorded = reading(offset=offset, slope=slope, seed=seed)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eyetools import InputError, describe, features, read_corpus
@@ -84,6 +84,7 @@ def test_landings_counted_along_the_line_are_noticed():
     assert "outside their word" not in notes(2.5)
 
 
+@settings(max_examples=15)
 @given(st.lists(st.tuples(st.sampled_from("rst"), st.sampled_from("ab"), st.none() | st.integers(80, 900)), min_size=1))
 def test_means_are_of_the_readers_means(rows):
     table = pd.DataFrame(rows, columns=["reader_id", "cond", "gaze"]).astype({"gaze": float})
@@ -131,3 +132,12 @@ def test_listed_trials_are_excluded_and_an_unknown_one_is_refused(tmp_path):
     assert corpus.fixations[["reader_id", "text_id"]].drop_duplicates().sum(axis=1).tolist() == ["s11a", "s21b"]
     with pytest.raises(InputError, match="reader_id s2, text_id 1a"):
         read_corpus(STUDY, exclude_trials=pd.DataFrame({"reader_id": ["s2"], "text_id": ["1a"]}))
+
+
+def test_a_corpus_that_is_read_again_gets_notes_only_for_what_was_edited(tmp_path):
+    (tmp_path / "texts.csv").write_text("text_id,text\n1,Owls hunt field_mice.\n")
+    corpus = read_corpus(tmp_path / "texts.csv")
+    assert "has an underscore" in corpus.record["notes"][0]
+    assert read_corpus(corpus).record["notes"] == corpus.record["notes"]
+    corpus.words.loc[0, "word"] = "Barn_owls"
+    assert "Barn_owls" in read_corpus(corpus).record["notes"][-1]

@@ -9,8 +9,10 @@ import re
 import shlex
 import shutil
 import subprocess
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,13 +26,26 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^(<!-- not run: .*? -->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
 NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?")
-needs_r = pytest.mark.skipif(shutil.which("Rscript") is None, reason="the mixed models need R")
+
+
+class Block(NamedTuple):
+    not_run: str
+    language: str
+    code: str
+
+
+def blocks_of(page):
+    return [Block(*parts) for parts in BLOCK.findall(page.read_text(encoding="utf-8"))]
 
 
 def commands(code):
     """The words of each command in some shell code, without ./run."""
-    lines = (shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines())
-    return [words[words[0] == "./run" :] for words in lines if words]
+    for line in code.replace("\\\n", " ").splitlines():
+        words = shlex.split(line, comments=True)
+        if words and words[0] == "./run":
+            yield words[1:]
+        elif words:
+            yield words
 
 
 def parse(words):
@@ -42,18 +57,20 @@ def parse(words):
     command.make_context(command.name, list(words), parent=context)
 
 
+def same_number(shown, printed):
+    """Whether two whole numbers are equal, or two others within 2% or the last digit shown."""
+    if "." not in shown:
+        return shown == printed
+    last_digit = 10.0 ** -len(shown.partition(".")[2])
+    expected = pytest.approx(float(printed.replace(",", "")), rel=0.02, abs=1.1 * last_digit)
+    return float(shown.replace(",", "")) == expected
+
+
 def alike(shown, printed):
-    """Whether two lines agree, their numbers within 2% or the last digit."""
+    """Whether two lines have the same words and about the same numbers."""
     if NUMBER.sub("#", shown).split() != NUMBER.sub("#", printed).split():
         return False
-    pairs = zip(NUMBER.findall(shown), NUMBER.findall(printed), strict=True)
-    return all(
-        float(ours.replace(",", ""))
-        == pytest.approx(float(theirs.replace(",", "")), rel=0.02, abs=1.1 * 10.0 ** -len(ours.partition(".")[2]))
-        if "." in ours
-        else ours == theirs
-        for ours, theirs in pairs
-    )
+    return all(map(same_number, NUMBER.findall(shown), NUMBER.findall(printed)))
 
 
 def check_output(shown, printed):
@@ -65,9 +82,8 @@ def check_output(shown, printed):
 
 def test_a_changed_number_or_word_is_noticed():
     assert alike("freqlow  0.1495  1,024", "freqlow 0.1496 1,024")
-    assert not any(
-        alike("freqlow 0.1495 470", other) for other in ("freqlow -0.1495 470", "freqlow 0.1495 471", "x 0.1495 470")
-    )
+    for changed in ("freqlow -0.1495 470", "freqlow 0.1495 471", "x 0.1495 470"):
+        assert not alike("freqlow 0.1495 470", changed)
 
 
 @pytest.fixture(scope="module")
@@ -89,8 +105,8 @@ def materials(tmp_path_factory):
     write_table(corpus.words, folder / "items.csv")
     paced = eyetools.features(corpus, "reader-word", "none")[["reader_id", "text_id", "word_index", "word", "gaze"]]
     write_table(paced.set_axis(["subject", "item", "position", "word", "rt"], axis=1), folder / "self-paced.csv")
-    own = corpus.fixations[["reader_id", "text_id", "word_index", "duration"]]
-    write_table(own.rename(columns={"reader_id": "subject", "duration": "dur"}), folder / "fixations.csv")
+    fixations = corpus.fixations[["reader_id", "text_id", "word_index", "duration"]]
+    write_table(fixations.rename(columns={"reader_id": "subject", "duration": "dur"}), folder / "fixations.csv")
     sentences = [" ".join(text.words) for text in corpus.texts().values()]
     (folder / "sentences.txt").write_text("\n".join(sentences))
 
@@ -105,49 +121,84 @@ def materials(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def r_library(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("library")
-    subprocess.run(["R", "CMD", "INSTALL", "--no-docs", "-l", folder, ROOT], check=True, capture_output=True)
-    return folder
+def run_in_r(r_bin, r_library, tmp_path_factory):
+    """Run some R code in the working folder, and give what it printed."""
+    messages = tmp_path_factory.mktemp("r") / "messages.txt"
+    command = [r_bin / "Rscript", Path(__file__).with_name("run_pages.R")]
+    variables = os.environ | {"R_LIBS": str(r_library)}
+
+    def run(code):
+        Path("page.R").write_text(code, encoding="utf-8")
+        print(Path.cwd(), file=r.stdin, flush=True)
+        printed = ""
+        for line in r.stdout:
+            if line == "The page ran.\n":
+                return printed
+            if line == "The page failed.\n":
+                break
+            printed += line
+        raise AssertionError(f"R failed:\n{messages.read_text(encoding='utf-8')[-3000:]}")
+
+    with messages.open("wb") as stderr:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
+        with subprocess.Popen(command, env=variables, encoding="utf-8", **pipes) as r:
+            yield run
 
 
-@needs_r
-@pytest.mark.parametrize("page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.stem)
+@pytest.mark.needs_r
+def test_an_error_in_r_is_noticed_and_pages_share_nothing(run_in_r, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_in_r("library(splines); x <- 2; x").strip() == "[1] 2"
+    with pytest.raises(AssertionError, match="'x' not found"):
+        run_in_r("x")
+    with pytest.raises(AssertionError, match='could not find function "bs"'):
+        run_in_r("bs(1:5)")
+
+
+def run_in_shell(block, cli):
+    """What a block's eyetools commands print."""
+    printed = ""
+    for program, *words in commands(block.code):
+        if program != "eyetools":
+            assert block.not_run or program == "pytest", f"{program} cannot be run here"
+        elif block.not_run:
+            parse(words)
+        else:
+            result = cli(*words)
+            assert result.exit_code == 0, f"eyetools {shlex.join(words)}\n{result.stderr}"
+            printed += result.output
+    return printed
+
+
+@pytest.mark.needs_r
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=lambda page: page.stem)
 def test_the_examples_of_a_page(page, materials, cli, request, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(materials, tmp_path / "work"))
     if page.name == "tutorial-corpus.md":
         Path("ucl").symlink_to(request.getfixturevalue("corpora") / "ucl")
-    printed, names, r_code, r_output, before = "", {}, [], "", None
-    for skipped, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
-        assert language in ("sh", "python", "r", "text")
-        if language == "sh":
-            printed = ""
-            for program, *words in commands(code):
-                if program == "eyetools" and skipped:
-                    parse(words)
-                elif program == "eyetools":
-                    result = cli(*words)
-                    assert result.exit_code == 0, f"eyetools {shlex.join(words)}\n{result.stderr}"
-                    printed += result.output
-                else:
-                    assert skipped or program == "pytest", f"{program} cannot be run here"
-        elif language == "python" and not skipped:
+
+    printed, python_variables, previous_language = "", {}, None
+    # A page's R blocks run as one script, after its other blocks.
+    r_code, r_output = "", ""
+    for block in blocks_of(page):
+        assert block.language in ("sh", "python", "r", "text")
+        if block.language == "sh":
+            printed = run_in_shell(block, cli)
+        elif block.not_run:
+            pass
+        elif block.language == "python":
             capsys.readouterr()
-            exec(code, names)
+            exec(block.code, python_variables)
             printed = capsys.readouterr().out
-        elif language == "r" and not skipped:
-            r_code.append(code)
-        elif language == "text" and not skipped and before == "r":
-            r_output += code
-        elif language == "text" and not skipped:
-            check_output(code, printed)
-        before = language
+        elif block.language == "r":
+            r_code += block.code
+        elif previous_language == "r":
+            r_output += block.code
+        else:
+            check_output(block.code, printed)
+        previous_language = block.language
     if r_code:
-        Path("page.R").write_text("".join(r_code), encoding="utf-8")
-        variables = os.environ | {"R_LIBS": str(request.getfixturevalue("r_library"))}
-        result = subprocess.run(["Rscript", "page.R"], env=variables, capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
-        check_output(r_output, result.stdout)
+        check_output(r_output, request.getfixturevalue("run_in_r")(r_code))
 
 
 def every_command(group):
@@ -158,7 +209,7 @@ def every_command(group):
 
 @pytest.mark.parametrize("command", list(every_command(main)), ids=lambda command: command.name)
 def test_every_help_has_examples_that_parse(command):
-    examples = commands(re.split(r"Examples?:\n", command.help)[1])
+    examples = list(commands(re.split(r"Examples?:\n", command.help)[1]))
     assert examples
     for program, *words in examples:
         assert program == "eyetools"
@@ -166,10 +217,12 @@ def test_every_help_has_examples_that_parse(command):
 
 
 def anchors(page):
-    seen = []
+    """The anchors of a page's headings. A repeated heading gets a number."""
+    seen = Counter()
     for title in re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text(encoding="utf-8")), re.MULTILINE):
-        seen.append(anchor := re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-"))
-        yield anchor + f"-{seen.count(anchor) - 1}" * (seen.count(anchor) > 1)
+        anchor = re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+        yield f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
+        seen[anchor] += 1
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.stem)
@@ -178,5 +231,9 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
-    listed = (ROOT / "docs/index.md").read_text(encoding="utf-8")
-    assert ROOT / "docs" not in page.parents or f"({page.relative_to(ROOT / 'docs')})" in f"{listed}(index.md)"
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs" / "index.md"
+    pages = [page.relative_to(index.parent).as_posix() for page in index.parent.rglob("*.md") if page != index]
+    assert [page for page in pages if f"({page})" not in index.read_text(encoding="utf-8")] == []

@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -15,16 +17,21 @@ ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 # A module may import from the rows above its own, and from its own subpackage.
 LAYERS = [
-    {"messages", "options", "version", "stopping", "paths"},
-    {"io", "compute", "record", "r_bridge"},
-    {"config", "corpus", "style", "names"},
+    {"messages", "version", "stopping", "paths"},
+    {"options"},
+    {"io", "compute", "r_bridge"},
+    {"ledger"},
+    {"record"},
+    {"config", "corpus", "style", "names", "estimates", "grouping", "slopes", "cell_means"},
+    {"passes", "repeats"},
     {"formats", "measures", "lm", "families"},
     {"design", "missing"},
-    {"prepare"},
+    {"factors"},
+    {"prepare", "factorial"},
     {"eyelm"},
-    {"featurize"},
+    {"featurize", "report"},
     {"cmcl", "mixed"},
-    {"studies", "quality", "examples", "doctor"},
+    {"experiments", "studies", "quality", "examples", "doctor"},
     {"__init__", "__main__", "cli"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
@@ -50,6 +57,34 @@ def test_imports_run_one_way():
             if upward or (top == "rpy2" and part != "mixed"):
                 wrong.append(f"{file.relative_to(ROOT)} imports {name}")
     assert wrong == []
+
+
+def module_name(file):
+    return ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_no_module_imports_itself_through_others():
+    files = {module_name(file): file for file in (ROOT / "eyetools").rglob("*.py")}
+    graph = {}
+    for module, file in files.items():
+        # `from .fit import Fit` imports the module fit, and `from . import frames` the module frames.
+        imported = {name if name in files else name.rpartition(".")[0] for name in imports_of(file)}
+        graph[module] = imported & files.keys() - {module}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(files)
+
+
+def test_only_mixed_sends_requests_to_r():
+    for file in (ROOT / "eyetools").rglob("*.py"):
+        if "mixed" not in file.parts:
+            assert not re.search(r'\.ask\("|Session\(|rpy2', file.read_text(encoding="utf-8")), file
+
+
+def test_no_two_classes_and_no_two_r_functions_have_one_name():
+    sources = [*(ROOT / "eyetools").rglob("*.py"), *(ROOT / "cli").glob("*.py")]
+    classes = [name for file in sources for name in re.findall(r"(?m)^class (\w+)", file.read_text(encoding="utf-8"))]
+    r_code = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "R").glob("*.R"))
+    for names in (classes, re.findall(r"(?m)^([\w.]+) <- ", r_code)):
+        assert [name for name, count in Counter(names).items() if count > 1] == []
 
 
 def loaded_by(code):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 
@@ -12,10 +11,12 @@ import pytest
 import eyetools
 from eyetools.examples.demo import FORMULA
 
-needs_r = pytest.mark.skipif(shutil.which("Rscript") is None, reason="the mixed models need R")
+
+def rscript(r_bin, *arguments):
+    return subprocess.run([r_bin / "Rscript", *arguments], capture_output=True, text=True, check=True).stdout
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_the_demo_runs_the_main_job_and_says_that_it_is_simulated(cli, tmp_path):
     result = cli("demo", "-o", tmp_path)
     assert result.exit_code == 0
@@ -27,8 +28,8 @@ def test_the_demo_runs_the_main_job_and_says_that_it_is_simulated(cli, tmp_path)
     assert f"{again['n_obs']:,}" in result.stdout
 
 
-@needs_r
-def test_ucl_from_features_to_lmer_equals_lme4_run_directly(cli, corpora, tmp_path):
+@pytest.mark.needs_r
+def test_ucl_from_features_to_lmer_equals_lme4_run_directly(cli, corpora, r_bin, tmp_path):
     table = tmp_path / "ucl.csv"
     assert "in-sample" in cli("features", corpora / "ucl", "-o", table).stderr
     rows = pd.read_csv(table, keep_default_na=False, na_values="")
@@ -39,20 +40,22 @@ def test_ucl_from_features_to_lmer_equals_lme4_run_directly(cli, corpora, tmp_pa
     assert rows[["surprisal", "eyelm_predictability"]].isna().sum().tolist() == [2088, 2088]
 
     fit = json.loads(cli("lmer", table, "--formula", FORMULA, "--json").stdout)
-    script = f"m <- lme4::lmer({FORMULA}, read.csv(commandArgs(TRUE)));"
+    # The derivatives only serve lme4's check of convergence.
+    control = "lme4::lmerControl(calc.derivs = FALSE)"
+    script = f"m <- lme4::lmer({FORMULA}, read.csv(commandArgs(TRUE)), control = {control});"
     script += "cat(sprintf('%.12g', c(nobs(m), coef(summary(m))[, 1:2])))"
-    direct = subprocess.run(["Rscript", "-e", script, table], capture_output=True, text=True, check=True).stdout
-    found = [fit["n_obs"], *(row[key] for key in ("estimate", "std_error") for row in fit["fixed"])]
+    direct = rscript(r_bin, "-e", script, table)
+    fixed = pd.DataFrame(fit["fixed"])
+    found = [fit["n_obs"], *fixed["estimate"], *fixed["std_error"]]
     assert found == pytest.approx([float(value) for value in direct.split()], abs=1e-6)
     assert fit["n_obs"] + fit["n_dropped"] == 96_824
 
 
-@needs_r
-def test_the_doctor_finds_r(cli):
+@pytest.mark.needs_r
+def test_the_doctor_finds_r(cli, r_bin):
     lines = {line.split()[1]: line.split() for line in cli("doctor").stdout.splitlines()}
     assert [lines[name][0] for name in ("Python", "R", "lme4", "device")] == ["ok"] * 4
-    version = subprocess.run(["Rscript", "-e", "cat(format(getRversion()))"], capture_output=True, text=True).stdout
-    assert lines["R"][2] == version
+    assert lines["R"][2] == rscript(r_bin, "-e", "cat(format(getRversion()))")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="R would be found in the registry")
@@ -66,7 +69,7 @@ def test_on_a_bare_machine_the_doctor_gives_a_remedy_for_each_lack(tmp_path):
     assert "eyetools demo" in lacks["openai-community/gpt2"]
 
 
-@needs_r
+@pytest.mark.needs_r
 def test_the_example_export_holds_the_effects_that_it_says(cli, tmp_path):
     assert cli("example", "-o", tmp_path).exit_code == 0
     table = eyetools.features(tmp_path, "reader-word", "none", drop_short=80).query("word_index == target")

@@ -10,10 +10,9 @@ from pathlib import Path
 import pytest
 
 from eyetools import __version__, features
-from eyetools.mixed.session import r_home
 
 ROOT = Path(__file__).resolve().parents[2]
-pytestmark = pytest.mark.skipif(r_home() is None, reason="R is not installed")
+pytestmark = pytest.mark.needs_r
 
 
 def r(*arguments, cwd, **environment):
@@ -33,14 +32,19 @@ def checked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("r")
     suggested = re.search(r"^Suggests: (.*)", (ROOT / "DESCRIPTION").read_text(), re.MULTILINE)[1]
     names = re.sub(r" \(.*?\)", "", suggested).split(", ")
-    if r("-s", "-e", "for (name in commandArgs(TRUE)) loadNamespace(name)", "--args", *names, cwd=folder).returncode:
+    find_packages = "for (name in commandArgs(TRUE)) find.package(name)"
+    if r("-s", "-e", find_packages, "--args", *names, cwd=folder).returncode:
         pytest.skip(f"R lacks one of {suggested}")
-    # R CMD build would first copy the whole environment.
-    shutil.copytree(
-        ROOT, folder / "eyetools", ignore=shutil.ignore_patterns(".eyetools-env", ".git", ".*_cache", "*.csv")
-    )
+
+    # R CMD build would first copy the whole environment. The caches change while other tests run.
+    left_out = shutil.ignore_patterns(".eyetools-env", ".git", ".*_cache", ".hypothesis", "__pycache__", "*.csv")
+    shutil.copytree(ROOT, folder / "eyetools", ignore=left_out)
+    # The package is installed twice below, and compiling it is most of that work.
+    with (folder / "eyetools" / "DESCRIPTION").open("a") as description:
+        description.write("ByteCompile: no\n")
     built = r("CMD", "build", "eyetools", cwd=folder)
     assert built.returncode == 0, built.stdout + built.stderr
+
     # An empty repository on disk, or the check would ask CRAN for its index.
     (folder / "src" / "contrib").mkdir(parents=True)
     (folder / "src" / "contrib" / "PACKAGES").touch()

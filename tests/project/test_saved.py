@@ -1,6 +1,7 @@
 """What a release stored must open, whole, in every later one. Add to the files in saved/, but never regenerate them.
 
-They are tiny and made up. Some name the random language models beside them, at a place from which all were moved.
+They are tiny and made up. Some models name a language model under a path that no longer exists, so they also test
+that it is found beside them.
 """
 
 import shutil
@@ -38,6 +39,28 @@ def test_an_eyelm_of_format_1_scores_as_it_did(name):
     scores = eyetools.EyeLM.load(SAVED / name).score(SAVED / "corpus-1", use_readers=True, cache=False)
     stored = pd.read_csv(SAVED / f"{name}-scores.csv")
     pd.testing.assert_frame_equal(scores[stored.columns], stored, atol=1e-4)
+
+
+def test_an_eyelm_of_format_1_keeps_its_revision():
+    assert eyetools.EyeLM.load(SAVED / "eyelm-1").revision == "bed1c8f196e10f15"
+
+
+@pytest.mark.parametrize(("name", "as_typed"), [("eyelm-1-frozen", True), ("eyelm-2-frozen", False)])
+def test_only_an_eyelm_of_format_1_gives_its_language_model_the_text_as_typed(name, as_typed):
+    model, corpus = eyetools.EyeLM.load(SAVED / name), eyetools.read_corpus(SAVED / "corpus-1")
+
+    def first_logit(word):
+        words = corpus.words.replace({"word": {"hunt": word}})
+        return model.score({"words": words, "fixations": corpus.fixations})["eyelm_logit"].iloc[0]
+
+    assert (first_logit("ﬁnd") != pytest.approx(first_logit("find"), abs=1e-5)) == as_typed
+
+
+def test_a_compact_eyelm_of_format_1_can_be_adapted_and_fine_tuned():
+    model, corpus = eyetools.EyeLM.load(SAVED / "eyelm-1"), eyetools.read_corpus(SAVED / "corpus-1")
+    renamed = {"words": corpus.words, "fixations": corpus.fixations.replace({"reader_id": {"sim1": "new"}})}
+    assert model.adapt(renamed).config.readers == ("sim1", "sim2", "new")
+    assert "compact-1, fine-tuned" in repr(eyetools.EyeLM.train(corpus, start=model, max_steps=1))
 
 
 @pytest.mark.parametrize("name", ["eyelm-2", "eyelm-2-frozen"])

@@ -8,7 +8,7 @@ import eyetools
 from eyetools import InputError
 from eyetools.prepare import drift
 from eyetools.quality import inspection
-from eyetools.quality.checks import unusual_cells
+from eyetools.quality.readers import unusual_cells
 
 PATHS = {
     "steady": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12],
@@ -144,3 +144,10 @@ def test_too_many_fixations_for_a_page_are_refused_before_the_work(three_readers
     assert len(tables_only.trials) == 3
     with pytest.raises(InputError, match="at most 4 fixations"):
         tables_only.save(tmp_path / "page.html")
+
+
+def test_lines_are_assigned_to_the_trials_that_are_left_after_an_exclusion(drifted):
+    sinking = drifted["fixations"]
+    both = drifted | {"fixations": pd.concat([sinking[:8].assign(reader_id="out"), sinking])}
+    quality = eyetools.inspect(both, assign_lines=True, exclude="reader_id=out")
+    pd.testing.assert_frame_equal(quality.trials, eyetools.inspect(drifted, assign_lines=True).trials)

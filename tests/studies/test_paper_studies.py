@@ -11,15 +11,20 @@ from scipy import stats
 import eyetools
 from eyetools import EyeLM, InputError
 from eyetools.studies.adjustment import partial_correlation, without_text
-from eyetools.studies.next_fixation import fit_models
+from eyetools.studies.fixation_effects import fit_models
 from eyetools.studies.proficiency import analyse
 
-pytest.importorskip("rpy2", reason="the mixed models need R and rpy2")
+pytestmark = pytest.mark.needs_r
 
 
 @pytest.fixture(scope="module")
 def model(rule_readers):
-    return EyeLM.train(rule_readers(seed=9), lm=None, epochs=4)
+    return EyeLM.train(rule_readers(seed=9), lm=None, max_steps=30)
+
+
+def shorten_training(monkeypatch, steps):
+    """The studies have no option for the length of training."""
+    monkeypatch.setattr("eyetools.eyelm.schedule.Schedule.total_steps", lambda schedule, paths: steps)
 
 
 def effect(study, outcome, predictor):
@@ -33,7 +38,10 @@ def test_a_planted_effect_is_recovered_and_an_absent_one_is_not_found(rule_reade
     planted = corpus.fixations.assign(
         duration=np.exp(5.3 - 0.05 * scored["eyelm_predictability"] + noise), landing=random.normal(2, 1, len(scored))
     )
-    study = eyetools.next_fixation(replace(corpus, fixations=planted), tmp_path, eyelm=model)
+    # The user's own columns must not stand in for the study's.
+    words = corpus.words.assign(length=1, eyelm_predictability=0.0)
+    study = eyetools.next_fixation(replace(corpus, words=words, fixations=planted), tmp_path, eyelm=model)
+    assert study.tables["features"]["length"].min() == 2
     duration, landing = (effect(study, outcome, "eyelm_predictability") for outcome in ("nfd", "nlp"))
     assert duration["estimate"] == pytest.approx(-0.05, abs=0.01)
     assert duration[["sign", "paper_sign", "verdict"]].tolist() == ["negative", "positive", "opposite"]
@@ -41,27 +49,18 @@ def test_a_planted_effect_is_recovered_and_an_absent_one_is_not_found(rule_reade
     assert duration["formula"].endswith("word_index + length + (1 | reader_id) + (1 | text_id)")
     # No text differs from another, and that has to show.
     assert "singular" in (tmp_path / "next-fixation.txt").read_text()
-    assert {"effects.csv", "coefficients.csv", "effects.png", "coefficients.png"} <= {
-        f.name for f in tmp_path.iterdir()
-    }
+    written = {file.name for file in tmp_path.iterdir()}
+    assert {"effects.csv", "coefficients.csv", "effects.png", "coefficients.png"} <= written
 
 
-def test_seen_texts_are_cross_fitted_and_a_lacking_measure_is_left_out(cli, rule_readers, model, tmp_path):
+def test_seen_texts_are_cross_fitted_and_a_lacking_measure_is_left_out(cli, rule_readers, model, tmp_path, monkeypatch):
+    shorten_training(monkeypatch, steps=2)
     corpus = rule_readers(skips=[0.5] * 2, seed=9)
     corpus.fixations.loc[1, "duration"] = 0  # of a second fixation, so beyond word 1
     replace(corpus, fixations=corpus.fixations.drop(columns="landing")).save(tmp_path / "corpus")
     model.save(tmp_path / "model")
-    options = [
-        "--eyelm",
-        tmp_path / "model",
-        "--predictor",
-        "logit",
-        "--where",
-        "word_index > 1",
-        "-o",
-        tmp_path / "out",
-    ]
-    result = cli("analyze", "next-fixation", tmp_path / "corpus", *options)
+    options = ["--eyelm", tmp_path / "model", "--predictor", "logit", "--where", "word_index > 1"]
+    result = cli("analyze", "next-fixation", tmp_path / "corpus", *options, "-o", tmp_path / "out")
     assert "nlp is left out" in result.stderr
     assert "3 EyeLM models cross-fitted" in result.stdout
     assert "1 fixation(s) of 0 ms" in result.stderr
@@ -69,6 +68,20 @@ def test_seen_texts_are_cross_fitted_and_a_lacking_measure_is_left_out(cli, rule
     assert "in-sample" not in result.stderr
     assert json.loads((tmp_path / "out/next-fixation.json").read_text())["models"]["eyelm"]["folds"] == 3
     assert pd.read_csv(tmp_path / "out/effects.csv")["predictor"].tolist() == ["eyelm_logit", "eyelm_entropy"] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"per": "word"}, "no option per"),
+        ({"drop_shrot": 80}, "Did you mean drop_short"),
+        ({"predictor": "entropy"}, "predictability, logit"),
+        ({"in_sample": True, "cross_fit": 2}, "contradict"),
+    ],
+)
+def test_bad_options_are_refused_before_the_corpus_is_read(options, message):
+    with pytest.raises(InputError, match=message):
+        eyetools.next_fixation("no-such-folder", **options)
 
 
 def test_an_effect_that_rests_on_a_few_rows_is_fragile():
@@ -142,15 +155,15 @@ def test_correlations_equal_scipys_and_the_textbook_partial():
         np.random.default_rng(0).multivariate_normal([0] * 3, 0.5 + np.eye(3), 40), columns=list("xyz")
     )
     plain, expected = partial_correlation(table["x"], table["y"], table[[]]), stats.pearsonr(table["x"], table["y"])
-    assert [plain[key] for key in ("r", "p_value", "conf_low", "conf_high")] == pytest.approx(
+    assert [plain.r, plain.p_value, plain.conf_low, plain.conf_high] == pytest.approx(
         [*expected, *expected.confidence_interval()]
     )
     r = table.corr()
     textbook = (r.x.y - r.x.z * r.y.z) / np.sqrt((1 - r.x.z**2) * (1 - r.y.z**2))
-    assert partial_correlation(table["x"], table["y"], table[["z"]])["r"] == pytest.approx(textbook)
+    assert partial_correlation(table["x"], table["y"], table[["z"]]).r == pytest.approx(textbook)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def school(rule_readers):
     corpus = rule_readers(skips=[0.9] * 3 + list(np.linspace(0.1, 0.8, 11)))
     scores = {
@@ -163,21 +176,11 @@ def school(rule_readers):
     )
 
 
-def test_natives_train_the_model_and_each_score_keeps_its_own_readers(cli, school, tmp_path):
+def test_natives_train_the_model_and_each_score_keeps_its_own_readers(cli, school, tmp_path, monkeypatch):
+    shorten_training(monkeypatch, steps=40)
     school.save(tmp_path / "corpus")
-    options = [
-        "--score",
-        "grammar test",
-        "--score",
-        "words",
-        "--native",
-        "l1=en",
-        "--lm",
-        "none",
-        "-o",
-        tmp_path / "out",
-    ]
-    assert cli("analyze", "proficiency", tmp_path / "corpus", *options).exit_code == 0
+    options = ["--score", "grammar test", "--score", "words", "--native", "l1=en", "--lm", "none"]
+    assert cli("analyze", "proficiency", tmp_path / "corpus", *options, "-o", tmp_path / "out").exit_code == 0
     correlations, readers = (pd.read_csv(tmp_path / f"out/{name}.csv") for name in ("correlations", "by_reader"))
     assert correlations.groupby("score")["n"].max().to_dict() == {"Grammar Test": 11, "words": 9, "mean_score": 9}
     assert readers["reader_id"].tolist() == [f"r{n}" for n in range(3, 14)]

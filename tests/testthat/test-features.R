@@ -23,6 +23,26 @@ test_that("reticulate alone gives an ordinary data frame", {
   expect_identical(is.na(table$length_lag1) & !is.nan(table$length_lag1), c(TRUE, FALSE))
 })
 
+test_that("reticulate alone converts the tables inside a result", {
+  skip_without_python()
+  texts <- data.frame(text_id = "07", word_index = 1:2, word = c("Owls", "hunt."))
+  corpus <- reticulate::import("eyetools")$read_corpus(texts)
+  expect_equal(as.list(corpus$words), as.list(texts), ignore_attr = TRUE)
+})
+
+test_that("the data frames of other Python code keep their values and their index", {
+  skip_without_python()
+  python()
+  made <- reticulate::py_run_string(local = TRUE, "
+import pandas as pd
+columns = {'x': [1, None], 'n': [1, 2], 'large': pd.array([2**40, None]), 'id': [2**53 + 1, 1], 'text': ['a', None]}
+results = {'table': pd.DataFrame(columns, index=[5, 7])}
+")$results
+  expected <- list(x = c(1, NaN), n = c(1, 2), large = c(2^40, NA), id = c("9007199254740993", "1"), text = c("a", NA))
+  expect_identical(lapply(made$table, identity), expected)
+  expect_identical(rownames(made$table), c("5", "7"))
+})
+
 test_that("a corpus can be edited in R, and its record reaches the methods paragraph", {
   skip_without_python()
   fixations <- data.frame(

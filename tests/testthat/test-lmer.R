@@ -94,6 +94,8 @@ test_that("where takes the caller's variables, and a column wins over one", {
   for (day in c(2, 7)) expect_equal(n_fitted(~ Days >= day), 18 * (10 - day))
   readers <- list(few = factor(c("308", "309")))
   expect_equal(n_fitted(~ Subject %in% readers$few), 20)
+  first_ids <- 1:310
+  expect_equal(n_fitted(~ Subject %in% first_ids), 30)
   list2env(list(Days = 4), environment())
   expect_equal(n_fitted(~ Days == .env$Days), 18)
   expect_equal(nobs(suppressMessages(et_lmer(Reaction ~ 1, sleep, where = "Days < day"))), 126)

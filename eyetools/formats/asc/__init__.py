@@ -1,30 +1,32 @@
 """EyeLink ASC files. Each step builds on those before it.
 
-- `lines`, `events`: the file's lines, and the recordings and messages in them.
+- `lines`, `events`, `parser`: the file's lines, and the recordings and messages in them.
 - `variables`, `areas`, `order`: what the experiment's messages define, and the order of a screen's areas.
 - `openings`, `between`, `trials`: where trials begin, and what belongs to each.
 - `area_sets`, `showings`, `screens`: which areas were on the screen together, from when, and for how long.
-- `pages`: which screens count as reading.
+- `marks`, `pages`, `notes`: which screens count as reading, and what the user is told of the others.
 - `eyetrack`, `tables`: the corpus.
 """
 
 import re
 from pathlib import Path
-from typing import Any
 
 from ...corpus import Corpus
 from ...io import plain_suffix
 from ...messages import InputError, progress, require_choice, spell
-from ...options import option, option_group
-from ..source import Format, Source, visible
+from ...options import option, option_group, parse_options
+from ..given import visible
+from ..source import Format, Source
 from .between import NEXT, PREVIOUS
-from .events import read_log
 from .lines import is_asc
-from .pages import choose_marks, pages_of
+from .marks import choose_marks
+from .pages import pages_of
+from .parser import read_log
 from .tables import corpus_of
-from .trials import Trial, trials_of
+from .trials import AscTrial, trials_of
 
-_SCREENS, _SIDES = ("first", "all"), (NEXT, PREVIOUS)
+_SCREENS = ("first", "all")
+_SIDES = (NEXT, PREVIOUS)
 
 
 @option_group
@@ -50,38 +52,34 @@ def _files(source: Source) -> list[Path]:
     if not source.folder:
         return [source.path] if source.path else []
     found = [file for file in visible(source.folder) if file.is_file() and is_asc(file)]
-    deeper = [*sorted(source.folder.glob("*/*")), *sorted(source.folder.glob("*/*/*"))] if not found else []
-    return found or [file for file in deeper if plain_suffix(file) == ".asc" and not file.name.startswith(".")]
+    if found:
+        return found
+    deeper = [*sorted(source.folder.glob("*/*")), *sorted(source.folder.glob("*/*/*"))]
+    return [file for file in deeper if plain_suffix(file) == ".asc" and not file.name.startswith(".")]
 
 
 def _matches(source: Source) -> bool:
+    """A folder's table of fixations comes before the recordings from which it was made."""
     if not source.folder:
         return bool(source.path and is_asc(source.path))
-    return bool(_files(source)) and not any(p.role == "fixations" or p.has_prefix("CURRENT_FIX_") for p in source.parts)
+    if not _files(source):
+        return False
+    return not any(part.role == "fixations" or part.has_prefix("CURRENT_FIX_") for part in source.parts)
 
 
-def _read(
-    source: Source,
-    start_message: str | None = None,
-    end_message: str | None = None,
-    screens: str | None = None,
-    between_trials: str | None = None,
-) -> Corpus:
-    if screens is not None:
-        require_choice(spell("screens"), screens, _SCREENS)
-    if between_trials is not None:
-        require_choice(spell("between_trials"), between_trials, _SIDES)
+def _read(source: Source, **options: str | None) -> Corpus:
+    messages = parse_options(options, Messages)
+    if messages.screens is not None:
+        require_choice(spell("screens"), messages.screens, _SCREENS)
+    if messages.between_trials is not None:
+        require_choice(spell("between_trials"), messages.between_trials, _SIDES)
     files = _files_by_reader(source)
-    trials: list[Trial] = []
+    trials: list[AscTrial] = []
     for reader, file in progress("Reading ASC files", files.items(), len(files), "file"):
-        trials += trials_of(read_log(file, source.options.encoding), reader, between_trials)
-    marks = choose_marks(trials, start_message, end_message, str(source.path))
-    pages = pages_of(source, trials, marks, screens)
-    record: dict[str, Any] = {"start_message": marks.start, "end_message": marks.end}
-    for trial in trials:
-        if trial.aborted:  # a list of trials to exclude may name it
-            record.setdefault("aborted_trials", {}).setdefault(trial.reader, []).append(trial.number)
-    return corpus_of(source, trials, pages, record)
+        trials += trials_of(read_log(file, source.options.encoding), reader, messages.between_trials)
+    marks = choose_marks(trials, messages.start_message, messages.end_message, str(source.path))
+    pages = pages_of(source, trials, marks, messages.screens)
+    return corpus_of(source, trials, pages, marks)
 
 
 def _files_by_reader(source: Source) -> dict[str, Path]:

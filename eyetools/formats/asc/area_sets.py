@@ -1,14 +1,12 @@
 """A trial's areas in sets, each of which was on the screen at one time."""
 
-import re
 from dataclasses import dataclass
 
+from ..prose import ends_sentence
 from .areas import Area, AreaFiles, areas_in_messages, is_shape, names_file
 from .events import SAME_MOMENT_MS, Message
 from .order import in_reading_order, overlap, split_pages
-from .trials import Trial
-
-_ENDS_SENTENCE = re.compile(r"[.?!。？！]\W*$")
+from .trials import AscTrial
 
 
 @dataclass(eq=False)
@@ -33,7 +31,7 @@ class AreaSet:
         return range(min(ids), max(ids) + 1) if ids else range(0)
 
 
-def area_sets(trial: Trial, files: AreaFiles) -> list[AreaSet]:
+def area_sets(trial: AscTrial, files: AreaFiles) -> list[AreaSet]:
     """The sets in the order in which they were sent."""
     sets = []
     for batch in _batches(trial):
@@ -43,39 +41,44 @@ def area_sets(trial: Trial, files: AreaFiles) -> list[AreaSet]:
     return sets
 
 
-def unread_area_sets(trial: Trial) -> list[AreaSet]:
-    """Only when areas were sent, which still shows when the screen changed."""
+def unread_area_sets(trial: AscTrial) -> list[AreaSet]:
+    """The sets without their areas. The times at which they were sent still show when the screen changed."""
     return [AreaSet(batch[0].line, batch[0].time, [], []) for batch in _batches(trial)]
 
 
 def joined(earlier: AreaSet, later: AreaSet) -> AreaSet:
     """The areas of a screen for which two sets were sent."""
-    if len(later.areas) == 1 < len(earlier.areas):  # a box that triggers something, or one around the target
+    if len(later.areas) == 1 and len(earlier.areas) > 1:  # a box that triggers something, or one around the target
         return changed(earlier, later) or earlier
     if len(earlier.areas) < 2 or not later.areas or overlap(earlier.areas, later.areas):
         return later
-    sent = earlier.sent + _after(earlier.sent, later.sent)
+    sent = earlier.sent + _additions(earlier.sent, later.sent)
     return AreaSet(earlier.line, earlier.time, in_reading_order(sent), sent)
 
 
 def changed(earlier: AreaSet, later: AreaSet) -> AreaSet | None:
     """The same text with some words changed, as at a boundary; or None if the later set is another text."""
     if len(later.areas) == len(earlier.areas):
-        n_same = sum(one.label == other.label for one, other in zip(earlier.areas, later.areas, strict=True))
-        is_same = n_same == len(later.areas) or (
-            2 * n_same >= len(later.areas) and earlier.id_range() == later.id_range()
-        )
-        return later if is_same else None
+        n_same = sum(old.label == new.label for old, new in zip(earlier.areas, later.areas, strict=True))
+        if n_same == len(later.areas):
+            return later
+        is_mostly_same = 2 * n_same >= len(later.areas)
+        return later if is_mostly_same and earlier.id_range() == later.id_range() else None
     # Only the words that changed may have been sent again.
-    labels = {area._replace(label=""): area.label for area in later.sent}
-    if not labels.keys() <= {area._replace(label="") for area in earlier.sent}:
+    new_labels = {_box_of(area): area.label for area in later.sent}
+    if not new_labels.keys() <= {_box_of(area) for area in earlier.sent}:
         return None
-    sent = [area._replace(label=labels.get(area._replace(label=""), area.label)) for area in earlier.sent]
+    sent = [area._replace(label=new_labels.get(_box_of(area), area.label)) for area in earlier.sent]
     return AreaSet(earlier.line, earlier.time, in_reading_order(sent), sent)
 
 
-def _batches(trial: Trial) -> list[list[Message]]:
-    """The messages that were sent in one go. Sending hundreds takes a while, so only a pause with reading parts two."""
+def _box_of(area: Area) -> Area:
+    """An area's id and place, without its label."""
+    return area._replace(label="")
+
+
+def _batches(trial: AscTrial) -> list[list[Message]]:
+    """The messages that were sent in one go. Sending hundreds takes a while, so time alone does not end a batch."""
     batches: list[list[Message]] = []
     for message in trial.area_messages:
         if batches and not _is_pause(trial, batches[-1][-1], message):
@@ -85,30 +88,36 @@ def _batches(trial: Trial) -> list[list[Message]]:
     return batches
 
 
-def _is_pause(trial: Trial, before: Message, message: Message) -> bool:
+def _is_pause(trial: AscTrial, before: Message, message: Message) -> bool:
     if message.time - before.time <= SAME_MOMENT_MS:
         return False
     return names_file(before) or names_file(message) or trial.count_fixations(before.time, message.time) > 0
 
 
-def _screens_in(trial: Trial, batch: list[Message], files: AreaFiles) -> list[list[Area]]:
+def _screens_in(trial: AscTrial, batch: list[Message], files: AreaFiles) -> list[list[Area]]:
     """Files that are loaded together add up to one screen. In messages, ids that start again may begin another."""
     of_files = [message for message in batch if names_file(message)]
     others = [message for message in batch if not names_file(message)]
     loaded: list[Area] = []
     for message in of_files:
-        loaded += _after(loaded, files.named_by(trial.file, message))
+        loaded += _additions(loaded, files.named_by(trial.file, message))
     # An area that is sent twice is one area.
     sent = list(dict.fromkeys(areas_in_messages(trial.file, others)))
+    has_shapes = any(map(is_shape, others))
     if of_files:
-        return split_pages(loaded + _after(loaded, sent) if any(map(is_shape, others)) else loaded)
+        if has_shapes:
+            loaded += _additions(loaded, sent)
+        return split_pages(loaded)
     runs = _runs_of_ids(sent)
-    if not any(map(is_shape, batch)):
+    if not has_shapes:
         return runs
-    return [page for run in _joined_within_sentences(runs) for page in split_pages(run)]
+    screens = []
+    for run in _joined_within_sentences(runs):
+        screens += split_pages(run)
+    return screens
 
 
-def _after(earlier: list[Area], areas: list[Area]) -> list[Area]:
+def _additions(earlier: list[Area], areas: list[Area]) -> list[Area]:
     """The areas that are new, with their ids moved past the earlier ones if any is taken."""
     known = set(earlier)
     new = [area for area in areas if area not in known]
@@ -120,7 +129,7 @@ def _after(earlier: list[Area], areas: list[Area]) -> list[Area]:
 
 
 def _runs_of_ids(areas: list[Area]) -> list[list[Area]]:
-    """Two boxes in a row may share an id, as the halves of a hyphenated word do."""
+    """The areas, cut wherever an id comes again. Two in a row may share one, as the halves of a hyphenated word do."""
     runs: list[list[Area]] = []
     taken: set[int] = set()
     for area in areas:
@@ -136,8 +145,8 @@ def _joined_within_sentences(runs: list[list[Area]]) -> list[list[Area]]:
     """Ids that start again in the middle of a sentence, as on each line, begin no other screen."""
     screens = runs[:1]
     for run in runs[1:]:
-        if _ENDS_SENTENCE.search(screens[-1][-1].label) or overlap(screens[-1], run):
+        if ends_sentence(screens[-1][-1].label) or overlap(screens[-1], run):
             screens.append(run)
         else:
-            screens[-1] = screens[-1] + _after(screens[-1], run)
+            screens[-1] = screens[-1] + _additions(screens[-1], run)
     return screens

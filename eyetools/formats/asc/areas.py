@@ -40,6 +40,14 @@ class Area(NamedTuple):
     bottom: float
 
 
+class _BoundedWord(NamedTuple):
+    """A word of which only the right edge is known."""
+
+    id: int
+    label: str
+    right: float
+
+
 def defines_areas(message: Message) -> bool:
     return bool(_DEFINITION.match(message.text))
 
@@ -64,7 +72,7 @@ def areas_in_messages(path: Path, messages: list[Message]) -> list[Area]:
             left, top, right, bottom = map(as_number, found.groups()[2:])
             letters.append(_area(found[1], found[2] or "", [left, right], [top, bottom]))
         elif found := _BOUNDED_WORD.match(message.text):
-            words.append((int(found[1]), found[2], as_number(found[3])))
+            words.append(_BoundedWord(int(found[1]), found[2], as_number(found[3])))
         else:
             raise _unreadable(path, message.line, message.text, "a number, a label and its box or its right boundary")
     return letters or _between_boundaries(words)
@@ -74,7 +82,8 @@ class AreaFiles:
     """Finds and reads the .ias files that messages name, each once."""
 
     def __init__(self, source: Source, several_sessions: bool) -> None:
-        self.source, self.several_sessions = source, several_sessions
+        self.source = source
+        self.several_sessions = several_sessions
         self._known: dict[tuple[Path, str], list[Area]] = {}
 
     def named_by(self, path: Path, message: Message) -> list[Area]:
@@ -85,13 +94,14 @@ class AreaFiles:
         return self._known[path, name]
 
     def _find(self, path: Path, line: int, name: str) -> Path:
-        steps = [step for step in re.split(r"[/\\]", name) if step not in ("", ".", "..") and ":" not in step]
+        # The name is a path on the lab's computer. Look for it near the ASC file, dropping its leading folders in turn.
+        parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..") and ":" not in part]
         # Each session has its own IA_1.ias, so the session's folder must be in the path, unless there is one session.
-        fewest_steps = min(3, len(steps)) if self.several_sessions else 1
+        fewest_parts = min(3, len(parts)) if self.several_sessions else 1
         folder = path.absolute().parent
-        for skipped in range(len(steps) - fewest_steps + 1):
+        for n_dropped in range(len(parts) - fewest_parts + 1):
             for place in (folder, *folder.parents[:2]):
-                file = place.joinpath(*steps[skipped:])
+                file = place.joinpath(*parts[n_dropped:])
                 if file.suffix.lower() == ".ias" and file.is_file():
                     return file
         raise InputError(
@@ -108,16 +118,18 @@ class AreaFiles:
 
 
 def _shapes(path: Path, lines: list[tuple[int, str]]) -> list[Area]:
-    """The areas of lines such as `RECTANGLE 1 100 360 148 408 The`. No line is passed over."""
-    areas, first_times = [], None
+    """The areas of lines such as `RECTANGLE 1 100 360 148 408 The`. A line that cannot be read is refused."""
+    areas = []
+    first_times = None
     for number, line in lines:
         parts = _SHAPE.fullmatch(line)
-        area = parts and _shape(parts["shape"].upper(), parts["id"], parts["rest"])
-        if not (parts and area):
+        area = _shape(parts["shape"].upper(), parts["id"], parts["rest"]) if parts else None
+        if parts is None or area is None:
             form = "RECTANGLE or ELLIPSE, an id, left, top, right, bottom and the label; or FREEHAND, an id, x,y points"
             raise _unreadable(path, number, line, f"{form} and the label")
         times = [as_number(time) for time in parts["times"].split()]
-        first_times = times if first_times is None else first_times
+        if first_times is None:
+            first_times = times
         if any(abs(time - first) > SAME_MOMENT_MS for time, first in zip(times, first_times, strict=False)):
             raise InputError(
                 f"{path}, line {number:,}: this area comes or goes at another time than the first, and eyetools reads "
@@ -127,21 +139,27 @@ def _shapes(path: Path, lines: list[tuple[int, str]]) -> list[Area]:
     return areas
 
 
-def _shape(shape: str, number: str, rest: str) -> Area | None:
+def _shape(shape: str, area_id: str, rest: str) -> Area | None:
     if shape in ("RECTANGLE", "ELLIPSE") and (corners := _CORNERS.fullmatch(rest)):
         left, top, right, bottom = map(as_number, corners.groups()[:4])
-        return _area(number, corners[5] or "", [left, right], [top, bottom])
+        return _area(area_id, corners[5] or "", [left, right], [top, bottom])
     if shape == "FREEHAND" and (polygon := _POLYGON.fullmatch(rest)):
-        points, label = re.findall(_POINT, polygon["points"]), polygon["label"]
-        xs, ys = ([float(point.split(",")[axis]) for point in points] for axis in (0, 1))
-        if not label and re.fullmatch(r"\d{1,3},\d{3}", points[-1]) and xs[-1] < min(xs[:-1]) / 2:
-            return _area(number, points[-1], xs[:-1], ys[:-1])  # the word 1,000 looks like a point far away
-        return _area(number, label, xs, ys)
+        return _polygon(area_id, re.findall(_POINT, polygon["points"]), polygon["label"])
     return None
 
 
-def _area(number: str, label: str, xs: list[float], ys: list[float]) -> Area:
-    return Area(int(number), label.replace("\n", " ").strip(), min(xs), max(xs), min(ys), max(ys))
+def _polygon(area_id: str, points: list[str], label: str) -> Area:
+    xs = [float(point.split(",")[0]) for point in points]
+    ys = [float(point.split(",")[1]) for point in points]
+    # A label such as 1,000 looks like one more point, which would lie far to the left of the others.
+    may_be_label = not label and re.fullmatch(r"\d{1,3},\d{3}", points[-1])
+    if may_be_label and xs[-1] < min(xs[:-1]) / 2:
+        return _area(area_id, points[-1], xs[:-1], ys[:-1])
+    return _area(area_id, label, xs, ys)
+
+
+def _area(area_id: str, label: str, xs: list[float], ys: list[float]) -> Area:
+    return Area(int(area_id), label.replace("\n", " ").strip(), min(xs), max(xs), min(ys), max(ys))
 
 
 def _unreadable(path: Path, line: int, text: str, form: str) -> InputError:
@@ -156,37 +174,46 @@ def _without_quotes(line: str) -> str:
 
 
 def _without_added_quotes(path: Path, areas: list[Area]) -> list[Area]:
-    """A spreadsheet quotes every label that has a comma or a quote. If any such label is bare, the quotes are text."""
-    marked = [area for area in areas if re.search('[,"]', area.label)]
-    if not marked or not all(unquoted(area.label) for area in marked):
+    """Remove the quote marks that a spreadsheet added to the labels.
+
+    A spreadsheet quotes every label that has a comma or a quote mark. If any such label is not quoted, the quote marks
+    are part of the text. The same holds if the boxes are wide enough to have shown them.
+    """
+    to_quote = [area.label for area in areas if re.search('[,"]', area.label)]
+    if not to_quote or not all(map(unquoted, to_quote)):
         return areas
-    if not any('""' in area.label for area in marked):
+    has_doubled_quotes = any('""' in label for label in to_quote)  # only a spreadsheet writes those
+    if not has_doubled_quotes:
         if _have_room_for_labels(areas):
             return areas
-        note(f"{path}: the quotes around {marked[0].label} are taken to be a spreadsheet's, and not part of the text.")
+        note(f"{path}: the quotes around {to_quote[0]} are taken to be a spreadsheet's, and not part of the text.")
     return [area._replace(label=unquoted(area.label) or area.label) for area in areas]
 
 
 def _have_room_for_labels(areas: list[Area]) -> bool:
-    """Whether the widths are those of the labels as they stand, in a font of fixed width, with a space or without."""
-    for space in (0, 1):
-        pitches = [(area.right - area.left) / max(len(area.label) + space, 1) for area in areas]
-        usual = statistics.median(pitches)
-        errors = [abs(pitch / usual - 1) if usual else 1 for pitch in pitches]
-        quoted = [error for area, error in zip(areas, errors, strict=True) if area.label.startswith('"')]
-        if statistics.median(errors) < 0.01 and max(quoted) < 0.15 and len({len(area.label) for area in areas}) > 2:
+    """Whether the boxes fit their labels, quote marks included, in a font of fixed width, with or without a space."""
+    if len({len(area.label) for area in areas}) < 3:  # too few lengths to show that the font's width is fixed
+        return False
+    for n_spaces in (0, 1):
+        letter_widths = [(area.right - area.left) / max(len(area.label) + n_spaces, 1) for area in areas]
+        usual = statistics.median(letter_widths)
+        if not usual:
+            continue
+        errors = [abs(width / usual - 1) for width in letter_widths]
+        errors_of_quoted = [error for area, error in zip(areas, errors, strict=True) if area.label.startswith('"')]
+        if statistics.median(errors) < 0.01 and max(errors_of_quoted) < 0.15:
             return True
     return False
 
 
-def _between_boundaries(words: list[tuple[int, str, float]]) -> list[Area]:
+def _between_boundaries(words: list[_BoundedWord]) -> list[Area]:
     """One line's words, from their right edges. The first one's left edge follows from the others' widths."""
     if len(words) < 2:
         return []
-    widths = [(right - left) / (len(word) + 1) for (_, _, left), (_, word, right) in pairwise(words)]
-    _, first_word, first_right = words[0]
-    lefts = [first_right - statistics.median(widths) * len(first_word), *(right for _, _, right in words[:-1])]
-    return [
-        Area(number, word, left, right, math.nan, math.nan)
-        for (number, word, right), left in zip(words, lefts, strict=True)
-    ]
+    letter_widths = [(word.right - before.right) / (len(word.label) + 1) for before, word in pairwise(words)]
+    left = words[0].right - statistics.median(letter_widths) * len(words[0].label)
+    areas = []
+    for word in words:
+        areas.append(Area(word.id, word.label, left, word.right, math.nan, math.nan))
+        left = word.right
+    return areas

@@ -1,7 +1,8 @@
-"""Whose are the variables and areas that come between two trials: the previous trial's, or the next one's?
+"""Which trial gets the variables and areas that come between two trials: the previous one, or the next.
 
-A file's two ends tell. What is sent ahead of each trial also comes before the first, and what is sent after each trial
-also comes after the last. A wrong guess would shift every condition by one trial, so in doubt the user is asked.
+The two ends of a file show it. What is sent ahead of each trial also comes before the first, and what is sent after
+each trial also comes after the last. A wrong guess would shift every condition by one trial, so in doubt
+the user is asked.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from ...messages import InputError, spell
 from .events import SAME_MOMENT_MS
 from .variables import Variable
 
-AREAS = "the areas"  # they are treated as one more variable, whose name no real one can have
+AREAS = "the areas"  # areas are treated as one more variable, under a name that no real one can have
 NEXT, PREVIOUS = "next", "previous"
 
 
@@ -29,32 +30,35 @@ class Gap:
     was_completed: bool
 
     def named(self, name: str) -> list[Variable]:
-        return [one for one in self.sent if one.name == name]
+        return [variable for variable in self.sent if variable.name == name]
 
     def nearer_side(self, name: str) -> str | None:
         """The trial to which a variable is clearly nearer in time."""
         time = self.named(name)[0].time
-        lead = (time - self.closed) - (self.opened - time)
-        if abs(lead) <= SAME_MOMENT_MS:
+        since_previous = time - self.closed
+        until_next = self.opened - time
+        if abs(since_previous - until_next) <= SAME_MOMENT_MS:
             return None
-        return NEXT if lead > 0 else PREVIOUS
+        return NEXT if until_next < since_previous else PREVIOUS
 
 
 def lines_sent_ahead(path: Path, gaps: list[Gap], answer: str | None) -> set[int]:
     """The lines after a trial that belong to the next one. `answer` is the user's, for what the file leaves open."""
-    names = dict.fromkeys(one.name for gap in gaps[1:-1] for one in gap.sent)
+    middle = gaps[1:-1]
+    names = dict.fromkeys(variable.name for gap in middle for variable in gap.sent)
     proven = {name: _proven_side(name, gaps) for name in names}
     ahead: set[int] = set()
     for name, side in proven.items():
-        between = [gap for gap in gaps[1:-1] if gap.named(name)]
+        between = [gap for gap in middle if gap.named(name)]
         if side is None and _is_sent_on_both_sides(name, gaps):
             ahead.update(gap.named(name)[-1].line for gap in between)
             continue
         side = side or answer or _likely_side(name, gaps, proven)
         if side is None:
-            raise _question(path, between[0].named(name)[0])
-        if side == NEXT:  # after the last trial, it is then meant for one that never began
-            ahead.update(one.line for gap in gaps[1:] for one in gap.named(name))
+            raise _unclear_side(path, between[0].named(name)[0])
+        if side == NEXT:
+            for gap in [*between, gaps[-1]]:  # after the last trial, it is meant for one that never began
+                ahead.update(variable.line for variable in gap.named(name))
     return ahead
 
 
@@ -80,25 +84,26 @@ def _likely_side(name: str, gaps: list[Gap], proven: dict[str, str | None]) -> s
     between = [gap for gap in middle if gap.named(name)]
     nearer = {gap.nearer_side(name) for gap in between}
     if first.named(name) and last.named(name):
-        is_constant = name != AREAS and len({one.value for gap in gaps for one in gap.named(name)}) == 1
-        return PREVIOUS if is_constant else None
+        values = {variable.value for gap in gaps for variable in gap.named(name)}
+        return PREVIOUS if name != AREAS and len(values) == 1 else None  # a constant is right on either side
     if first.named(name):
         return NEXT if nearer == {NEXT} else None
-    if all(_follows_one_for_the_next(name, gap, proven) for gap in between):
+    if all(_follows_next_trials_variable(name, gap, proven) for gap in between):
         return NEXT
     if PREVIOUS in proven.values() and NEXT not in proven.values():
         return PREVIOUS
-    # If it came ahead of the last trial and that ran to its end, its absence afterwards needs explaining.
-    is_explained = not (last.was_completed and middle[-1].named(name))
-    return PREVIOUS if is_explained and NEXT not in nearer else None
+    # If it came just before the last trial, and that ran to its end, then it should have come after that trial too.
+    is_lacking_at_the_end = last.was_completed and bool(middle[-1].named(name))
+    return None if is_lacking_at_the_end or NEXT in nearer else PREVIOUS
 
 
-def _follows_one_for_the_next(name: str, gap: Gap, proven: dict[str, str | None]) -> bool:
+def _follows_next_trials_variable(name: str, gap: Gap, proven: dict[str, str | None]) -> bool:
+    """Whether a variable comes after one that surely belongs to the next trial."""
     line = gap.named(name)[0].line
-    return any(one.line < line and proven[one.name] == NEXT for one in gap.sent)
+    return any(other.line < line and proven[other.name] == NEXT for other in gap.sent)
 
 
-def _question(path: Path, sent: Variable) -> InputError:
+def _unclear_side(path: Path, sent: Variable) -> InputError:
     what = "this area" if sent.name == AREAS else f"the variable {sent.name}"
     return InputError(
         f"{path}, line {sent.line:,}: {what} comes between two trials, and the file does not show whose it is. "

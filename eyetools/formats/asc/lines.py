@@ -11,10 +11,12 @@ from ...messages import InputError
 
 _CR, _LF = ord("\r"), ord("\n")
 _LONGEST_LINE = 2**20
+# Events and settings that are not needed, empty lines, and the samples that follow a message.
 _UNUSED = re.compile(
     rb"(SFIX|SSACC|ESACC|SBLINK)\s+[LR]\s|(INPUT|BUTTON|VPRESCALER)\s+\d|SAMPLES\s+(GAZE|HREF|PUPIL)"
     rb"|PUPIL\s+(AREA|DIAMETER)|[\r\n\0]|[\d.,]+[ \t]+[-\d.]"
 )
+# The first bytes of a character of UTF-8, at the end of a line.
 _CUT_CHARACTER = re.compile(
     rb'(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})(?=[ \t"]*$)', re.MULTILINE
 )
@@ -32,7 +34,8 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Each line's number from 1, and its text. The last is blank if the file ends with a line break."""
     content = blocks(path)
     if b"\0" in _first_bytes(path):  # in UTF-16, lines cannot be found byte by byte
-        content, encoding = in_utf8(path, encoding)(), None
+        content = in_utf8(path, encoding)()
+        encoding = None
     numbers, lines = [], []
     for number, line in _lines_without_samples(content, path):
         numbers.append(number)
@@ -47,7 +50,8 @@ def _first_bytes(path: Path) -> bytes:
 
 def _lines_without_samples(content: Iterable[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
     """Nearly all lines are samples, which begin with a digit. NumPy finds the others far sooner than a loop would."""
-    passed, rest = 0, b""
+    n_passed = 0
+    rest = b""
     for block in content:
         data = rest + block
         codes = np.frombuffer(data, dtype="uint8")
@@ -57,20 +61,26 @@ def _lines_without_samples(content: Iterable[bytes], path: Path) -> Iterator[tup
             is_end |= (codes[:-1] == _CR) & (codes[1:] != _LF)
         ends = np.flatnonzero(is_end)
         starts = np.append(0, ends + 1)
-        first_bytes = codes[starts[:-1]]
-        may_matter = (first_bytes < ord("0")) | (first_bytes > ord("9"))
-        may_matter[1:] |= first_bytes[:-1] == ord("M")  # a message's second line may begin with a digit too
-        others = np.flatnonzero(may_matter)
-        for index, start, end in zip(others.tolist(), starts[others].tolist(), ends[others].tolist(), strict=True):
+        kept = _without_samples(codes[starts[:-1]])
+        for index, start, end in zip(kept.tolist(), starts[kept].tolist(), ends[kept].tolist(), strict=True):
             if not _UNUSED.match(data, start):
-                yield passed + index + 1, data[start:end].rstrip(b"\r\0")
-        passed, rest = passed + len(ends), data[starts[-1] :]
+                yield n_passed + index + 1, data[start:end].rstrip(b"\r\0")
+        n_passed += len(ends)
+        rest = data[starts[-1] :]
         if len(rest) > _LONGEST_LINE:
             raise InputError(
-                f"{path}, line {passed + 1:,} is over 1 MB long, so this is no ASC file. Convert the .edf with edf2asc."
+                f"{path}, line {n_passed + 1:,} is over 1 MB long, so this is no ASC file. "
+                "Convert the .edf with edf2asc."
             )
-    for number, line in enumerate(re.split(rb"[\r\n]", rest), passed + 1):
+    for number, line in enumerate(re.split(rb"[\r\n]", rest), n_passed + 1):
         yield number, line.rstrip(b"\0")
+
+
+def _without_samples(first_bytes: np.ndarray) -> np.ndarray:
+    """The positions of the lines that may be something else than a sample, from each line's first byte."""
+    may_matter = (first_bytes < ord("0")) | (first_bytes > ord("9"))
+    may_matter[1:] |= first_bytes[:-1] == ord("M")  # a message's second line may begin with a digit too
+    return np.flatnonzero(may_matter)
 
 
 def _without_cut_characters(data: bytes) -> bytes:

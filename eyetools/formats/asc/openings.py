@@ -29,20 +29,17 @@ def aborts(message: Message) -> bool:
 
 
 def closes(message: Message) -> bool:
-    """Whether a message says that a trial is over, for better or worse."""
+    """Whether a message says that a trial is over, whether it was completed or aborted."""
     return bool(_RESULT.match(message.text)) or aborts(message)
 
 
 def find_openings(log: Log, messages: list[Message]) -> list[Opening]:
     """One for each TRIALID, or else each start_trial, or else each recording."""
-    named: list[Opening] = []
-    for pattern in _OPENINGS:
-        matches = [(message, pattern.match(message.text)) for message in messages]
-        named = [Opening(message.line, message.time, found[1]) for message, found in matches if found]
-        if named:
-            break
+    named = _named_openings(messages)
     if named:
-        openings = [one._replace(line=_first_line(log, messages, named, place)) for place, one in enumerate(named)]
+        openings = [
+            opening._replace(line=_first_line(log, messages, named, place)) for place, opening in enumerate(named)
+        ]
     else:
         openings = [Opening(recording.line, recording.start, "") for recording in log.recordings]
     if not any(map(closes, messages)):
@@ -54,18 +51,31 @@ def find_openings(log: Log, messages: list[Message]) -> list[Opening]:
     return kept
 
 
+def _named_openings(messages: list[Message]) -> list[Opening]:
+    for pattern in _OPENINGS:
+        openings = []
+        for message in messages:
+            if found := pattern.match(message.text):
+                openings.append(Opening(message.line, message.time, found[1]))
+        if openings:
+            return openings
+    return []
+
+
 def _first_line(log: Log, messages: list[Message], named: list[Opening], place: int) -> int:
     """Some programs start a trial's recording first and name the trial then. It begins with that recording."""
     opening = named[place]
     recording = log.recording_at(opening.line)
     if recording is None or opening.time > (recording.start + recording.end) / 2:
         return opening.line
-    if len(on_lines(named, recording.line, recording.end_line or math.inf)) > 1:
+    with_neighbours = named[max(place - 1, 0) : place + 2]
+    if len(on_lines(with_neighbours, recording.line, recording.end_line or math.inf)) > 1:  # it holds several trials
         return opening.line
     if place > 0:
         previous = named[place - 1].line
-        had_its_own = log.recording_at(previous) or on_lines(log.recordings, previous, recording.line)
-        if not had_its_own or any(map(closes, on_lines(messages, recording.line, opening.line))):
+        previous_was_recorded = log.recording_at(previous) or on_lines(log.recordings, previous, recording.line)
+        has_previous_result = any(map(closes, on_lines(messages, recording.line, opening.line)))
+        if not previous_was_recorded or has_previous_result:  # this recording is then the previous trial's
             return opening.line
     return recording.line
 

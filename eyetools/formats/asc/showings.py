@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from .area_sets import AreaSet, joined
 from .events import SAME_MOMENT_MS
-from .trials import Trial
+from .trials import AscTrial
 
-WAITING_FIXATIONS = 2  # so many may be spent on a fixation point
+WAITING_FIXATIONS = 2  # a reader may make this many on a fixation point
 
 
 @dataclass(eq=False)
@@ -19,7 +19,7 @@ class Showing:
     area_set: AreaSet | None = None
 
 
-def showings_of(trial: Trial, start: str, sets: list[AreaSet]) -> list[Showing]:
+def showings_of(trial: AscTrial, start: str, sets: list[AreaSet]) -> list[Showing]:
     """The showings in the order of time. There are none if the trial lacks the start message."""
     onsets = _onsets(trial, start)
     if not onsets:
@@ -31,17 +31,21 @@ def showings_of(trial: Trial, start: str, sets: list[AreaSet]) -> list[Showing]:
             return [replace(onset, area_set=area_set) for onset, area_set in zip(onsets, sets, strict=True)]
     showings = list(onsets)
     for place, area_set in enumerate(sets):
-        if place and area_set.line == sets[place - 1].line:
+        if place > 0 and area_set.line == sets[place - 1].line:
             # It was sent together with another screen's areas, and nothing says when it was shown.
             showings.append(Showing(area_set.line, math.inf, area_set))
-        elif owner := _owner(trial, onsets, sets, area_set):
-            owner.area_set = joined(owner.area_set, area_set) if owner.area_set else area_set
-        else:
+            continue
+        onset = _onset_of(trial, onsets, sets, area_set)
+        if onset is None:
             showings.append(_without_start_message(trial, showings, area_set))
+        elif onset.area_set:
+            onset.area_set = joined(onset.area_set, area_set)
+        else:
+            onset.area_set = area_set
     return sorted(showings, key=lambda showing: showing.time)
 
 
-def _onsets(trial: Trial, start: str) -> list[Showing]:
+def _onsets(trial: AscTrial, start: str) -> list[Showing]:
     if start == "START":
         return [Showing(trial.line, trial.begins)]
     onsets: list[Showing] = []
@@ -52,42 +56,65 @@ def _onsets(trial: Trial, start: str) -> list[Showing]:
     return onsets
 
 
-def _owner(trial: Trial, onsets: list[Showing], sets: list[AreaSet], area_set: AreaSet) -> Showing | None:
-    """The onset whose areas these are."""
+def _onset_of(trial: AscTrial, onsets: list[Showing], sets: list[AreaSet], area_set: AreaSet) -> Showing | None:
+    """The onset whose areas these are, or None if they begin a screen of their own."""
     earlier = [onset for onset in onsets if onset.time <= area_set.time]
     later = onsets[len(earlier) :]
     if not earlier:
-        # Sent ahead. The first onset may be that of a fixation point, if no other areas are there for the second.
-        may_be_second = len(later) > 1 and all(one.time <= later[0].time for one in sets)
-        return later[1] if may_be_second and not _was_read(trial, later[0], later[1].time, area_set) else later[0]
+        return _onset_of_early_areas(trial, onsets, sets, area_set)
     current = earlier[-1]
-    if _comes_with(current, area_set):
+    following = later[0] if later else None
+    if _comes_with(current, area_set) or _was_sent_late(trial, current, following, area_set):
         return current
-    if current.area_set is None and (not later or _was_read(trial, current, later[0].time, area_set)):  # sent late
-        return current
-    if current.area_set and not trial.count_fixations(current.area_set.time, area_set.time):
-        is_late_too = current.area_set.time > current.time and not trial.count_fixations(area_set.time, trial.ends)
-        if is_late_too and not later:
-            return current
-    if later and not any(_comes_with(later[0], one) for one in sets if one.time > area_set.time + SAME_MOMENT_MS):
-        return later[0]
-    return None
+    if following is None:
+        return None
+    # They were sent ahead of the following onset, unless other areas come with that.
+    later_sets = [other for other in sets if other.time > area_set.time + SAME_MOMENT_MS]
+    return None if any(_comes_with(following, other) for other in later_sets) else following
+
+
+def _onset_of_early_areas(trial: AscTrial, onsets: list[Showing], sets: list[AreaSet], area_set: AreaSet) -> Showing:
+    """Areas that came before all onsets are the first one's, unless that showed only a fixation point."""
+    first = onsets[0]
+    has_later_areas = any(other.time > first.time for other in sets)
+    if len(onsets) == 1 or has_later_areas:
+        return first
+    second = onsets[1]
+    return first if _was_read(trial, first, second.time, area_set) else second
+
+
+def _was_sent_late(trial: AscTrial, onset: Showing, following: Showing | None, area_set: AreaSet) -> bool:
+    """Whether areas that came some time after an onset are those of its screen."""
+    if onset.area_set is None:
+        return following is None or _was_read(trial, onset, following.time, area_set)
+    # The onset has areas already. These are more of them only if both came late, after all the reading.
+    if following is not None or onset.area_set.time <= onset.time:
+        return False
+    was_read_between = trial.count_fixations(onset.area_set.time, area_set.time) > 0
+    was_read_after = trial.count_fixations(area_set.time, trial.ends) > 0
+    return not (was_read_between or was_read_after)
 
 
 def _comes_with(onset: Showing, area_set: AreaSet) -> bool:
     return abs(area_set.time - onset.time) <= SAME_MOMENT_MS
 
 
-def _was_read(trial: Trial, onset: Showing, until: float, area_set: AreaSet) -> bool:
+def _was_read(trial: AscTrial, onset: Showing, until: float, area_set: AreaSet) -> bool:
     """Whether the eyes moved through these areas after an onset, and did not wait on a fixation point."""
     fixations = trial.fixations(onset.time, until)
-    visited = {area.left for area in area_set.areas for one in fixations if area.left <= one.x < area.right}
-    needed = min(2, len(area_set.areas))
-    return len(visited) >= needed and len(fixations) > min(needed, 1)
+    visited = set()
+    for area in area_set.areas:
+        if any(area.left <= fixation.x < area.right for fixation in fixations):
+            visited.add(area.left)
+    fewest_fixations = 2 if area_set.areas else 1
+    return len(visited) >= min(2, len(area_set.areas)) and len(fixations) >= fewest_fixations
 
 
-def _without_start_message(trial: Trial, showings: list[Showing], area_set: AreaSet) -> Showing:
-    """A screen begins with its areas. Where each page's come only after it, it begins after the areas of the last."""
+def _without_start_message(trial: AscTrial, showings: list[Showing], area_set: AreaSet) -> Showing:
+    """A screen begins when its areas are sent.
+
+    Some programs send each page's areas only once it has been read. A page then begins when the last one's were sent.
+    """
     last = max(showings, key=lambda showing: showing.time)
     previous = last.area_set
     if previous and not trial.count_fixations(area_set.time, trial.ends):

@@ -1,41 +1,67 @@
 """From the pages that were read to a corpus: their fixations, their trials' variables and their words."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...corpus import EDGES, Corpus
 from ...io import as_text, find_column, fold
-from ...io.columns import infer_types
+from ...io.column_types import infer_types
 from ...messages import InputError, collect_notes, listing, note, spell
 from ...names import TEXT_NAMES
 from ..assemble import assemble
 from ..fixations import one_eye, shape_values
 from ..source import Source
-from ..table import OUR_COLUMNS, Table, use_column
-from ..trials import TRIAL, assemble_trials
+from ..table import OUR_COLUMNS, TRIAL, Table, use_column
+from ..trials import assemble_trials
 from ..words import open_words
 from .events import EYES
 from .eyetrack import eyetrack_variables
+from .marks import Marks
 from .pages import Page
-from .trials import Trial
+from .trials import AscTrial
 
-_MEASURED = ("fixation_index", "duration", "x", "y", "start", "pupil", "blink", "eye")
-_QUALITY = ("n_blinks", "calibration_error", "drift_error", "pixels_per_degree")
 _KEYS = ("file", "trial_order", "trial_label")
+# By whether a blink came before the fixation, and after it. The values are Data Viewer's.
 _BLINKS = {(False, False): "NONE", (True, False): "BEFORE", (False, True): "AFTER", (True, True): "BOTH"}
 _PAGE_ROW = "_page_row"
 
 
-def corpus_of(source: Source, trials: list[Trial], pages: list[Page], record: dict[str, Any]) -> Corpus:
+class _FixationColumns(NamedTuple):
+    """What is measured of each fixation."""
+
+    fixation_index: int
+    duration: float
+    x: float
+    y: float
+    start: float
+    pupil: float
+    blink: str
+    eye: str
+
+
+class _QualityColumns(NamedTuple):
+    """How well a fixation was recorded."""
+
+    n_blinks: int
+    calibration_error: float
+    drift_error: float
+    pixels_per_degree: float
+
+
+_MEASURED = _FixationColumns._fields
+_QUALITY = _QualityColumns._fields
+
+
+def corpus_of(source: Source, trials: list[AscTrial], pages: list[Page], marks: Marks) -> Corpus:
     """The corpus, with the pages' own areas as its words if they have any, and else with the words that were given."""
     fixations = _fixations(source, trials, pages)
+    record = _record(trials, marks)
     if pages[0].areas:
         return _with_own_areas(source, fixations, pages, record)
-    given = source.find("words", lambda part: False)
+    given = source.find("words")
     if not given:
         raise InputError(
             f"{source.path} has no areas of words: no .ias files, and no boxes of letters in its messages. Give a "
@@ -44,9 +70,24 @@ def corpus_of(source: Source, trials: list[Trial], pages: list[Page], record: di
     return _with_given_words(source, fixations.drop([_PAGE_ROW]), open_words(source, given), record)
 
 
-def _fixations(source: Source, trials: list[Trial], pages: list[Page]) -> Table:
+def _record(trials: list[AscTrial], marks: Marks) -> dict[str, Any]:
+    """The aborted trials are recorded because a list of trials to exclude may name them."""
+    record: dict[str, Any] = {"start_message": marks.start, "end_message": marks.end}
+    aborted: dict[str, list[int]] = {}
+    for trial in trials:
+        if trial.aborted:
+            aborted.setdefault(trial.reader, []).append(trial.number)
+    if aborted:
+        record["aborted_trials"] = aborted
+    return record
+
+
+def _fixations(source: Source, trials: list[AscTrial], pages: list[Page]) -> Table:
     """The fixations of one eye, with their trials' variables and their page's place in `pages`."""
-    rows = [(place, *row) for place, page in enumerate(pages) for eye in EYES for row in _rows(page, eye)]
+    rows = []
+    for place, page in enumerate(pages):
+        for eye in EYES:
+            rows += [(place, *measured, *quality) for measured, quality in _fixations_on(page, eye)]
     frame = pd.DataFrame(rows, columns=[_PAGE_ROW, *_MEASURED, *_QUALITY])
     if frame["pixels_per_degree"].isna().all():
         del frame["pixels_per_degree"]
@@ -56,31 +97,39 @@ def _fixations(source: Source, trials: list[Trial], pages: list[Page]) -> Table:
     parts = [source.part(file) for file in dict.fromkeys(trial.file for trial in trials)]
     table = source.table([frame], parts, "fixations", {"reader_id": ("file",), "text_id": _names_of_ids(frame)})
     table = _with_ids(table)
-    if any(page.of > 1 for page in pages):
+    if any(page.n_pages > 1 for page in pages):
         table = _with_a_text_for_each_page(table)
     return one_eye(table, source.options.eye)
 
 
-def _rows(page: Page, eye: str) -> Iterator[tuple[Any, ...]]:
-    """One eye's fixations on a page, as `_MEASURED` and `_QUALITY` name them. One that spans an edge is cut there."""
-    onset, index = page.screen.spans[0][1], 0
-    blinks = [
-        blink
-        for recording, begin, end in page.screen.spans
-        for blink in recording.blinks.get(eye, ())
-        if blink[1] > begin and blink[0] < end
-    ]
-    errors = page.trial.calibration_errors.get(eye, math.nan), page.trial.drift_errors.get(eye, math.nan)
-    for recording, begin, end in page.screen.spans:
-        for one in recording.during(eye, begin, end):
-            index += 1
-            duration = one.duration - max(begin - one.start, 0) - max(one.end - end, 0)
-            start, blink = max(one.start, begin) - onset, _BLINKS[one.blink_before, one.blink_after]
-            measured = (index, duration, one.x, one.y, start, one.pupil, blink, EYES[eye])
-            yield (*measured, len(blinks), *errors, one.pixels_per_degree)
+def _fixations_on(page: Page, eye: str) -> list[tuple[_FixationColumns, _QualityColumns]]:
+    """One eye's fixations on a page. One that spans the start or the end of reading is cut there."""
+    spans = page.screen.spans
+    onset = spans[0].begin
+    n_blinks = sum(
+        recording.blinks[eye].count(begin, end) for recording, begin, end in spans if eye in recording.blinks
+    )
+    calibration_error = page.trial.calibration_errors.get(eye, math.nan)
+    drift_error = page.trial.drift_errors.get(eye, math.nan)
+    rows: list[tuple[_FixationColumns, _QualityColumns]] = []
+    for recording, begin, end in spans:
+        for fixation in recording.during(eye, begin, end):
+            measured = _FixationColumns(
+                fixation_index=len(rows) + 1,
+                duration=fixation.duration - max(begin - fixation.start, 0) - max(fixation.end - end, 0),
+                x=fixation.x,
+                y=fixation.y,
+                start=max(fixation.start, begin) - onset,
+                pupil=fixation.pupil,
+                blink=_BLINKS[fixation.blink_before, fixation.blink_after],
+                eye=EYES[eye],
+            )
+            quality = _QualityColumns(n_blinks, calibration_error, drift_error, fixation.pixels_per_degree)
+            rows.append((measured, quality))
+    return rows
 
 
-def _variables(trials: list[Trial], pages: list[Page]) -> pd.DataFrame:
+def _variables(trials: list[AscTrial], pages: list[Page]) -> pd.DataFrame:
     """A row for each page: its file, its trial's number and label, and the variables that the experiment sent."""
     of_eyetrack = eyetrack_variables(trials)
     cells = pd.DataFrame([_values(page) | of_eyetrack.get(page.trial, {}) for page in pages], dtype="str")
@@ -91,7 +140,7 @@ def _variables(trials: list[Trial], pages: list[Page]) -> pd.DataFrame:
             f"with {spell('exclude', {'screen': 'question'})}."
         )
     keys = pd.DataFrame([(page.trial.reader, page.trial.number, page.trial.label) for page in pages], columns=_KEYS)
-    if any(page.of > 1 for page in pages):
+    if any(page.n_pages > 1 for page in pages):
         keys["page"] = [page.number for page in pages]
     taken = {*OUR_COLUMNS, *_MEASURED, *_QUALITY, *keys} - {"text_id", "text"}
     cells = cells.rename(columns=lambda name: f"{name}_source" if fold(name) in taken else name)
@@ -103,15 +152,19 @@ def _variables(trials: list[Trial], pages: list[Page]) -> pd.DataFrame:
 def _values(page: Page) -> dict[str, str]:
     """Each variable's last value. If one was sent for each page, that page's."""
     return {
-        name: values[page.number - 1] if len(values) == page.of else values[-1]
+        name: values[page.number - 1] if len(values) == page.n_pages else values[-1]
         for name, values in page.trial.variables.items()
     }
 
 
 def _names_of_ids(frame: pd.DataFrame) -> list[str]:
     """The variables that could name the texts. An experiment's `item` may hold the whole sentence, which is no id."""
-    columns = {name: find_column(frame, name) for name in TEXT_NAMES}
-    return [name for name, column in columns.items() if column and not as_text(frame[column]).str.contains(" ").any()]
+    names = []
+    for name in TEXT_NAMES:
+        column = find_column(frame, name)
+        if column and not as_text(frame[column]).str.contains(" ").any():
+            names.append(name)
+    return names
 
 
 def _with_ids(table: Table) -> Table:
@@ -154,23 +207,29 @@ def _with_given_words(source: Source, fixations: Table, words: Table, record: di
         if not (fixations.has("text_id") and as_text(fixations.column("text_id")).isin(known).any()):
             fixations = fixations.choosing("text_id", _variable_of_texts(fixations, known, words))
         shown = as_text(fixations.column("text_id")).isin(known).to_numpy()
-        if lacking := len(np.unique(fixations.groups(TRIAL)[~shown])):
+        n_lacking = len(np.unique(fixations.groups(TRIAL)[~shown]))
+        if n_lacking:
             names = listing(as_text(fixations.column("text_id"))[~shown].unique())
-            note(f"Left out {lacking:,} trial(s) whose texts are not in {words.label}: {names}.")
+            note(f"Left out {n_lacking:,} trial(s) whose texts are not in {words.label}: {names}.")
         fixations = fixations.take(shown)
     return assemble(source, words, fixations, source.open_readers(), keep_trial_id=False, **record)
 
 
 def _variable_of_texts(fixations: Table, known: set[str], words: Table) -> str:
-    """The variable that is called as the words' ids are, or else the only one whose values are those ids."""
+    """The variable that holds the most of the texts' ids. Two that hold as many must be copies of each other."""
     frame = fixations.frame.drop_duplicates(TRIAL).drop(columns=[*TRIAL, *_MEASURED, "trial_order", "n_blinks"])
     values = {name: as_text(frame[name]) for name in frame}
-    fitting = {name: own[own.isin(known)].nunique() for name, own in values.items() if own.isin(known).mean() > 0.5}
-    best = [name for name, count in fitting.items() if count == max(fitting.values())]
+    n_ids = {}
+    for name, cells in values.items():
+        is_id = cells.isin(known)
+        if is_id.mean() > 0.5:
+            n_ids[name] = cells[is_id].nunique()
+    best = [name for name, count in n_ids.items() if count == max(n_ids.values())]
     if len({tuple(values[name]) for name in best}) != 1 or "text_id" in fixations.chosen:
+        finding = f"{listing(best)} could each be" if best else "no variable of the trials is"
         raise InputError(
-            f"{fixations.label}: {f'{listing(best)} could each be' if best else 'no variable of the trials is'} the "
-            f"text_id of {words.label} ({listing(sorted(known), 3)}). Name it with {use_column('text_id')}."
+            f"{fixations.label}: {finding} the text_id of {words.label} ({listing(sorted(known), 3)}). "
+            f"Name it with {use_column('text_id')}."
         )
     note(f"{fixations.label}: each trial's text is the one that its variable {best[0]} names.")
     return best[0]

@@ -14,13 +14,13 @@ from .events import Fixation, Log, Message, Recording, as_number, on_lines
 from .openings import aborts, closes, find_openings
 from .variables import Variable, split_variables
 
-_VERDICT_MS = 500  # so soon after its result comes a trial's own verdict
+_VERDICT_MS = 500  # a trial's verdict follows its result within this time
 _VALIDATION = re.compile(r"!CAL VALIDATION .*\b(?P<eye>[LR])(?:EFT|IGHT)\s.*ERROR\s+(?P<error>[\d.,]+) avg")
 _DRIFT = re.compile(r"DRIFTCORRECT .*\b(?P<eye>[LR])(?:EFT|IGHT)\s.*OFFSET\s+(?P<error>[\d.,]+) deg")
 
 
 @dataclass(eq=False)
-class Trial:
+class AscTrial:
     """One trial of one file.
 
     Attributes
@@ -37,6 +37,8 @@ class Trial:
         Those that ran during it. One recording may run through many trials.
     messages, area_messages, checks
         The experiment's messages; those that define areas; and the tracker's reports.
+    closings
+        Those of the experiment's messages that say that it is over.
     variables
         Every value that was sent for each name.
     calibration_errors, drift_errors
@@ -53,10 +55,12 @@ class Trial:
     closed: float = 0
     begins: float = 0
     ends: float = math.inf
+    aborted: bool = False
     recordings: list[Recording] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
     area_messages: list[Message] = field(default_factory=list)
     checks: list[Message] = field(default_factory=list)
+    closings: list[Message] = field(default_factory=list)
     variables: dict[str, list[str]] = field(default_factory=dict)
     calibration_errors: dict[str, float] = field(default_factory=dict)
     drift_errors: dict[str, float] = field(default_factory=dict)
@@ -66,11 +70,8 @@ class Trial:
 
     def value(self, name: str) -> str:
         """What follows `name` in the first message that begins with it."""
-        return next((message.text[len(name) :].strip() for message in self.saying(name)), "")
-
-    def closings(self) -> list[Message]:
-        """The messages that say that it is over."""
-        return [message for message in self.messages if closes(message)]
+        messages = self.saying(name)
+        return messages[0].text[len(name) :].strip() if messages else ""
 
     def count_fixations(self, begin: float, end: float) -> int:
         """How many began between two times."""
@@ -78,43 +79,23 @@ class Trial:
 
     def fixations(self, begin: float, end: float) -> list[Fixation]:
         """Those of either eye between two times."""
-        eyes = [(recording, eye) for recording in self.recordings for eye in recording.fixations]
-        return [fixation for recording, eye in eyes for fixation in recording.during(eye, begin, end)]
-
-    @property
-    def aborted(self) -> bool:
-        """A verdict long after the result is that of another trial, which never began."""
-        closings = self.closings()
-        if not closings:
-            return bool(self.saying("EXPERIMENT ABORTED"))
-        for message in closings:
-            if message.text == "TRIAL OK" or message.sent > closings[0].sent + _VERDICT_MS:
-                return False
-            if aborts(message):
-                return True
-        return False
+        fixations = []
+        for recording in self.recordings:
+            for eye in recording.fixations:
+                fixations += recording.during(eye, begin, end)
+        return fixations
 
 
-def trials_of(log: Log, reader: str, between_trials: str | None) -> list[Trial]:
+def trials_of(log: Log, reader: str, between_trials: str | None) -> list[AscTrial]:
     """A file's trials, without one that the file's end cuts off."""
     variables, others = split_variables(log)
     areas = [message for message in others if defines_areas(message)]
     messages = [message for message in others if not defines_areas(message)]
-    openings = enumerate(find_openings(log, messages), 1)
-    trials = [
-        Trial(log.path, reader, number, one.label, one.line, one.time, begins=one.time) for number, one in openings
-    ]
+    trials = _cut_into_trials(log, messages, reader)
     if not trials:
         raise InputError(
             f"{log.path} holds no EyeLink recording. Convert the .edf again with edf2asc, with its events."
         )
-    limits = [*(trial.line for trial in trials[1:]), math.inf]
-    for trial, limit in zip(trials, limits, strict=True):
-        trial.messages = on_lines(messages, trial.line, limit)
-        trial.checks = on_lines(log.checks, trial.line, limit)
-        trial.recordings = on_lines(log.recordings, trial.line, limit)
-        _drop_failed_attempts(trial)
-        trial.last_line, trial.closed = _closing(trial, limit)
     _add_running_recordings(trials, log)
     _add_errors(trials, log.checks)
     is_whole = _ends_as_the_others(trials)
@@ -130,27 +111,59 @@ def trials_of(log: Log, reader: str, between_trials: str | None) -> list[Trial]:
     return trials[:-1]
 
 
-def _drop_failed_attempts(trial: Trial) -> None:
-    """A trial may be aborted and recorded again under one TRIALID. Then it is its last attempt."""
-    closings = trial.closings()
-    for closing in reversed(closings[:-1]):
-        later = on_lines(trial.recordings, closing.line, closings[-1].line)
-        if aborts(closing) and later:
+def _cut_into_trials(log: Log, messages: list[Message], reader: str) -> list[AscTrial]:
+    """A trial for each opening, with the messages and recordings from there to the next opening."""
+    openings = find_openings(log, messages)
+    trials = []
+    for number, opening in enumerate(openings, 1):
+        limit = openings[number].line if number < len(openings) else math.inf
+        trial = AscTrial(log.path, reader, number, opening.label, opening.line, opening.time, begins=opening.time)
+        trial.messages = on_lines(messages, trial.line, limit)
+        trial.closings = [message for message in trial.messages if closes(message)]
+        trial.checks = on_lines(log.checks, trial.line, limit)
+        trial.recordings = on_lines(log.recordings, trial.line, limit)
+        _drop_failed_attempts(trial)
+        trial.aborted = _was_aborted(trial)
+        trial.last_line, trial.closed = _closing(trial, limit)
+        trials.append(trial)
+    return trials
+
+
+def _drop_failed_attempts(trial: AscTrial) -> None:
+    """A trial may be aborted and recorded again under one TRIALID. Then only its last attempt counts."""
+    for closing in reversed(trial.closings[:-1]):
+        was_recorded_again = on_lines(trial.recordings, closing.line, trial.closings[-1].line)
+        if aborts(closing) and was_recorded_again:
             note(f"{trial.file}: trial {trial.number} was aborted and begun again. Only its last attempt is kept.")
             trial.recordings = on_lines(trial.recordings, closing.line, math.inf)
             trial.messages = on_lines(trial.messages, closing.line + 1, math.inf)
+            trial.closings = on_lines(trial.closings, closing.line + 1, math.inf)
             return
 
 
-def _closing(trial: Trial, limit: float) -> tuple[int, float]:
+def _was_aborted(trial: AscTrial) -> bool:
+    if not trial.closings:
+        return bool(trial.saying("EXPERIMENT ABORTED"))
+    for message in trial.closings:
+        # A verdict long after the result is about another trial, which never began.
+        if message.text == "TRIAL OK" or message.sent > trial.closings[0].sent + _VERDICT_MS:
+            return False
+        if aborts(message):
+            return True
+    return False
+
+
+def _closing(trial: AscTrial, limit: float) -> tuple[int, float]:
     """The line and time of a trial's result, or else of its last recording's END, or else of its opening."""
-    if closings := trial.closings():
-        return closings[0].line, closings[0].sent
-    ends = [(one.end_line, one.end) for one in trial.recordings if one.end_line and one.end_line < limit]
-    return max(ends, default=(trial.line, trial.begins))
+    if trial.closings:
+        return trial.closings[0].line, trial.closings[0].sent
+    for recording in reversed(trial.recordings):
+        if recording.end_line and recording.end_line < limit:
+            return recording.end_line, recording.end
+    return trial.line, trial.begins
 
 
-def _add_running_recordings(trials: list[Trial], log: Log) -> None:
+def _add_running_recordings(trials: list[AscTrial], log: Log) -> None:
     """Where one recording runs on from trial to trial, each trial ends when the next begins."""
     for place, trial in enumerate(trials):
         running = log.recording_at(trial.line)
@@ -163,43 +176,46 @@ def _add_running_recordings(trials: list[Trial], log: Log) -> None:
             trial.begins = max(trial.begins, trial.recordings[0].start)
 
 
-def _add_errors(trials: list[Trial], checks: list[Message]) -> None:
+def _add_errors(trials: list[AscTrial], checks: list[Message]) -> None:
     """Calibrations and drift checks precede the recording, and so often the trial's own first message."""
     calibration: dict[str, float] = {}
-    checked = 0
+    previous_line = 0
     for trial in trials:
         line = max(trial.line, trial.recordings[0].line if trial.recordings else 0)
-        for check in on_lines(checks, checked, line):
+        for check in on_lines(checks, previous_line, line):
             if found := _VALIDATION.match(check.text):
                 calibration = calibration | {found["eye"]: as_number(found["error"])}
             elif found := _DRIFT.match(check.text):
                 trial.drift_errors[found["eye"]] = as_number(found["error"])
             elif check.text.startswith("!CAL CALIBRATION") and "ABORTED" not in check.text:  # not validated yet
                 calibration = {}
-        trial.calibration_errors, checked = calibration, line
+        trial.calibration_errors = calibration
+        previous_line = line
 
 
-def _ends_as_the_others(trials: list[Trial]) -> bool:
+def _ends_as_the_others(trials: list[AscTrial]) -> bool:
     """Whether the last trial is whole: with a result if trials have one, or else with its recording's END."""
     last = trials[-1]
-    if any(trial.closings() for trial in trials if not trial.aborted):
-        return bool(last.closings())
+    if any(trial.closings for trial in trials if not trial.aborted):
+        return bool(last.closings)
     return last.aborted or bool(last.recordings and last.recordings[-1].end_line)
 
 
-def _gaps(trials: list[Trial], variables: list[Variable], areas: list[Message], is_whole: bool) -> list[Gap]:
+def _gaps(trials: list[AscTrial], variables: list[Variable], areas: list[Message], is_whole: bool) -> list[Gap]:
     """What was sent before the first trial, and after each."""
-    as_variables = [Variable(one.line, one.sent, AREAS, "") for one in areas if is_shape(one)]
-    sent = sorted([*variables, *as_variables], key=lambda one: one.line)
+    as_variables = [Variable(message.line, message.sent, AREAS, "") for message in areas if is_shape(message)]
+    sent = sorted([*variables, *as_variables], key=lambda variable: variable.line)
     gaps = [Gap(on_lines(sent, 0, trials[0].line), -math.inf, trials[0].named, was_completed=False)]
     for trial, following in pairwise(trials):
         between = on_lines(sent, trial.last_line, following.line)
-        gaps.append(Gap(between, trial.closed, following.named, not trial.aborted))
+        gaps.append(Gap(between, trial.closed, following.named, was_completed=not trial.aborted))
     last = trials[-1]
-    return [*gaps, Gap(on_lines(sent, last.last_line, math.inf), last.closed, math.inf, is_whole and not last.aborted)]
+    after_all = on_lines(sent, last.last_line, math.inf)
+    gaps.append(Gap(after_all, last.closed, math.inf, was_completed=is_whole and not last.aborted))
+    return gaps
 
 
-def _owner(trials: list[Trial], line: int, is_ahead: bool) -> Trial | None:
+def _owner(trials: list[AscTrial], line: int, is_ahead: bool) -> AscTrial | None:
     """The trial in which a line lies, or the next one. What comes before the first trial is that trial's."""
     n_begun = bisect_right(trials, line, key=lambda trial: trial.line)
     if is_ahead or n_begun == 0:
@@ -207,23 +223,23 @@ def _owner(trials: list[Trial], line: int, is_ahead: bool) -> Trial | None:
     return trials[n_begun - 1]
 
 
-def _add_variables(trials: list[Trial], variables: list[Variable], ahead: set[int]) -> None:
+def _add_variables(trials: list[AscTrial], variables: list[Variable], ahead: set[int]) -> None:
     sent_later = {variable.name for variable in on_lines(variables, trials[0].line, math.inf)}
     for variable in variables:
         if variable.name not in sent_later:  # such as the list, which holds for the whole session
             for trial in trials:
                 trial.variables[variable.name] = [variable.value]
             continue
-        owner = _owner(trials, variable.line, variable.line in ahead)
+        owner = _owner(trials, variable.line, is_ahead=variable.line in ahead)
         if owner is None:
             continue
         # A recording after the trial's result, such as a question's, does not change what the trial has said.
         recorded_since = on_lines(owner.recordings, owner.last_line + 1, variable.line)
-        if not (recorded_since and owner.closings() and variable.name in owner.variables):
+        if not (recorded_since and owner.closings and variable.name in owner.variables):
             owner.variables.setdefault(variable.name, []).append(variable.value)
 
 
-def _add_areas(trials: list[Trial], areas: list[Message], ahead: set[int]) -> None:
+def _add_areas(trials: list[AscTrial], areas: list[Message], ahead: set[int]) -> None:
     any_ahead = False
     for message in on_lines(areas, trials[0].line, math.inf):
         current = _owner(trials, message.line, is_ahead=False)
@@ -234,10 +250,10 @@ def _add_areas(trials: list[Trial], areas: list[Message], ahead: set[int]) -> No
             owner.area_messages.append(message)
     # Areas before the first trial are those of the instructions, unless the other trials' come ahead too.
     if any_ahead or not trials[0].area_messages:
-        trials[0].area_messages[:0] = on_lines(areas, 0, trials[0].line)
+        trials[0].area_messages = on_lines(areas, 0, trials[0].line) + trials[0].area_messages
     for trial in trials:  # loading a file of areas may be the only sign that the text has appeared
         trial.messages += filter(names_file, trial.area_messages)
 
 
-def _follows_its_end(trial: Trial | None, message: Message) -> bool:
+def _follows_its_end(trial: AscTrial | None, message: Message) -> bool:
     return trial is not None and message.line > trial.last_line > trial.line

@@ -24,8 +24,7 @@ class Variable(NamedTuple):
 def split_variables(log: Log) -> tuple[list[Variable], list[Message]]:
     """A file's variables, and its other messages."""
     variables, others = [], []
-    # The labels hold for the whole file, even if they are sent after the first values.
-    labels = next((found[1].split() for found in map(_LABELS.match, (m.text for m in log.messages)) if found), [])
+    labels = _first_labels(log.messages)
     for message in log.messages:
         if found := _NAMED.match(message.text):
             value = found["value"].replace("\n", " ").strip()
@@ -40,11 +39,20 @@ def split_variables(log: Log) -> tuple[list[Variable], list[Message]]:
         else:
             others.append(message)
     if variables and variables[-1].line == log.last_line:
+        cut_off = variables.pop()
         note(
-            f"{log.path} may be cut off in its last line, so the value of {variables.pop().name} there is left out. "
+            f"{log.path} may be cut off in its last line, so the value of {cut_off.name} there is left out. "
             "If it is whole, add a line break after it."
         )
     return variables, others
+
+
+def _first_labels(messages: list[Message]) -> list[str]:
+    """The labels hold for the whole file, even if they are sent after the first values."""
+    for message in messages:
+        if found := _LABELS.match(message.text):
+            return found[1].split()
+    return []
 
 
 def _with_spaces(value: str) -> str:

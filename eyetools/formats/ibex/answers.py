@@ -7,19 +7,20 @@ import pandas as pd
 from ...corpus import constant_within
 from ...io import fold, with_added
 from ...messages import InputError, listing, note, spell
-from .lines import ALTERNATIVE, ANSWER, ANSWER_TIME, CORRECT, QUESTION, TIME, Line
+from .lines import ALTERNATIVE, ANSWER, ANSWER_TIME, CHOSE_RIGHT, CORRECT, NO_VALUE, QUESTION, TIME, Line
 from .logged import has_value, typed_cells
-from .trials import NO_VALUE, Trial
+from .trials import IbexTrial
 
 _RIGHT_ANSWER = re.compile(r"(correct|right|expected|target|corr)[_. ]?(answer|ans|response|resp|key|choice)?|answer")
-_MOSTLY = 0.8
+_MOST = 0.8  # as a share of the answers
 
 
-def with_answers(variables: pd.DataFrame, logged: pd.DataFrame, trials: list[Trial], label: str) -> pd.DataFrame:
+def with_answers(variables: pd.DataFrame, logged: pd.DataFrame, trials: list[IbexTrial], label: str) -> pd.DataFrame:
     """The trials' variables with their answers and their accuracy."""
     answers = typed_cells(pd.DataFrame(map(_answers, trials), index=variables.index, dtype="str"), ("question",))
     questions = [line for trial in trials for line in trial.questions]
-    if late := [line for line in questions if line.values.get(ANSWER) == "NULL"]:
+    late = [line for line in questions if line.values.get(ANSWER) == "NULL"]
+    if late:
         note(
             f"{label}: the time ran out in {len(late):,} question(s), first in {late[0].where}. They count as neither "
             "right nor wrong."
@@ -36,13 +37,14 @@ def with_answers(variables: pd.DataFrame, logged: pd.DataFrame, trials: list[Tri
     return with_added(variables, answers)
 
 
-def _answers(trial: Trial) -> dict[str, str]:
+def _answers(trial: IbexTrial) -> dict[str, str]:
     """The first question's columns have no number, and a second's end in _2."""
     columns = {}
     for number, line in enumerate(trial.questions, 1):
         suffix = f"_{number}" if number > 1 else ""
-        for ours, theirs in (("question", QUESTION), ("answer", ANSWER), ("answer_time", ANSWER_TIME)):
-            columns[ours + suffix] = line.values.get(theirs, "")
+        columns[f"question{suffix}"] = line.values.get(QUESTION, "")
+        columns[f"answer{suffix}"] = line.values.get(ANSWER, "")
+        columns[f"answer_time{suffix}"] = line.values.get(ANSWER_TIME, "")
     return columns
 
 
@@ -59,7 +61,7 @@ def _share_right(questions: list[Line]) -> float | None:
     return sum(scores) / len(scores) if scores else None
 
 
-def _share_of_maze(trial: Trial) -> float | None:
+def _share_of_maze(trial: IbexTrial) -> float | None:
     choices = [chose_right(line) for line in trial.words if ALTERNATIVE in line.values]
     made = [choice for choice in choices if choice is not None]
     return sum(made) / len(made) if made else None
@@ -67,10 +69,10 @@ def _share_of_maze(trial: Trial) -> float | None:
 
 def chose_right(line: Line) -> bool | None:
     """The maze also writes `no` for the words after a mistake, which nobody saw."""
-    return None if line.values[TIME] in NO_VALUE else line.values.get("Correct") == "yes"
+    return None if line.values[TIME] in NO_VALUE else line.values.get(CHOSE_RIGHT) == "yes"
 
 
-def _accuracy_of_choices(logged: pd.DataFrame, trials: list[Trial], label: str) -> pd.Series:
+def _accuracy_of_choices(logged: pd.DataFrame, trials: list[IbexTrial], label: str) -> pd.Series:
     """The scores of the trials that `logged` has rows for.
 
     PCIbex's own elements log a choice and no score. The right answer is then usually a logged column. Each template
@@ -78,23 +80,25 @@ def _accuracy_of_choices(logged: pd.DataFrame, trials: list[Trial], label: str) 
     """
     chosen = pd.DataFrame([trials[row].fields for row in logged.index], index=logged.index, dtype="str")
     sentences = pd.Series([trials[row].wording for row in logged.index], index=logged.index, dtype="str")
-    scores, answered = {}, []
+    scores = {}  # by the rule that gives them, in words
+    compared = []
     for column, right in _right_answers(logged, sentences).items():
         for element in chosen:
             given = chosen[element].str.casefold()
             both = right.notna() & given.notna()
             if both.any():
-                answered.append(f"{element} with {column}")
+                compared.append(f"{element} with {column}")
                 if _same_options(right[both], given[both]):
                     scores[f"the choice in {element} equals the logged column {column}"] = (right == given)[both]
     by_rule = pd.DataFrame(scores, index=logged.index).astype("float64")
     disputed = by_rule.max(axis=1) > by_rule.min(axis=1)
-    by_rule = by_rule.loc[:, by_rule[disputed].isna().all()]
+    is_undisputed = by_rule[disputed].isna().all()  # a rule that disagrees with another on any trial is not used
+    by_rule = by_rule.loc[:, is_undisputed]
     if len(by_rule.columns):
         note(f"{label}: accuracy is whether {', or '.join(by_rule)}. Check that.")
-    if disputed.any() or (answered and not scores):
+    if disputed.any() or (compared and not scores):
         note(
-            f"{label}: some choices have no accuracy, since it is unclear what to compare ({listing(answered)}). "
+            f"{label}: some choices have no accuracy, since it is unclear what to compare ({listing(compared)}). "
             "Log the right answer in one column, spelt as the choice is, or score them in the table."
         )
     return by_rule.max(axis=1)
@@ -113,4 +117,4 @@ def _right_answers(logged: pd.DataFrame, sentences: pd.Series) -> dict[str, pd.S
 
 def _same_options(right: pd.Series, given: pd.Series) -> bool:
     """Whether both come from one set of options, of which either may use only some."""
-    return bool(max(right.isin(given).mean(), given.isin(right).mean()) >= _MOSTLY)
+    return bool(max(right.isin(given).mean(), given.isin(right).mean()) >= _MOST)

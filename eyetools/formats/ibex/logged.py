@@ -5,27 +5,27 @@ from collections import defaultdict
 import pandas as pd
 
 from ...io import fold
-from ...io.columns import infer_types
+from ...io.column_types import infer_types
 from ...messages import collect_notes
 from ...names import CONDITION_NAMES, ITEM_NAMES, READER_NAMES, named_as
-from .trials import NO_VALUE, Trial
+from .lines import NO_VALUE
+from .trials import IbexTrial
 
 PERSON_NAMES = (*READER_NAMES, "id", "prolific_id", "prolificid", "prolific_pid", "sona_id")
 
 
-def varying_names(trials: list[Trial]) -> list[str]:
+def varying_names(trials: list[IbexTrial]) -> list[str]:
     """The logged columns that change from word to word in any trial."""
-    names: dict[str, None] = {}
+    names: list[str] = []
     for trial in trials:
-        first, *others = trial.words
-        for line in others:
-            if line.logged != first.logged:
-                every = first.logged | line.logged
-                names |= {name: None for name in every if line.logged.get(name) != first.logged.get(name)}
-    return list(names)
+        first, *others = (line.logged for line in trial.words)
+        for logged in others:
+            if logged != first:
+                names += [name for name in first | logged if logged.get(name) != first.get(name)]
+    return list(dict.fromkeys(names))
 
 
-def logged_by_trial(trials: list[Trial], varying: list[str]) -> pd.DataFrame:
+def logged_by_trial(trials: list[IbexTrial], varying: list[str]) -> pd.DataFrame:
     """A row of text for each trial. A column that the templates spell differently is filled in under one name."""
     logged = pd.DataFrame([trial.logged for trial in trials], index=range(len(trials)), dtype="str")
     logged = logged.drop(columns=varying, errors="ignore")
@@ -38,9 +38,12 @@ def logged_by_trial(trials: list[Trial], varying: list[str]) -> pd.DataFrame:
                 logged[first] = _filled(logged[first], logged.pop(other))
     for usual in (ITEM_NAMES, CONDITION_NAMES):
         names = named_as(logged, usual)
-        for other in names[1:]:
-            if _agree(logged[names[0]], logged[other]):
-                logged[names[0]] = _filled(logged[names[0]], logged[other])
+        if not names:
+            continue
+        likeliest, *others = names
+        for other in others:  # unlike a mere spelling, another name keeps its column
+            if _agree(logged[likeliest], logged[other]):
+                logged[likeliest] = _filled(logged[likeliest], logged[other])
     return logged
 
 
@@ -67,3 +70,8 @@ def typed_cells(cells: pd.DataFrame, text: tuple[str, ...] = ()) -> pd.DataFrame
     with collect_notes(quiet=True):
         typed = infer_types(cells, ids, "", "", ".") if len(cells.columns) else cells
     return typed.replace({name: {"": None} for name in ids if name in typed})
+
+
+def with_source_suffix(columns: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    """The suffix `_source` for the columns that have one of these names."""
+    return columns.rename(columns={name: f"{name}_source" for name in named_as(columns, names)})

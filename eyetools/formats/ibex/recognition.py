@@ -5,20 +5,26 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ...corpus import Corpus
-from ...io import blocks, is_text, plain_suffix
-from ...io.ip_hashes import hash_columns, hints_at_hashes, is_hash_name
+from ...io import is_text, plain_suffix
+from ...io.files import first_bytes
+from ...io.ip_hashes import ANY_CASE_HASH, hash_columns, hints_at_hashes, is_hash_name
 from ...messages import InputError, collect_notes, spell
-from .. import dataviewer, plain
-from ..source import WORKBOOKS, Format, Part, Reading, Source, visible
-from .lines import RESULT
-from .sheets import rows_of_table
+from ..dataviewer_reports import is_fixation_report
+from ..given import visible
+from ..parts import Part
+from ..plain import is_fixations
+from ..reading import Reading
+from ..source import WORKBOOKS, Format, Source
+from .rows import RESULT, rows_of_table
 
 _IN_FOLDERS = ("", ".csv", ".tsv", ".txt", ".rds", ".parquet", *WORKBOOKS)
-_HEAD_BYTES, _HEAD_ROWS = 2**16, 100
+_HEAD_BYTES = 2**16
+_HEAD_ROWS = 100
 _HASH_COMMENT = re.compile(r"^\W*#.{0,20}MD5 hash of participant", re.MULTILINE)
+# A lab's own table seldom keeps the controller of PCIbex, or the column that says whether a word begins a new line.
+_SIGN_OF_WHOLE_LINES = re.compile(r"(?i)PennController|new.?line|[,;\t]\W?(false|true)\b")
 
 
 def head_of(part: Part) -> str:
@@ -27,7 +33,7 @@ def head_of(part: Part) -> str:
         return "\n".join(part.content[:_HEAD_ROWS])
     with suppress(InputError):
         if isinstance(part.content, Path) and is_text(part.content):
-            start = next(blocks(part.content, _HEAD_BYTES), b"")
+            start = first_bytes(part.content, _HEAD_BYTES)
             return start.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", errors="ignore")
         # A Parquet file would be read whole, so its header must give a hint first.
         if not part.name.endswith(".parquet") or any(map(is_hash_name, part.header)) or part.has_prefix("controller"):
@@ -51,14 +57,14 @@ def is_own_table(part: Part) -> bool:
     head = head_of(part)
     if not has_results(head):
         return bool(hash_columns_of(part, head))
-    if _HASH_COMMENT.search(head) or re.search(r"(?i)PennController|new.?line|[,;\t]\W?(false|true)\b", head):
+    if _HASH_COMMENT.search(head) or _SIGN_OF_WHOLE_LINES.search(head):
         return False
     return bool(hash_columns_of(part, head)) and part.has("word")
 
 
 def hash_columns_of(part: Part, head: str) -> list[str]:
     """The columns that hold hashes, if the part is a table with a header. `head` is its start, from `head_of`."""
-    if not re.search("[0-9a-fA-F]{32}", head):
+    if not re.search(ANY_CASE_HASH, head):
         return []
     with suppress(InputError), collect_notes(quiet=True):
         if hints_at_hashes(part.header, head):
@@ -74,25 +80,27 @@ def candidate_parts(source: Source) -> list[Part]:
     return [source.part(file) for file in files]
 
 
-def is_tracked(part: Part) -> bool:
+def has_fixations(part: Part) -> bool:
     with suppress(InputError):
-        return dataviewer.is_fixation_report(part) or plain.is_fixations(part)
+        return is_fixation_report(part) or is_fixations(part)
     return False
 
 
 def matches(source: Source) -> bool:
-    """An eye-tracking study may have the results of a norming study in its folder."""
+    """Whether the source has Ibex's hashes. An eye-tracking study may have a norming study in its folder."""
     if isinstance(source.given, Corpus):
         return False
     parts = candidate_parts(source)
     found = [part for part in parts if has_hashes(part)]
     if not found or not source.folder:
         return bool(found)
-    recorded = any(plain_suffix(file) == ".asc" for file in visible(source.folder))
-    return not (recorded or source.saved_record() or any(is_tracked(part) for part in parts if part not in found))
+    has_recordings = any(plain_suffix(file) == ".asc" for file in visible(source.folder))
+    if has_recordings or source.saved_record():
+        return False
+    return not any(has_fixations(part) for part in parts if part not in found)
 
 
-def is_results(given: Any) -> bool:
+def is_results(given: object) -> bool:
     """Whether a file or a data frame has Ibex's hashes, so that only this format may open it."""
     return matches(Source(given, None, Reading(), {}, None, None, None))
 
@@ -111,7 +119,7 @@ def guarded(other: Format) -> Format:
     return replace(other, read=partial(_read_unless_hashed, other))
 
 
-def _read_unless_hashed(other: Format, source: Source, **options: Any) -> Corpus:
+def _read_unless_hashed(other: Format, source: Source, **options: object) -> Corpus:
     refuse_added_hashes(source)
     if source.format and matches(source):
         raise InputError(

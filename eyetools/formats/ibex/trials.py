@@ -4,12 +4,13 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import nan
+from typing import NamedTuple
 
+from ...io.ip_hashes import HASH
 from ...messages import InputError, listing, note
 from ...names import ITEM_NAMES, named_as
-from .lines import CORRECT, FIELD, FIELD_VALUE, NUMBER, SENTENCE, TIME, WORD, Line, Sending
+from .lines import CORRECT, FIELD, FIELD_VALUE, NO_VALUE, NUMBER, SENTENCE, TIME, WORD, Line, PennElement, Sending
 
-NO_VALUE = ("", "NULL", "null", "NA", "NaN", "None", "undefined")
 # The events in which an element of PCIbex logs what the reader chose or typed.
 _CHOICES = ("PressedKey", "Selection", "Choice", "Selected", "Final")
 # A script may ask again until the key or the click is right. A scale or a text can be revised before it is sent.
@@ -17,8 +18,16 @@ _FIRST_COUNTS = ("PressedKey", "Selection")
 _TIME = re.compile(r"-?\d+(\.\d+|,\d{1,2}|,\d{4,})?")
 
 
+class _SentenceKey(NamedTuple):
+    """What tells a trial's sentences apart: the element that showed one, and its text."""
+
+    element: str
+    penn: PennElement | None
+    text: str | None
+
+
 @dataclass
-class Trial:
+class IbexTrial:
     """One reader's lines on one item.
 
     Attributes
@@ -34,7 +43,7 @@ class Trial:
     """
 
     first: Line
-    sentences: dict[tuple[object, ...], dict[int, Line]] = field(default_factory=dict)
+    sentences: dict[_SentenceKey, dict[int, Line]] = field(default_factory=dict)
     questions: list[Line] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
     logged_later: dict[str, str] = field(default_factory=dict)
@@ -42,8 +51,11 @@ class Trial:
     @property
     def logged(self) -> dict[str, str]:
         """The logged columns of the first word, and of the questions where that has no value."""
-        own = self.words[0].logged
-        return own | {name: value for name, value in self.logged_later.items() if own.get(name, "") in NO_VALUE}
+        logged = dict(self.words[0].logged)
+        for name, value in self.logged_later.items():
+            if logged.get(name, "") in NO_VALUE:
+                logged[name] = value
+        return logged
 
     @property
     def words(self) -> list[Line]:
@@ -52,8 +64,18 @@ class Trial:
     @property
     def recorded_sentences(self) -> list[str]:
         """Each sentence, or its checksum, as most of its lines have it. It is empty if the controller saves none."""
-        copies = (Counter(line.values.get(SENTENCE, "") for line in own.values()) for own in self.sentences.values())
-        return [" ".join(counts.most_common(1)[0][0].split()) for counts in copies]
+        recorded = []
+        for lines in self.sentences.values():
+            copies = Counter(line.values.get(SENTENCE, "") for line in lines.values())
+            [(commonest, _)] = copies.most_common(1)
+            recorded.append(" ".join(commonest.split()))
+        return recorded
+
+    @property
+    def sentence(self) -> str:
+        """The trial's whole text, unless Ibex was told to save a checksum in its place."""
+        sentences = self.recorded_sentences
+        return "" if any(map(HASH.fullmatch, sentences)) else " ".join(sentences).strip()
 
     @property
     def wording(self) -> str:
@@ -62,7 +84,7 @@ class Trial:
 
     @property
     def content(self) -> tuple[object, ...]:
-        """What no two readings share by chance."""
+        """The item, words and times. Two trials that share them are copies."""
         return (self.first.item, *((line.values[WORD], line.values[TIME]) for line in self.words))
 
 
@@ -72,7 +94,7 @@ class Reader:
 
     name: str
     sending: Sending
-    trials: list[Trial]
+    trials: list[IbexTrial]
     fields: dict[str, str]
 
 
@@ -81,28 +103,37 @@ def readers_in(lines: list[Line], label: str) -> list[Reader]:
     by_sending: dict[Sending, list[Line]] = defaultdict(list)
     for line in lines:
         by_sending[line.sending].append(line)
-    if wordless := [line for line in lines if TIME in line.values and not _is_word(line)]:
+    wordless = [line for line in lines if TIME in line.values and not _is_word(line)]
+    if wordless:
         note(f"{label}: left out {len(wordless):,} reading time(s) that name no word, first in {wordless[0].where}.")
-    readers, strays, copies = [], [], 0
-    for sending, own in by_sending.items():
-        trials = _trials(own)
+    readers = []
+    strays = []
+    n_copies = 0
+    for sending, sent_lines in by_sending.items():
+        trials = _trials(sent_lines)
         strays += _attach_questions(trials)
         read = [trial for trial in trials if trial.sentences]
-        distinct: dict[tuple[object, ...], Trial] = {}
-        for trial in read:
-            distinct.setdefault(trial.content, trial)
-        copies += len(read) - len(distinct)
-        _refuse_two_people(sending, list(distinct.values()))
-        fields = _fields_of_reader([trial for trial in trials if not trial.sentences])
-        readers.append(Reader(sending.received, sending, list(distinct.values()), fields))
-    if copies:
-        note(f"{label}: left out {copies:,} trial(s) that repeat another of the same reader exactly.")
-    if strays and any(reader.trials for reader in readers):
+        distinct = _without_copies(read)
+        n_copies += len(read) - len(distinct)
+        _refuse_two_people(sending, distinct)
+        if distinct:
+            fields = _fields_of_reader([trial for trial in trials if not trial.sentences])
+            readers.append(Reader(sending.received, sending, distinct, fields))
+    if n_copies:
+        note(f"{label}: left out {n_copies:,} trial(s) that repeat another of the same reader exactly.")
+    if strays and readers:
         note(
             f"{label}: {len(strays):,} answer(s) belong to no sentence that was read, and do not count toward "
             f"accuracy. The first is in {strays[0].where}."
         )
-    return _named_apart(_sent_once([reader for reader in readers if reader.trials], label))
+    return _named_apart(_sent_once(readers, label))
+
+
+def _without_copies(trials: list[IbexTrial]) -> list[IbexTrial]:
+    by_content: dict[tuple[object, ...], IbexTrial] = {}
+    for trial in trials:
+        by_content.setdefault(trial.content, trial)
+    return list(by_content.values())
 
 
 def reading_time(line: Line) -> float:
@@ -118,10 +149,10 @@ def reading_time(line: Line) -> float:
     return float(cell.replace(",", "."))
 
 
-def _trials(lines: list[Line]) -> list[Trial]:
+def _trials(lines: list[Line]) -> list[IbexTrial]:
     """The lines of an item are one trial, until a word of it comes again."""
-    trials: list[Trial] = []
-    latest: dict[str, Trial] = {}
+    trials: list[IbexTrial] = []
+    latest: dict[str, IbexTrial] = {}
     before: Line | None = None
     for line in lines:
         trial = latest.get(line.item)
@@ -130,14 +161,16 @@ def _trials(lines: list[Line]) -> list[Trial]:
             continue
         before = line
         if trial is None or (is_word and _word_number(line) in trial.sentences.get(_sentence_of(line), ())):
-            trial = latest[line.item] = Trial(line)
+            trial = IbexTrial(line)
+            latest[line.item] = trial
             trials.append(trial)
         if is_word:
             _add_word(trial, line)
         elif CORRECT in line.values:
             trial.questions.append(line)
         elif line.penn and line.values.get(FIELD) in _FIRST_COUNTS:
-            trial.fields |= _field(line) | trial.fields
+            for name, value in _field(line).items():
+                trial.fields.setdefault(name, value)
         elif FIELD in line.values:
             trial.fields |= _field(line)
     return trials
@@ -147,16 +180,17 @@ def _is_word(line: Line) -> bool:
     return NUMBER in line.values and WORD in line.values and TIME in line.values
 
 
-def _sentence_of(line: Line) -> tuple[object, ...]:
-    return (line.element, line.penn, line.values.get(SENTENCE))
+def _sentence_of(line: Line) -> _SentenceKey:
+    return _SentenceKey(line.element, line.penn, line.values.get(SENTENCE))
 
 
-def _add_word(trial: Trial, line: Line) -> None:
+def _add_word(trial: IbexTrial, line: Line) -> None:
     """A later word goes on with its element's sentence, also if its own copy of that is cut off."""
     sentence, number = _sentence_of(line), _word_number(line)
     if trial.sentences and sentence not in trial.sentences:
         last = next(reversed(trial.sentences))
-        if last[:2] == sentence[:2] and number > max(trial.sentences[last]):
+        is_same_element = last.element == sentence.element and last.penn == sentence.penn
+        if is_same_element and number > max(trial.sentences[last]):
             sentence = last
     trial.sentences.setdefault(sentence, {})[number] = line
 
@@ -177,18 +211,22 @@ def _word_number(line: Line) -> int:
 def _field(line: Line) -> dict[str, str]:
     """What the line says that the reader chose or typed, if anything."""
     name, value = line.values[FIELD], line.values.get(FIELD_VALUE, "")
-    if line.penn and line.penn[0] not in ("Html", "Controller-Form"):
-        name = line.penn[1] if name in _CHOICES else ""
-    return {name: value} if name and name != "_REACTION_TIME_" and value not in NO_VALUE else {}
+    if line.penn and line.penn.kind not in ("Html", "Controller-Form"):
+        if name not in _CHOICES:
+            return {}
+        name = line.penn.name
+    if name in ("", "_REACTION_TIME_") or value in NO_VALUE:
+        return {}
+    return {name: value}
 
 
-def _attach_questions(trials: list[Trial]) -> list[Line]:
+def _attach_questions(trials: list[IbexTrial]) -> list[Line]:
     """A question that is an item of its own goes to the sentence before it, if both name the same item or group.
 
     Gives the questions with a right answer that go to no sentence.
     """
     strays = []
-    read: Trial | None = None
+    read: IbexTrial | None = None
     for trial in trials:
         if trial.sentences:
             read = trial
@@ -196,7 +234,8 @@ def _attach_questions(trials: list[Trial]) -> list[Line]:
             if trial.questions or trial.fields:
                 read.logged_later = trial.first.logged | read.logged_later
             read.questions += trial.questions
-            read.fields, trial.fields = trial.fields | read.fields, {}
+            read.fields = trial.fields | read.fields
+            trial.fields = {}
         else:
             strays += [line for line in trial.questions if line.values[CORRECT] not in NO_VALUE]
     return strays
@@ -204,10 +243,11 @@ def _attach_questions(trials: list[Trial]) -> list[Line]:
 
 def _same_item(sentence: Line, other: Line) -> bool:
     read, asked = _items_of(sentence), _items_of(other)
-    if shared := read.keys() & asked.keys():
+    shared = read.keys() & asked.keys()
+    if shared:
         return all(read[name] == asked[name] for name in shared)
-    if asked:  # the two templates spell the column differently
-        return list(read.values())[:1] == list(asked.values())[:1]
+    if asked:  # the two templates spell the column differently, so the likeliest of each are compared
+        return next(iter(read.values()), None) == next(iter(asked.values()))
     return bool(other.group) and other.group == sentence.group
 
 
@@ -218,7 +258,7 @@ def _items_of(line: Line) -> dict[str, str]:
     return {name.lower(): line.logged[name] for name in names}
 
 
-def _fields_of_reader(trials: list[Trial]) -> dict[str, str]:
+def _fields_of_reader(trials: list[IbexTrial]) -> dict[str, str]:
     """What has one value in all of the trials in which nothing was read, such as a form's age or a logged id."""
     values: dict[str, set[str]] = defaultdict(set)
     for trial in trials:
@@ -228,7 +268,7 @@ def _fields_of_reader(trials: list[Trial]) -> dict[str, str]:
     return {name: min(found) for name, found in values.items() if len(found) == 1}
 
 
-def _refuse_two_people(sending: Sending, trials: list[Trial]) -> None:
+def _refuse_two_people(sending: Sending, trials: list[IbexTrial]) -> None:
     """Without the comments, two people of one network who finished in the same second look like one."""
     if sending.heading:
         return
@@ -250,21 +290,23 @@ def _sent_once(readers: list[Reader], label: str) -> list[Reader]:
     twice = []
     for reader in readers:
         alike = by_start[reader.sending.address, reader.trials[0].content]
-        earlier = next((other for other in alike if _one_begins_the_other(reader, other)), None)
+        earlier = next((other for other in alike if _agree_so_far(reader, other)), None)
         if earlier is None:
             alike.append(reader)
             kept.append(reader)
             continue
         twice.append(earlier.name)
         if len(reader.trials) >= len(earlier.trials):
-            earlier.trials, earlier.fields = reader.trials, earlier.fields | reader.fields
+            earlier.trials = reader.trials
+            earlier.fields = earlier.fields | reader.fields
     if twice:
         note(f"{label}: the results of reader(s) {listing(dict.fromkeys(twice))} are there again, and count once.")
     return kept
 
 
-def _one_begins_the_other(first: Reader, second: Reader) -> bool:
-    return all(one.content == other.content for one, other in zip(first.trials, second.trials, strict=False))
+def _agree_so_far(first: Reader, second: Reader) -> bool:
+    """Whether the trials of the shorter sending are the first trials of the longer."""
+    return all(trial.content == other.content for trial, other in zip(first.trials, second.trials, strict=False))
 
 
 def _named_apart(readers: list[Reader]) -> list[Reader]:

@@ -9,7 +9,7 @@ from ...io import fold, ids, look_up, whole_numbers
 from ...messages import listing, note
 from ..table import Table
 
-_POPEYES = re.compile(
+_POPEYE_COLUMN = re.compile(
     r"(firstrun|firstfix|singlefix|gopast|reg|word|ia|sent|trial)(\..*)?|(sub|trial|item)id|(trial|sent|word|ia)num"
     r"|cond|target|blink|skip|nrun|reread|nfix|refix|dur"
 )
@@ -19,16 +19,23 @@ _NOT_OF_WORDS = ("text", "context")
 
 
 def added_columns(report: Table, fixations: Table) -> tuple[pd.DataFrame, Table]:
-    """Those that describe a word, by `text_id` and `word_index`; and the fixations with those that describe a trial."""
+    """The added columns that describe a word, and the fixations with those that describe a trial.
+
+    The former have `text_id` and `word_index` as their index.
+    """
     keys = _keys(report).assign(word_index=whole_numbers(report.numbers("word_index"), report.label, missing=True))
     rows = report.frame[keys["word_index"].notna()]
     keys = keys.loc[rows.index].astype({"word_index": "int64"})
-    word_keys, trial_keys = ["text_id", "word_index"], list(keys.columns.drop("word_index"))
-    words, trials = (keys.groupby(names, dropna=False).ngroup().to_numpy() for names in (word_keys, trial_keys))
-    used = ["trial_order", "text_id_source", *(name for ours in _OURS for name in report.parts(ours))]
+    word_keys = ["text_id", "word_index"]
+    trial_keys = list(keys.columns.drop("word_index"))
+    words = keys.groupby(word_keys, dropna=False).ngroup().to_numpy()
+    trials = keys.groupby(trial_keys, dropna=False).ngroup().to_numpy()
+    used = ["trial_order", "text_id_source"]
+    for ours in _OURS:
+        used += report.parts(ours)
     of_words, of_trials, of_readings = [], [], []
     for name in rows:
-        if name in used or _POPEYES.fullmatch(fold(name)):
+        if name in used or _POPEYE_COLUMN.fullmatch(fold(name)):
             continue
         by_trial = constant_within(rows[name], trials)
         if by_trial and name in fixations.frame:
@@ -46,8 +53,9 @@ def added_columns(report: Table, fixations: Table) -> tuple[pd.DataFrame, Table]
         )
     frame = fixations.frame.drop(columns=of_words, errors="ignore")
     if of_trials:
-        frame = pd.concat([frame, look_up(_keys(fixations), _by(keys[trial_keys], rows[of_trials]))], axis=1)
-    return _by(keys[word_keys], rows[of_words]), fixations.with_frame(frame)
+        by_trial_keys = _indexed_by(keys[trial_keys], rows[of_trials])
+        frame = pd.concat([frame, look_up(_keys(fixations), by_trial_keys)], axis=1)
+    return _indexed_by(keys[word_keys], rows[of_words]), fixations.with_frame(frame)
 
 
 def _keys(table: Table) -> pd.DataFrame:
@@ -56,5 +64,6 @@ def _keys(table: Table) -> pd.DataFrame:
     return pd.DataFrame({name: ids(table.column(name), table.label) for name in names})
 
 
-def _by(keys: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+def _indexed_by(keys: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    """The first row of values for each key, with the keys as the index."""
     return values.set_axis(pd.MultiIndex.from_frame(keys))[~keys.duplicated().to_numpy()]

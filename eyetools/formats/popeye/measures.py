@@ -50,7 +50,9 @@ def _columns(table: Table, names: Mapping[str, tuple[str, ...]]) -> dict[str, pd
     """Those of the columns that the report has, as numbers under our names."""
     found = {}
     for ours, alternatives in names.items():
-        present = [column for name in alternatives if (column := find_column(table.frame, name))]
-        if present:
-            found[ours] = numbers(table.frame[present[0]], table.label, table.decimal)
+        for name in alternatives:
+            column = find_column(table.frame, name)
+            if column:
+                found[ours] = numbers(table.frame[column], table.label, table.decimal)
+                break
     return found

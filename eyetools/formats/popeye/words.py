@@ -2,56 +2,69 @@
 
 import pandas as pd
 
-from ...io import as_text, find_column, first_row, limits, numbers, whole_numbers
+from ...io import as_text, find_column, first_row, limits, whole_numbers
 from ...messages import InputError, listing, note, spell
 from ..assemble import assemble
-from ..source import Part, Source
+from ..parts import Part
+from ..source import Source
 from ..table import Table, use_column
 from ..wordings import MISSING_WORD, Wording, among_texts, with_gaps
 from ..words import open_words
-
-_WORD = ["text_id", "word_index"]
-_STEPS_TO_TARGET = {"n-1": 1, "n": 0, "n+1": -1}
+from .areas import with_areas
+from .reports import is_by_area
 
 
 def words_of_fixations(source: Source, fixations: Table, report: Table | None, texts: list[Part]) -> Table:
     """The words of the texts that were read: from the user's `texts`, popEye's `report` of words, or the fixations."""
     fixated = _shown(fixations)
-    text_ids = fixations.frame["text_id"].unique().tolist()
     if texts:
         words = _from_texts(source, texts, fixations, fixated)
-        return _with_areas(words, fixations, fixated)
-    if report:
-        reported = _shown(report)
-        if lacking := [text_id for text_id in text_ids if text_id not in set(reported["text_id"].unique())]:
-            raise InputError(
-                f"{report.label} lacks the text(s) {listing(lacking)} of {fixations.label}. Save both reports from one "
-                "run of popEye, with all their rows."
-            )
-        wordings = _wordings(reported, report.label)
-        for text_id, wording in _wordings(fixated, fixations.label).items():
-            wordings[text_id] = wording | wordings[text_id]
+    elif report:
+        words = _from_report(report, fixations, fixated)
     else:
-        fixations.require("word")
-        wordings = _wordings(fixated, fixations.label)
-        _add_openings(wordings, fixations)
-    label = (report or fixations).label
-    lengths = _lengths(fixations)
-    if lengths is None and not report:
-        note(
-            f"{label} has no trial.nwords, so words at the end of a text that nobody fixated cannot be noticed. To be "
-            f"sure, add popEye's report of words with {spell('words')}."
+        words = _from_fixations(fixations, fixated)
+    return with_areas(words, fixations, fixated)
+
+
+def _from_report(report: Table, fixations: Table, fixated: pd.DataFrame) -> Table:
+    """The fixations fill in any word that the report lacks."""
+    reported = _shown(report)
+    reported_ids = set(reported["text_id"].unique())
+    lacking = [text_id for text_id in _text_ids(fixations) if text_id not in reported_ids]
+    if lacking:
+        raise InputError(
+            f"{report.label} lacks the text(s) {listing(lacking)} of {fixations.label}. Save both reports from one "
+            "run of popEye, with all their rows."
         )
-    furthest = fixated.groupby("text_id")["word_index"].max().to_dict()
-    lengths = {text_id: max((lengths or {}).get(text_id, 1), furthest.get(text_id, 1)) for text_id in text_ids}
-    words = _words_of({text_id: wordings.get(text_id, {}) for text_id in text_ids}, lengths, label)
-    return _with_areas(words, fixations, fixated)
+    wordings = _wordings(reported, report.label)
+    for text_id, wording in _wordings(fixated, fixations.label).items():
+        wordings[text_id] = wording | wordings[text_id]
+    lengths = _lengths(fixations, fixated, _stated_lengths(fixations) or {})
+    return _words_of(wordings, lengths, report.label)
+
+
+def _from_fixations(fixations: Table, fixated: pd.DataFrame) -> Table:
+    fixations.require("word")
+    wordings = _wordings(fixated, fixations.label)
+    _add_openings(wordings, fixations)
+    stated = _stated_lengths(fixations)
+    if stated is None:
+        note(
+            f"{fixations.label} has no trial.nwords, so words at the end of a text that nobody fixated cannot be "
+            f"noticed. To be sure, add popEye's report of words with {spell('words')}."
+        )
+    return _words_of(wordings, _lengths(fixations, fixated, stated or {}), fixations.label)
+
+
+def _text_ids(fixations: Table) -> list[str]:
+    return fixations.frame["text_id"].unique().tolist()
 
 
 def _shown(table: Table) -> pd.DataFrame:
     """The rows that are on a word, with the table's own index."""
     positions = whole_numbers(table.numbers("word_index"), table.label, missing=True)
-    if (wrong := ((positions < 1) | (positions > limits.WORDS_IN_TEXT)).fillna(False)).any():
+    wrong = ((positions < 1) | (positions > limits.WORDS_IN_TEXT)).fillna(False)
+    if wrong.any():
         row = first_row(wrong)
         raise InputError(
             f"{table.label}, row {row + 1}: {positions.name} is {positions.iloc[row]}, but popEye counts the words of "
@@ -89,12 +102,13 @@ def _add_openings(wordings: dict[str, Wording], fixations: Table) -> None:
             known |= words
 
 
-def is_by_area(table: Table) -> bool:
-    """Whether a report's positions are those of interest areas, and not of words."""
-    return table.parts("word_index") == [find_column(table.frame, "ianum")]
+def _lengths(fixations: Table, fixated: pd.DataFrame, stated: dict[str, int]) -> dict[str, int]:
+    """The fewest words that each text can have."""
+    furthest = fixated.groupby("text_id")["word_index"].max().to_dict()
+    return {text_id: max(stated.get(text_id, 1), furthest.get(text_id, 1)) for text_id in _text_ids(fixations)}
 
 
-def _lengths(fixations: Table) -> dict[str, int] | None:
+def _stated_lengths(fixations: Table) -> dict[str, int] | None:
     column = find_column(fixations.frame, "trial.nwords")
     if column is None or is_by_area(fixations):
         return None
@@ -103,8 +117,10 @@ def _lengths(fixations: Table) -> dict[str, int] | None:
 
 
 def _words_of(wordings: dict[str, Wording], lengths: dict[str, int], label: str) -> Table:
-    """The words table, in which a word that the source does not spell keeps its place."""
-    frame, missing = with_gaps(wordings, {name: max([*one, lengths[name]]) for name, one in wordings.items()})
+    """The words of the texts in `lengths`. A word that the source does not spell keeps its place."""
+    wordings = {text_id: wordings.get(text_id, {}) for text_id in lengths}
+    n_words = {text_id: max([*wording, lengths[text_id]]) for text_id, wording in wordings.items()}
+    frame, missing = with_gaps(wordings, n_words)
     words = Table(frame, f"the words found in {label}")
     if not missing:
         return words
@@ -121,69 +137,18 @@ def _words_of(wordings: dict[str, Wording], lengths: dict[str, int], label: str)
 def _from_texts(source: Source, parts: list[Part], fixations: Table, fixated: pd.DataFrame) -> Table:
     """For each text of the fixations, the user's text that has its fixated words."""
     texts = assemble(source, open_words(source, parts), None, None)
-    spelt = {name: text.words for name, text in texts.texts().items()}
+    given_words = {name: text.words for name, text in texts.texts().items()}
     wordings = _wordings(fixated, fixations.label)
-    text_ids = fixations.frame["text_id"].unique().tolist()
-    if unnamed := [text_id for text_id in text_ids if text_id not in wordings and text_id not in spelt]:
+    text_ids = _text_ids(fixations)
+    unnamed = [text_id for text_id in text_ids if text_id not in wordings and text_id not in given_words]
+    if unnamed:
         raise InputError(
             f"{fixations.label} has no fixated word of the text(s) {listing(unnamed)}, by which to find them in "
             f"{spell('words')}. Give the texts those ids, or give popEye's report of words."
         )
-    found = among_texts(list(wordings.values()), pd.DataFrame({"id": list(wordings)}), spelt, fixations.label)
-    theirs = {text_id: text_id for text_id in text_ids} | dict(zip(wordings, found, strict=True))
-    pairs = pd.DataFrame({"text_id": list(theirs), "_given": list(theirs.values())})
+    found = among_texts(list(wordings.values()), pd.DataFrame({"id": list(wordings)}), given_words, fixations.label)
+    matched = dict(zip(wordings, found, strict=True))
+    given_ids = [matched.get(text_id, text_id) for text_id in text_ids]  # a text with no fixated word goes by its id
+    pairs = pd.DataFrame({"text_id": text_ids, "_given": given_ids})
     words = pairs.merge(texts.words.rename(columns={"text_id": "_given"}), on="_given").drop(columns="_given")
     return Table(words, str(parts[0].content) if parts[0].name else "the words")
-
-
-def _with_areas(words: Table, fixations: Table, fixated: pd.DataFrame) -> Table:
-    """Interest areas of several words become regions, and the target's place becomes two columns."""
-    column, target = (find_column(fixations.frame, name) for name in ("ianum", "target"))
-    if column is None:
-        return words
-    fixated = fixated.assign(area=numbers(fixations.frame[column], fixations.label)).dropna(subset="area")
-    areas = words.frame["word_index"].astype("float64")
-    if (fixated["area"] != fixated["word_index"]).any():
-        areas = _areas_of_words(words, fixated)
-        if areas is None:
-            return words
-        if "region" not in words.frame:
-            words = words.add("region", areas.astype("Int64"))
-    if target is None:
-        return words
-    text_ids = words.frame["text_id"]
-    places = target_places(fixated["text_id"], fixated["area"], fixations.frame[target].loc[fixated.index])
-    if places.empty:
-        return words
-    span = words.frame["word_index"].where(areas == text_ids.map(places)).groupby(text_ids)
-    words = words.add("target_start", span.transform("min").astype("Int64"))
-    return words.add("target_end", span.transform("max").astype("Int64"))
-
-
-def _areas_of_words(words: Table, fixated: pd.DataFrame) -> pd.Series | None:
-    """Each word's interest area, as far as the fixations on it and on its neighbours settle it."""
-    pairs = fixated[[*_WORD, "area"]].drop_duplicates().astype({"word_index": "int64"})
-    if pairs.duplicated(_WORD).any():
-        note(f"{words.label}: some interest areas begin within a word, so the areas are not taken as regions.")
-        return None
-    known = words.frame[_WORD].merge(pairs, how="left", on=_WORD)["area"]
-    text_ids = words.frame["text_id"]
-    known = known.mask(known.isna() & (words.frame["word_index"] == 1), 1)
-    by_text = known.groupby(text_ids)
-    before, after = by_text.ffill(), by_text.bfill()
-    areas = known.fillna(before.where(before == after))
-    areas = areas.fillna((before + 1).where(by_text.shift(-1) - by_text.shift(1) == 2))
-    if (unknown := areas.isna()).any():
-        first = words.frame.iloc[first_row(unknown)]
-        note(
-            f"{words.label}: {unknown.sum():,} word(s) that nobody fixated lie at the edge of an interest area, and "
-            f"are in no region, such as word {first['word_index']} of text {first['text_id']}. To settle them, name "
-            f"the regions with {spell('regions')}."
-        )
-    return areas
-
-
-def target_places(text_ids: pd.Series, areas: pd.Series, marks: pd.Series) -> pd.Series:
-    """The number of each text's target area, from popEye's marks `n-1`, `n` and `n+1`."""
-    places = (areas + as_text(marks).map(_STEPS_TO_TARGET)).groupby(text_ids)
-    return places.min().where(places.nunique() == 1).dropna()

@@ -1,0 +1,1 @@
+"""Factorial experiments: a list of models, the correction of their tests, and the write-up. `mixed` fits them."""

@@ -1,0 +1,68 @@
+"""Out-of-sample scores: each fold of a corpus's texts is scored by a model that was trained on the other folds."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compute.runtime import Runtime
+from ..messages import note, progress, tell
+from ..options import DEFAULT_LM
+from .config import TrainingOptions
+from .data import Dataset
+from .folds import cross_validation
+from .metrics import LOGIT
+from .trained import ScoredRows, TrainedEyeLM
+
+# A model of the paper's network passes these settings of its own training on to the models that are made like it.
+_SCHEDULE_OPTIONS = ("learning_rate", "batch_size", "epochs", "max_steps", "select")
+
+
+class CrossFitted(NamedTuple):
+    """The scores of each fold, the revision of each fold's model, and the last of those models."""
+
+    scored: list[ScoredRows]
+    revisions: list[str]
+    last_model: TrainedEyeLM
+
+
+def options_like(base: TrainedEyeLM, data: Dataset, given: TrainingOptions) -> TrainingOptions:
+    """The options that train models of the kind of `base`, added to the user's seed, language model and readers.
+
+    A compact model that has seen none of the texts is fine-tuned. Otherwise the models are trained from nothing.
+    """
+    config = base.config
+    if config.sees_layout and not base.seen_in(data.with_trials()):
+        tell(f"Cross-fitting starts from the EyeLM model ({base.name}), which has seen none of these texts.")
+        return replace(given, start=base)
+    if config.network_name != config.mode:
+        note(
+            f"The EyeLM model ({base.name}) has a network that can no longer be trained from nothing, so "
+            f"cross-fitting trains the {config.mode} network with its settings."
+        )
+    options = replace(given, mode=config.mode, history=config.history, lm=config.lm, temperature=config.temperature)
+    if config.is_compact:
+        return options if given.lm == DEFAULT_LM else replace(options, lm=given.lm)
+    training = base.saved.training
+    return replace(options, **{name: training[name] for name in _SCHEDULE_OPTIONS if name in training})
+
+
+def score_by_folds(
+    data: Dataset, folds: int, options: TrainingOptions, runtime: Runtime, train_on: Collection[str] | None
+) -> CrossFitted:
+    """Train a model for each fold of texts, and score the fold with it. With `train_on`, only those readers teach."""
+    # Dealt in their order, the texts 1a, 1b, 2a, 2b would give each condition a model of its own.
+    families = list(data.families.items())
+    order = np.random.default_rng(options.seed).permutation(len(families))
+    shuffled = dict(families[position] for position in order)
+
+    scored, revisions = [], []
+    for training, held_out in progress("cross-fitting", cross_validation(data.paths, shuffled, "sentence", folds)):
+        model = TrainedEyeLM.fit(data.only(training, train_on), options, runtime)
+        fold = model.score_trials(data.only(held_out), runtime, use_readers=options.reader_vectors)
+        # A softmax ignores a shift of all its inputs, so each model's logits have a level of their own. Remove it.
+        fold.scores[:, LOGIT] -= fold.scores[:, LOGIT].mean()
+        scored.append(fold)
+        revisions.append(model.revision)
+    return CrossFitted(scored, revisions, model)

@@ -1,0 +1,70 @@
+"""Rows in a table of fixations that only say that a trial took place, such as Data Viewer's row of dots."""
+
+import numpy as np
+import pandas as pd
+
+from ..io import MISSING_MARKS, as_text, first_row, fold
+from ..messages import InputError, note
+from ..names import CONDITION_NAMES, named_as
+from .fixation_order import is_occasion
+from .positions import WORD_POSITION_NAMES
+from .table import ID_COLUMNS, Table
+
+
+def without_placeholders(table: Table) -> Table:
+    """The fixations without the rows that stand for no fixation."""
+    if table.stored or not table.has("duration"):
+        return table
+    placeholders = _placeholders(table)
+    if not placeholders.any():
+        return table
+    if placeholders.all():
+        raise InputError(f"{table.label} has no fixations: no row has a duration or a position. Check the export.")
+    note(
+        f"{table.label}: left out {placeholders.sum():,} row(s) with no duration, word or position, the first being "
+        f"row {first_row(placeholders) + 1}. Such a row is no fixation, and a trial without fixations has no rows."
+    )
+    return table.take(~placeholders.to_numpy())
+
+
+def _placeholders(table: Table) -> pd.Series:
+    """Which rows are no fixations.
+
+    An empty row has no duration, word or position; some programs fill it with zeros instead. A trial of only such rows
+    has no fixations. In any other trial, an empty row is an untimed fixation off the text, unless it lasts 0 ms or
+    lacks its index too.
+    """
+    lasts_0_ms = _is_zero(table.column("duration"))
+    is_empty = lasts_0_ms | _is_missing(table.column("duration"))
+    if not is_empty.any():
+        return is_empty
+    is_all_zeros = lasts_0_ms
+    places = table.all_parts("word_index", "word", "x", "y", "landing")
+    for name in [*places, *named_as(table.frame, WORD_POSITION_NAMES)]:
+        missing = _is_missing(table.frame[name])
+        is_empty = is_empty & missing
+        is_all_zeros = is_all_zeros & (missing | _is_zero(table.frame[name]))
+    in_empty_trial = (is_empty | is_all_zeros).groupby(_trials(table)).transform("all")
+    placeholders = in_empty_trial | (is_empty & lasts_0_ms)
+    if table.has("fixation_index"):
+        placeholders |= is_empty & _is_missing(table.column("fixation_index"))
+    return placeholders
+
+
+def _trials(table: Table) -> np.ndarray:
+    """Each row's trial, by every column that may tell trials apart, since the keys are not settled yet."""
+    keys = table.all_parts(*ID_COLUMNS, "text")
+    keys += [name for name in table.frame if fold(name) in CONDITION_NAMES or is_occasion(name)]
+    return table.groups(dict.fromkeys(keys)) if keys else np.zeros(len(table.frame))
+
+
+def _is_missing(values: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(values):
+        return values.isna()
+    return as_text(values).fillna("").str.strip().isin(MISSING_MARKS)
+
+
+def _is_zero(values: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(values):
+        return values.isin([0])
+    return as_text(values).fillna("").str.strip().str.fullmatch(r"0+([.,]0*)?")

@@ -1,0 +1,72 @@
+"""What a report says of each engine in R/engines.R."""
+
+from dataclasses import dataclass
+
+from ..estimates import Estimates
+from .document import code
+from .references import cite_program
+
+
+@dataclass(frozen=True)
+class EngineWords:
+    """The wording for one engine. Each text is a template for `fill_in`.
+
+    Attributes
+    ----------
+    package
+        The R package to cite for the fit.
+    title
+        What kind of model it is, as a heading.
+    methods
+        How it was fitted and tested, for the methods.
+    footnote
+        What the table of fixed effects must say of its tests.
+    """
+
+    package: str
+    title: str
+    methods: str
+    footnote: str = ""
+
+
+_GENERALISED_TITLE = "Generalised linear mixed model ({family}, {link} link), fitted by ML (Laplace)"
+_GENERALISED_METHODS = (
+    "We fitted the generalised linear mixed model {formula} ({family} family, {link} link) by the Laplace "
+    "approximation, using {package} in {r}{with_optimizer}. Tests and 95% intervals are Wald’s."
+)
+ENGINES = {
+    "lm": EngineWords(
+        package="R",
+        title="Linear model (lm)",
+        methods="We fitted the linear model {formula} by least squares in {r}.",
+    ),
+    "glm": EngineWords(
+        package="R",
+        title="Generalised linear model (glm; {family}, {link} link)",
+        methods="We fitted the generalised linear model {formula} ({family} family, {link} link) in {r}.",
+    ),
+    "lmer": EngineWords(
+        package="lme4",
+        title="Linear mixed model, fitted by {ml}",
+        methods="We fitted the linear mixed model {formula} by {maximum_likelihood}, using {package} in "
+        "{r}{with_optimizer}. Tests and 95% intervals use Satterthwaite’s degrees of freedom, from {lmer_test}.",
+        footnote="Degrees of freedom by Satterthwaite's method.",
+    ),
+    "glmer": EngineWords(package="lme4", title=_GENERALISED_TITLE, methods=_GENERALISED_METHODS),
+    "glmmTMB": EngineWords(package="glmmTMB", title=_GENERALISED_TITLE, methods=_GENERALISED_METHODS),
+}
+
+
+def fill_in(template: str, estimates: Estimates) -> str:
+    """One of an engine's texts, for a model that it fitted."""
+    return template.format(
+        formula=code(estimates.formula),
+        family=estimates.family,
+        link=estimates.link,
+        ml="REML" if estimates.reml else "ML",
+        maximum_likelihood="restricted maximum likelihood" if estimates.reml else "maximum likelihood",
+        with_optimizer=f", with the optimizer {estimates.optimizer}" if estimates.optimizer else "",
+        package=cite_program(ENGINES[estimates.engine].package, estimates.versions),
+        r=cite_program("R", estimates.versions),
+        lmer_test=cite_program("lmerTest", estimates.versions),
+    )

@@ -1,0 +1,48 @@
+"""The methods of a table: where it came from, and whether its record still describes it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from ...ledger import Ledger
+from ...record import Record
+from ..labels import Labels
+from ..wording import series
+from .features import feature_sentences
+from .losses import cleaning_sentences
+
+
+def simulation_sentences(record: Record) -> list[str]:
+    """That the data are simulated, if they are."""
+    return ["The fixations are simulated, not recorded from readers."] if record.simulated else []
+
+
+def table_sentences(record: Record, columns: Iterable[str], n_rows: int, ledger: Ledger, labels: Labels) -> list[str]:
+    """How a table was made, as far as that bears on some of its `columns`. It now has `n_rows` rows."""
+    n_made = n_rows if record.n_rows is None else record.n_rows
+    if n_rows > n_made:
+        # Tables were joined, and the record is that of only one.
+        return [
+            f"[To complete: the table has {n_rows:,} rows, but its record describes a table of {n_made:,}. Say how the "
+            "fixations were cleaned and the predictors computed.]"
+        ]
+    sentences = [*cleaning_sentences(ledger, labels), *feature_sentences(record, columns)]
+    if n_rows < n_made:
+        sentences.append(
+            f"Of the {n_made:,} rows computed, {n_made - n_rows:,} had been removed before the analysis "
+            "[to complete: say by what rule]."
+        )
+    return sentences
+
+
+def id_sentences(between_readers: Sequence[str], between_items: Sequence[str], labels: Labels) -> list[str]:
+    """Where one id stood for several readers or items."""
+    sentences = []
+    for units, columns in (("Readers", between_readers), ("Items", between_items)):
+        if columns:
+            names = series(map(labels.column, columns))
+            sentences.append(f"{units} were numbered anew for each {names}, and were told apart by that.")
+    return sentences
+
+
+def version_sentence(versions: Mapping[str, str]) -> str:
+    """The last sentence of the methods."""
+    return f"The analysis was run with eyetools {versions['eyetools']}."

@@ -1,0 +1,175 @@
+"""The methods of a table's computed columns: which model or list gave each."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ...record import Origin, Record
+from ..document import plain
+from ..labels import Labels
+from ..references import CORPORA, cite, cite_model, cite_program
+from ..wording import counted, series
+
+# An entry of `Record.models`. Anyone may have edited a record, so no key is certain.
+ModelFacts = Mapping[str, Any]
+
+_COSINES = {
+    "cosine": "The cosine between a word and its preceding context",
+    "cosine_additive": "The cosine between a word and the sum of the words before it",
+    "lm_cosine": "The causal model’s cosine between a word and its preceding context",
+}
+_POOLING = {"first": ", with each word’s first subtoken", "mean": ", with the mean of each word’s subtokens"}
+_FROM_SIMULATED_READERS = {"eyelm_skip_probability", "eyelm_n_fixations", "eyelm_gaze", "eyelm_total_time"}
+
+
+def feature_sentences(record: Record, columns: Iterable[str]) -> list[str]:
+    """Where those of `columns` came from that the record shows to have been computed."""
+    origins = [record.columns[name] for name in columns if name in record.columns]
+    # Only frequency has no model. Any other feature is credited only if the record names its model.
+    origins = [origin for origin in origins if origin.feature == "frequency" or "name" in _model_of(origin, record)]
+    model_of_feature = {origin.feature: _model_of(origin, record) for origin in origins}
+    of_eyelm = {origin.feature for origin in origins if origin.model == "eyelm"}
+
+    sentences = _surprisal_sentences(origins, record)
+    if "masked_surprisal" in model_of_feature:
+        model = _model_name(model_of_feature["masked_surprisal"])
+        sentences.append(f"Masked surprisal{_in_unit(record)} came from {model}.")
+    sentences += _cosine_sentences(origins, record)
+    if "vector_cosine" in model_of_feature:
+        vectors = model_of_feature["vector_cosine"]["name"]
+        sentences.append(f"The cosine between static word vectors came from the vectors in {vectors}.")
+    if of_eyelm:
+        sentences += _eyelm_sentences(record, of_eyelm)
+    if set(model_of_feature) - {"frequency", "vector_cosine"}:
+        sentences += _library_sentences(record)
+    if "frequency" in model_of_feature:
+        sentences += _frequency_sentences(record)
+    if "region" in str(record.options.get("per")):
+        sentences += _region_sentences([feature for feature in model_of_feature if feature not in of_eyelm])
+    return sentences
+
+
+def _model_of(origin: Origin, record: Record) -> ModelFacts:
+    return record.models.get(origin.model or "", {})
+
+
+def _in_unit(record: Record) -> str:
+    return f", in {record.unit}," if record.unit else ""
+
+
+def _revision(model: ModelFacts) -> str:
+    return f"revision {str(model['revision'])[:12]}" if model.get("revision") else ""
+
+
+def _model_name(model: ModelFacts) -> str:
+    """Such as `gpt2 (Radford et al., 2019; revision 607a30d783df)`."""
+    name = str(model["name"])
+    citation = cite_model(name)
+    if plain(citation):
+        return f"{name} ({'; '.join(filter(None, [citation, _revision(model)]))})"
+    # A citation with no visible text still puts a line in the references.
+    return f"{name} ({_revision(model)}){citation}" if _revision(model) else name + citation
+
+
+def _surprisal_sentences(origins: Sequence[Origin], record: Record) -> list[str]:
+    """A sentence for each causal model."""
+    sentences = []
+    for role in dict.fromkeys(origin.model for origin in origins if origin.model):
+        features = {origin.feature for origin in origins if origin.model == role}
+        scores = [name.removeprefix("lm_") for name in ("surprisal", "lm_entropy") if name in features]
+        if scores:
+            model = record.models[role]
+            correction = _boundary_correction(model) if "surprisal" in features else ""
+            sentences.append(f"Word {series(scores)}{_in_unit(record)} came from {_model_name(model)}{correction}.")
+    return sentences
+
+
+def _boundary_correction(model: ModelFacts) -> str:
+    corrected = f", with a correction for word boundaries ({cite('boundary_correction')})"
+    wordings = {
+        "full": corrected,
+        "partial": f"{corrected} only where the script and the tokenizer mark them",
+        "off": ", without a correction for word boundaries",
+    }
+    return wordings.get(str(model.get("boundary_correction")), "")
+
+
+def _cosine_sentences(origins: Sequence[Origin], record: Record) -> list[str]:
+    sentences = []
+    for origin in origins:
+        if origin.feature not in _COSINES:
+            continue
+        model = _model_of(origin, record)
+        # Where one model gave several cosines, each has its own layer and pooling under its name.
+        if isinstance(model.get(origin.feature), dict):
+            model = {**model, **model[origin.feature]}
+        after = f" (after {cite('cosine')})" if origin.feature == "cosine" else ""
+        layer = f"layer {model['layer']} of " if isinstance(model.get("layer"), int) else ""
+        pooling = _POOLING.get(str(model.get("subtokens")), "")
+        sentences.append(f"{_COSINES[origin.feature]}{after} came from {layer}{_model_name(model)}{pooling}.")
+    # A feature and its lags give the same sentence.
+    return list(dict.fromkeys(sentences))
+
+
+def _eyelm_sentences(record: Record, features: set[str]) -> list[str]:
+    simulated = features & _FROM_SIMULATED_READERS
+    has_unit = any(name.endswith(("predictability", "entropy")) for name in features - simulated)
+    unit = _in_unit(record) if has_unit else ""
+    sentences = [f"EyeLM scores ({cite('eyelm')}){unit} came from {_which_eyelm(record)}."]
+    if simulated:
+        names = series(Labels().column(name) for name in sorted(simulated))
+        sentences.append(f"{names} came from readers that the model simulated.")
+    if record.models["eyelm"].get("in_sample") is True:
+        sentences.append("Some of these texts were among its training texts, so their scores are in-sample.")
+    return sentences
+
+
+def _which_eyelm(record: Record) -> str:
+    model = record.models["eyelm"]
+    n_folds = record.options.get("cross_fit")
+    source = str(model.get("start") if n_folds else model["name"])
+    is_bundled = source.partition("-")[0] == "bundled"
+    which = "the model bundled with eyetools" if is_bundled else f"the model {model['name']}"
+    if n_folds:
+        models = counted(n_folds, "model", spell_out=True)
+        cross_fitted = f"{models} cross-fitted on these data, so that none scored a text it had seen"
+        which = f"{cross_fitted}; each was fine-tuned from {which}" if is_bundled else cross_fitted
+    elif _revision(model):
+        which += f" ({_revision(model)})"
+
+    # A record that lists no corpora is from the first bundled model, which was trained on the UCL corpus.
+    listed = model.get("corpora", ["ucl"])
+    if not is_bundled or not isinstance(listed, list):
+        return which
+    corpora = [key for key in CORPORA if key in listed]
+    if not corpora:
+        return which
+    n_corpora = counted(len(corpora), "corpus", spell_out=True, plural="corpora")
+    return f"{which}, which was trained on {n_corpora} of eye movements ({cite(*corpora)})"
+
+
+def _library_sentences(record: Record) -> list[str]:
+    libraries = [f"{name} {record.versions[name]}" for name in ("transformers", "torch") if name in record.versions]
+    return [f"The models were run with {series(libraries)}."] if libraries else []
+
+
+def _frequency_sentences(record: Record) -> list[str]:
+    if record.options.get("frequencies"):
+        return ["Frequency is on the Zipf scale, from our own frequency list."]
+    if "wordfreq" in record.versions:
+        return [f"Frequency is on the Zipf scale of {cite_program('wordfreq', record.versions)}."]
+    return []
+
+
+def _region_sentences(features: Sequence[str]) -> list[str]:
+    """How the features of a region follow from those of its words."""
+    names_by_rule: dict[str, list[str]] = {}
+    for feature in features:
+        names_by_rule.setdefault(_region_rule(feature), []).append(Labels().column(feature))
+    clauses = [f"{series(names)} {'are' if len(names) > 1 else 'is'} {rule}" for rule, names in names_by_rule.items()]
+    return [f"Over the words of a region, {series(clauses)}."] if clauses else []
+
+
+def _region_rule(feature: str) -> str:
+    if feature.endswith("surprisal"):
+        return "the sum"
+    return "that of the first" if "entropy" in feature else "the mean"

@@ -1,0 +1,72 @@
+"""The mixed models that both studies fit, and what their summaries say of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ..design import OCCURRENCE, Design, item_column, random_terms, word_of
+from ..messages import collect_notes
+from ..mixed import Fit, lmer
+
+
+def scored_by(model: Mapping[str, Any]) -> str:
+    """A sentence that names the EyeLM behind a study's scores, from its record."""
+    if "folds" in model:
+        start = f", starting from the model {model['start']}" if model.get("start") else ""
+        return f"Scored by {model['folds']} EyeLM models cross-fitted on this corpus with seed {model['seed']}{start}."
+    seen = "which was trained on some of these texts" if model["in_sample"] else "which has seen none of these texts"
+    return f"Scored by the EyeLM model {model['name']} (revision {model['revision'][:8]}), {seen}."
+
+
+def random_intercepts(rows: pd.DataFrame) -> list[str]:
+    """The paper's intercepts for readers and texts, as far as the rows tell them from the mean and the residual."""
+    allowed = random_terms(rows, Design("reader_id", "text_id"), terms=[], factors=[])
+    return [_intercept(term.group) for term in allowed if term.role in ("reader", "item")]
+
+
+def word_intercept(rows: pd.DataFrame) -> str | None:
+    """The term for an intercept for each word, if several rows have the same word."""
+    item = item_column(rows)
+    if item is None or rows[item].hasnans:
+        item = "text_id"
+    word = word_of(rows, item)
+    if OCCURRENCE in word:  # these rows have no such column
+        word = ("word_index", "word")
+    for term in random_terms(rows, Design("reader_id", item, word), terms=[], factors=[]):
+        if term.role == "word":
+            return _intercept(term.group)
+    return None
+
+
+def _intercept(group: tuple[str, ...]) -> str:
+    names = [name if name.isidentifier() else f"`{name}`" for name in group]
+    return f"(1|{':'.join(names)})"
+
+
+def fit_model(outcome: str, terms: list[str], table: pd.DataFrame, retry: bool = True) -> Fit:
+    """Fit by bobyqa: on these models lme4's default optimizer often stops just short of its own convergence check."""
+    formula = f"{outcome} ~ {' + '.join(terms)}"
+    optimizer = "bobyqa" if "|" in formula else None
+    # What there is to say of a fit goes into the study's tables and its summary.
+    with collect_notes(quiet=True):
+        return lmer(formula, table, optimizer=optimizer, retry=retry, repeated=True)
+
+
+def coefficients(fit: Fit, **labels: str) -> pd.DataFrame:
+    """A fit's fixed effects, with the labels before them and how the fit went after them."""
+    fixed = pd.DataFrame([labels | row for row in fit.to_dict()["fixed"]])
+    return fixed.assign(
+        n_obs=fit.n_obs,
+        n_dropped=fit.n_dropped,
+        singular=fit.singular,
+        converged=fit.converged,
+        formula=fit.formula,
+        messages=" ".join(fit.messages),
+    )
+
+
+def warnings_of(table: pd.DataFrame) -> list[str]:
+    """A line for each fit in a table of `coefficients` that has a warning."""
+    troubled = table[table["messages"] != ""].drop_duplicates(["formula", "messages"])
+    return [f"Warning, {row.formula}: {row.messages}" for row in troubled.itertuples()]
