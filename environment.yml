@@ -28,6 +28,7 @@ dependencies:
   - pysbd >=0.3.4
   - scipy >=1.14.1
   - scikit-learn >=1.6.1
+  - threadpoolctl >=3.5.0
   - py-xgboost >=3.0.5 cpu*
   - matplotlib-base >=3.9.4
   - wordfreq >=3.1.1

@@ -11,12 +11,13 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from contextvars import copy_context
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from ..messages import InputError, progress, spell, whole_number
 from ..r_bridge import host_function, hosted_by_r
@@ -44,6 +45,14 @@ def usable_cores() -> int:
     return min(cores, _MOST_BY_DEFAULT)
 
 
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """Have this process's R compute as the workers do, so that `cores` changes no result.
+
+    More threads round sums differently, and that can decide whether a variance near zero counts as zero.
+    """
+    return threadpool_limits(1, user_api="blas")
+
+
 class Pool:
     """A context in which an R runs for each of the user's `cores`. With one core, that is this process's own R."""
 
@@ -67,7 +76,7 @@ class Pool:
     ) -> list[Value]:
         """`work(r, task)` for each task, with a progress bar. Tasks start in order, so put the longest first."""
         if self._session is not None:
-            with progress(label, tasks, unit=unit) as counted_tasks:
+            with _one_blas_thread(), progress(label, tasks, unit=unit) as counted_tasks:
                 return [work(self._session, task) for task in counted_tasks]
         # The context says who is calling, for the wording of R's messages.
         futures = [self._threads.submit(copy_context().run, self._in_thread, work, task) for task in tasks]
@@ -84,7 +93,8 @@ class Pool:
     def ask(self, action: str, data: pd.DataFrame | bytes | None = None, **details: Any) -> Any:
         """The value of one action, in any of the processes."""
         if self._session is not None:
-            return self._session.ask(action, data, **details)
+            with _one_blas_thread():
+                return self._session.ask(action, data, **details)
         return self.map(lambda r, _: r.ask(action, data, **details), [None], "Preparing", "step")[0]
 
     def _start(self, stack: ExitStack) -> None:

@@ -13,11 +13,13 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from eyetools import InputError, lmer
 from eyetools.mixed import r_status
 from eyetools.mixed.pool import Pool
 from eyetools.mixed.requests import LOADER, SCRIPTS
+from eyetools.mixed.session import start_r
 from eyetools.report import render
 from eyetools.style import figure_bytes
 
@@ -246,6 +248,19 @@ def test_a_glmmtmb_model_that_is_read_into_a_new_r_has_its_residuals(table, tmp_
     (tmp_path / "read.R").write_text(code, encoding="utf-8")
     reply = json.loads(rscript("source('read.R')", tmp_path))
     assert reply["value"]["residual"] == pytest.approx(fit.residuals()["residual"].tolist())
+
+
+@pytest.mark.needs_r
+def test_one_core_computes_on_one_thread_as_the_workers_do():
+    def blas_threads(*_):
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    start_r()
+    with threadpool_limits(2, user_api="blas"), Pool(1) as pool:
+        if blas_threads() != {2}:
+            pytest.skip("the threads of this BLAS cannot be set")
+        assert pool.map(blas_threads, [None], "Models") == [{1}]
+        assert blas_threads() == {2}
 
 
 @pytest.mark.needs_r
