@@ -218,6 +218,12 @@ whole_design <- function(model) engine_of(model)$design(model)
 
 fixed_design <- function(model) whole_design(model)[, names(fixed_estimates(model)), drop = FALSE]
 
+# The number of each fixed effect's term, where 0 is the intercept.
+term_numbers <- function(model) {
+  design <- whole_design(model)
+  attr(design, "assign")[match(names(fixed_estimates(model)), colnames(design))]
+}
+
 fixed_covariance <- function(model) as.matrix(overhear(engine_of(model)$covariance(model))$value)
 
 random_layout <- function(model) engine_of(model)$random_layout(model)

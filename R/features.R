@@ -139,9 +139,8 @@ text_numbers <- function(by, n) {
       "`by` must give each word's text, without NA: a column such as text_id (not in quotes), or a list of columns."
     )
   }
-  codes <- lapply(keys, function(key) match(key, key))
-  combined <- do.call(paste, codes)
-  match(combined, unique(combined))
+  codes <- group_codes(keys)
+  match(codes, unique(codes))
 }
 
 word_positions <- function(position, text) {

@@ -85,7 +85,7 @@ can_be_code <- function(code, values, name, is_outcome) {
 # The names of the model's columns of numbers, the outcome's included.
 numeric_variables <- function(plan, work) {
   data <- table_of(work)
-  names <- intersect(names_in(c(list(plan$roles$outcome), plan$roles$predictors)), plan$columns)
+  names <- intersect(names_in(model_variables(plan)), plan$columns)
   Filter(function(name) is.numeric(data[[name]]) && !is.matrix(data[[name]]), names)
 }
 

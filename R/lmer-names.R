@@ -43,7 +43,7 @@ rename_in_code <- function(code, new) {
   if (is.name(code) && as.character(code) %in% names(new)) {
     return(as.name(rename(as.character(code), new)))
   }
-  if (is.call(code)) as.call(c(code[[1]], lapply(arguments(code), rename_in_code, new))) else code
+  if (is.call(code)) with_arguments(code, lapply(arguments(code), rename_in_code, new)) else code
 }
 
 is_plain_name <- function(names) {

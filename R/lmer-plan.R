@@ -247,9 +247,8 @@ columns_to_read <- function(plan) unique(unname(c(plan$sources, unlist(plan$desi
 
 # The table's columns whose cells are labels, so that a reader of files keeps `01` and `1` apart.
 label_columns <- function(plan) {
-  roles <- plan$roles
-  used_as_values <- names_in(c(list(roles$outcome), roles$predictors))
-  used_as_ids <- c(names_in(roles$groups), plan$fold_by, plan$trim_by)
+  used_as_values <- names_in(model_variables(plan))
+  used_as_ids <- c(names_in(plan$roles$groups), plan$fold_by, plan$trim_by)
   labels <- union(plan$factors, setdiff(used_as_ids, used_as_values))
   c(rename(labels, plan$sources), setdiff(columns_to_read(plan), plan$sources))
 }

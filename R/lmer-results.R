@@ -139,10 +139,8 @@ r_squared <- function(model, blocks, plan) {
 
 # Fox and Monette's (1992) generalised factor, which is the usual one for a term with one column.
 variance_inflation <- function(model) {
-  design <- whole_design(model)
   columns <- names(fixed_estimates(model))
-  # The number of each column's term, where 0 is the intercept.
-  term_of <- attr(design, "assign")[match(columns, colnames(design))]
+  term_of <- term_numbers(model)
   terms <- setdiff(term_of, 0)
   if (length(terms) < 2 || !0 %in% term_of) {
     return(data.frame(term = character(), vif = numeric(), df = integer()))

@@ -235,10 +235,8 @@ truth_of <- function(model, request, absent_outcome) {
 
 # A term with one coefficient may go by its own name, such as cond for condlow. These are named by the coefficients.
 term_aliases <- function(model) {
-  design <- whole_design(model)
-  coefficients <- names(fixed_estimates(model))
-  term_numbers <- attr(design, "assign")[match(coefficients, colnames(design))]
-  aliases <- stats::setNames(c("intercept", attr(stats::terms(model), "term.labels"))[term_numbers + 1], coefficients)
+  terms <- c("intercept", attr(stats::terms(model), "term.labels"))
+  aliases <- stats::setNames(terms[term_numbers(model) + 1], names(fixed_estimates(model)))
   aliases[!aliases %in% aliases[duplicated(aliases)]]
 }
 

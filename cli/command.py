@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 import eyetools
 from eyetools.messages import flag
-from eyetools.options import Option, options_of, parse_options
+from eyetools.options import Option, options_of
 
 if TYPE_CHECKING:  # `eyetools --help` does not wait for pandas
     import pandas as pd
@@ -122,10 +122,8 @@ class Command(click.Command):
 
 
 def _replace_source_with_corpus(params: dict[str, Any]) -> None:
-    from eyetools.prepare import CorpusOptions, prepare_corpus
-
-    keywords = {name: params.pop(name) for name in options_of(CorpusOptions) if name in params}
-    params["corpus"] = prepare_corpus(params.pop("source"), parse_options(keywords, CorpusOptions))
+    keywords = {name: params.pop(name) for name in options_of(eyetools.read_corpus) if name in params}
+    params["corpus"] = eyetools.read_corpus(params.pop("source"), **keywords)
 
 
 def _as_flag(name: str, option: Option) -> click.Option:

@@ -55,7 +55,7 @@ def _trials(table: Table) -> np.ndarray:
     """Each row's trial, by every column that may tell trials apart, since the keys are not settled yet."""
     keys = table.all_parts(*ID_COLUMNS, "text")
     keys += [name for name in table.frame if fold(name) in CONDITION_NAMES or is_occasion(name)]
-    return table.groups(dict.fromkeys(keys)) if keys else np.zeros(len(table.frame))
+    return table.groups(keys)
 
 
 def _is_missing(values: pd.Series) -> pd.Series:

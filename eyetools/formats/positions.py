@@ -8,7 +8,6 @@ import re
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ..io import as_text, find_column, fold
@@ -197,12 +196,12 @@ def _as_numbers(values: pd.Series) -> pd.Series:
 def _texts(words: Table, values: pd.Series) -> pd.Series:
     """Each row's text as a number. An item's words may come again for each condition, reader or trial."""
     keys = words.parts("text_id") or words.parts("text")
-    texts = pd.Series(words.groups(keys) if keys else np.zeros(len(values), dtype="int64"))
+    texts = pd.Series(words.groups(keys))
     further_keys = words.all_parts("reader_id", "trial_id")
     if condition := words.condition_column():
         further_keys.append(condition)
     if further_keys and _repeated(values, texts).any():
-        return pd.Series(words.groups(dict.fromkeys([*keys, *further_keys])))
+        return pd.Series(words.groups([*keys, *further_keys]))
     return texts
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..corpus import EDGES
+from ..grouping import groups_by
 from ..io import as_text, find_name, ids, numbers, with_added
 from ..messages import InputError, listing, named_values, nearest, note, spell
 from ..names import CONDITION_NAMES, TEXT_NAMES, named_as
@@ -192,7 +193,7 @@ class Table:
 
     def groups(self, keys: Iterable[str]) -> np.ndarray:
         """Each row's group from 0, in order of first appearance."""
-        return self.frame.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+        return groups_by(self.frame, keys)
 
     def with_frame(self, frame: pd.DataFrame) -> Self:
         return replace(self, frame=frame)

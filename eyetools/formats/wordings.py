@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import constant_within
+from ..grouping import groups_by
 from ..messages import InputError, note, spell
 from .prose import ends_sentence
-from .row_trials import group_numbers
 from .table import use_column
 
 Wording = dict[int, str]
@@ -136,8 +136,7 @@ def _conditions(variables: pd.DataFrame, version_of_trial: dict[int, int]) -> np
     # With only a trial or two for each version, any variable would seem to go with it.
     if len(known) <= 2 * n_versions:
         return np.zeros(len(variables), dtype="int64")
-    columns = [variables[name] for name in known if constant_within(known[name], versions)]
-    return group_numbers(np.zeros(len(variables)), *columns)
+    return groups_by(variables, [name for name in known if constant_within(known[name], versions)])
 
 
 def _shared_words(versions: list[Wording]) -> Wording:

@@ -89,7 +89,10 @@ class Fit:
         """For the R package: `state` is an R environment whose `model` came from `et_lmer()`."""
         session = Session(state)
         reply = FitReply(**session.ask("result"))
-        columns = {name: pd.Series(np.frombuffer(session.ask("values", column=name))) for name in reply.sources}
+        # Only the values of a column that the record knows are checked against it.
+        recorded = Record.from_dict(record).columns
+        names = [name for name, source in reply.sources.items() if source in recorded]
+        columns = {name: pd.Series(np.frombuffer(session.ask("values", column=name))) for name in names}
         return cls(session, reply, record, columns)
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..io import as_text
+from ..io.columns import LARGEST_EXACT_INTEGER
 from ..messages import InputError, caller
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -21,8 +22,6 @@ LOADER = """function(folder) {
 }"""
 # How reticulate passes an integer NA.
 _R_INTEGER_NA = -(2**31)
-# Beyond this, two whole numbers can be one double, and so two ids could become one.
-_LARGEST_EXACT = 2**53
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
@@ -91,7 +90,8 @@ def _encode_column(values: pd.Series) -> _EncodedColumn:
         numbers = pd.to_numeric(values).to_numpy("float64", na_value=np.nan)
         if values.dtype == "int32":
             numbers = np.where(numbers == _R_INTEGER_NA, np.nan, numbers)
-        has_long_ids = kind == "integer" and (np.abs(numbers) >= _LARGEST_EXACT).any()
+        # As doubles, two long ids could become one.
+        has_long_ids = kind == "integer" and (np.abs(numbers) >= LARGEST_EXACT_INTEGER).any()
         if not has_long_ids:
             return _EncodedColumn("number", [], numbers)
     codes, distinct = pd.factorize(as_text(values))

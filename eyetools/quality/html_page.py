@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import EDGES, trial_keys
+from ..io.columns import LARGEST_EXACT_INTEGER
 from ..prepare.lines import LOW_CONFIDENCE
 from .layout import layout_caption
 from .readers import LONG_MS, SHORT_MS, unusual_cells
@@ -65,7 +66,7 @@ def _json_values(values: pd.Series, decimals: int) -> list[Any]:
     """A column in as few characters as JSON allows: rounded, and whole numbers without their .0."""
     if values.dtype.kind == "f":
         values = values.where(np.isfinite(values)).round(decimals)
-        are_whole = (values.dropna() % 1 == 0).all() and not (values.abs() > 2**53).any()
+        are_whole = (values.dropna() % 1 == 0).all() and not (values.abs() > LARGEST_EXACT_INTEGER).any()
         if are_whole:
             values = values.astype("Int64")
     if values.hasnans:

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from ...io import blocks, decode, in_utf8, plain_suffix
+from ...io.files import first_bytes
 from ...messages import InputError
 
 _CR, _LF = ord("\r"), ord("\n")
 _LONGEST_LINE = 2**20
+_START_BYTES = 40
 # Events and settings that are not needed, empty lines, and the samples that follow a message.
 _UNUSED = re.compile(
     rb"(SFIX|SSACC|ESACC|SBLINK)\s+[LR]\s|(INPUT|BUTTON|VPRESCALER)\s+\d|SAMPLES\s+(GAZE|HREF|PUPIL)"
@@ -27,13 +29,13 @@ def is_asc(path: Path) -> bool:
     suffix = plain_suffix(path)
     if suffix not in ("", ".txt"):
         return suffix == ".asc"
-    return b"** CONVERTED FROM" in _first_bytes(path).replace(b"\0", b"")
+    return b"** CONVERTED FROM" in first_bytes(path, _START_BYTES).replace(b"\0", b"")
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Each line's number from 1, and its text. The last is blank if the file ends with a line break."""
     content = blocks(path)
-    if b"\0" in _first_bytes(path):  # in UTF-16, lines cannot be found byte by byte
+    if b"\0" in first_bytes(path, _START_BYTES):  # in UTF-16, lines cannot be found byte by byte
         content = in_utf8(path, encoding)()
         encoding = None
     numbers, lines = [], []
@@ -42,10 +44,6 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
         lines.append(line)
     text = decode(_without_cut_characters(b"\n".join(lines)), str(path), encoding)
     return zip(numbers, text.split("\n"), strict=True)
-
-
-def _first_bytes(path: Path) -> bytes:
-    return next(blocks(path, 40), b"")
 
 
 def _lines_without_samples(content: Iterable[bytes], path: Path) -> Iterator[tuple[int, bytes]]:
@@ -76,10 +74,10 @@ def _lines_without_samples(content: Iterable[bytes], path: Path) -> Iterator[tup
         yield number, line.rstrip(b"\0")
 
 
-def _without_samples(first_bytes: np.ndarray) -> np.ndarray:
+def _without_samples(line_starts: np.ndarray) -> np.ndarray:
     """The positions of the lines that may be something else than a sample, from each line's first byte."""
-    may_matter = (first_bytes < ord("0")) | (first_bytes > ord("9"))
-    may_matter[1:] |= first_bytes[:-1] == ord("M")  # a message's second line may begin with a digit too
+    may_matter = (line_starts < ord("0")) | (line_starts > ord("9"))
+    may_matter[1:] |= line_starts[:-1] == ord("M")  # a message's second line may begin with a digit too
     return np.flatnonzero(may_matter)
 
 

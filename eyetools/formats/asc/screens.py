@@ -45,7 +45,7 @@ class Screen:
     resumed_at
         The line of the file at which a later recording begins, if it is only assumed to continue this screen.
     interrupted
-        Whether the screen after_the_last ended, and a later recording is taken to be of something else.
+        Whether the screen never ended, and a later recording is taken to be of something else.
     """
 
     area_set: AreaSet | None

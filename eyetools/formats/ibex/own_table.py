@@ -42,7 +42,7 @@ def _with_numbered_readers(table: Table, hashed: list[str]) -> Table:
     # A column of times under another name may be each trial's, so it counts only if a word would be read twice.
     if table.frame.duplicated([*keys, *table.parts("text_id"), *table.parts("word_index")]).any():
         keys += reception_times(table.frame, hashed)
-    numbers = as_text(pd.Series(table.groups(dict.fromkeys(keys)) + 1))
+    numbers = as_text(pd.Series(table.groups(keys) + 1))
     chosen = {ours: theirs for ours, theirs in table.chosen.items() if ours != "reader_id"}
     note(f"{table.label}: the readers are numbered in their order, since their ids were hashes of IP addresses.")
     table = replace(table.drop([*readers, *hashed]), chosen=chosen)

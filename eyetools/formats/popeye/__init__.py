@@ -83,7 +83,7 @@ def _read_fixations(source: Source, parts: list[Part], reports: list[Part], text
 
 
 def _without_derived_columns(fixations: Table) -> Table:
-    used = [name for ours in NAMES for name in fixations.parts(ours)]
+    used = fixations.all_parts(*NAMES)
     return fixations.drop(name for name in fixations.frame if _DERIVED.fullmatch(fold(name)) and name not in used)
 
 

@@ -30,9 +30,7 @@ def added_columns(report: Table, fixations: Table) -> tuple[pd.DataFrame, Table]
     trial_keys = list(keys.columns.drop("word_index"))
     words = keys.groupby(word_keys, dropna=False).ngroup().to_numpy()
     trials = keys.groupby(trial_keys, dropna=False).ngroup().to_numpy()
-    used = ["trial_order", "text_id_source"]
-    for ours in _OURS:
-        used += report.parts(ours)
+    used = ["trial_order", "text_id_source", *report.all_parts(*_OURS)]
     of_words, of_trials, of_readings = [], [], []
     for name in rows:
         if name in used or _POPEYE_COLUMN.fullmatch(fold(name)):

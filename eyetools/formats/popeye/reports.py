@@ -59,7 +59,7 @@ def open_report(source: Source, parts: list[Part], role: str) -> Table:
     """A report, with each row's place in the session."""
     source.refuse_rivals(parts, role)
     head = parts[0].head(NAMES)
-    text = [*head.parts("reader_id"), *head.parts("text_id"), *head.parts("word"), "ia", "trial"]
+    text = [*head.all_parts("reader_id", "text_id", "word"), "ia", "trial"]
     table = source.table([part.read(role, text, None) for part in parts], parts, role, NAMES)
     table.require("text_id", "word_index")
     place = find_column(table.frame, "trialid") or find_column(table.frame, "trialnum")
