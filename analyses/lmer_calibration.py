@@ -36,11 +36,11 @@ model <- strsplit(given[2], " ")[[1]]
 truth <- as.numeric(given[4:7])
 # With any_mixed = FALSE, glmer fits even the families that eyetools gives to glmmTMB.
 method <- fitting_method(model[1], model[2], TRUE, NULL, any_mixed = length(model) < 3, retry = "never")
-require_packages(c("lme4", "lmerTest"))
 data <- expand.grid(reader = 1:24, item = 1:24)
 data <- transform(data, between = item %% 2 - 0.5, within = (reader + item %/% 2) %% 2 - 0.5)
 
 with_absent <- quote(y ~ between + within + null + (1 | reader) + (1 | item) + (1 | absent))
+require_packages(packages_for(c(method, list(formula = with_absent))))
 
 # Michael, Schucany and Haas's method.
 inverse_gaussian <- function(mean, shape) {

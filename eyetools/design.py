@@ -251,7 +251,7 @@ def word_of(table: pd.DataFrame, item: str, position: str | None = None) -> tupl
     n_words = n_groups(table, [item, position, spelling])
     if n_words == n_groups(table, [item, position]):
         return (position,)
-    if "text_id" in table and position == best_named(table, POSITION_NAMES):
+    if "text_id" in table and position in named_as(table, POSITION_NAMES):
         by_occurrence = table[[item, spelling]].assign(**{OCCURRENCE: _occurrences(table)})
         if n_groups(by_occurrence, by_occurrence.columns) < n_words:
             return (spelling, OCCURRENCE)

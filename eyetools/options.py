@@ -182,8 +182,8 @@ def changed_options(group: Any) -> dict[str, Any]:
     declared = options_of(group)
     changed = {}
     for name, value in as_keywords(group).items():
-        # A value may be a table, which cannot be compared with ==.
-        is_plain = isinstance(value, str | int | float | tuple | None)
+        # A value may be a table, which cannot be compared with ==. NumPy's single values have no dimensions.
+        is_plain = isinstance(value, str | int | float | tuple | None) or getattr(value, "ndim", None) == 0
         if name in declared and not (is_plain and value == declared[name].default):
             changed[name] = value
     return changed

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 
 from eyetools import InputError
-from eyetools.design import Ids, deal, design_of, find_reader, item_column, random_terms
+from eyetools.design import OCCURRENCE, Ids, deal, design_of, find_reader, item_column, random_terms, word_of
 
 
 def crossed(**sizes):
@@ -105,3 +105,10 @@ def test_seeded_folds_are_scikit_learns():
     dealt = deal("abcdefghijk", 4, "letters", seed=3)
     for fold, (_, held_out) in enumerate(KFold(4, shuffle=True, random_state=3).split(range(11))):
         assert [list("abcdefghijk").index(name) for name in sorted(dealt) if dealt[name] == fold] == held_out.tolist()
+
+
+@pytest.mark.parametrize("position", ["word_index", "word_id"])
+def test_a_word_that_versions_share_is_one_word_whichever_column_of_positions_is_named(position):
+    words = ["Owls", "hunt", "Old", "Owls", "hunt"]
+    table = pd.DataFrame({"item": 1, "text_id": [*"aabbb"], "word": words, "word_index": [1, 2, 1, 2, 3]})
+    assert word_of(table.assign(word_id=table["word_index"]), "item", position) == ("word", OCCURRENCE)

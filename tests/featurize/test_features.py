@@ -294,3 +294,11 @@ def test_a_table_read_again_still_says_that_it_is_simulated_and_how_it_was_clean
         record = Record.from_dict(eyetools.features(source, add="length").attrs["eyetools"])
         assert record.simulated
         assert [(step.step, step.fixations_removed) for step in record.steps] == [("drop_short", 1)]
+
+
+def test_a_numpy_value_that_is_the_default_gets_no_note():
+    def notes(bos):
+        return eyetools.features(["Owls hunt."], add="length", bos=bos).attrs["eyetools"]["notes"]
+
+    assert notes(np.True_) == []
+    assert "has no effect" in notes(np.False_)[0]
