@@ -3,10 +3,9 @@
 
 # lme4 ----
 
-# A `quick` fit only has to show which variances are zero, so it skips the checks of convergence.
-lme4_control <- function(control_function, optimizer, quick) {
+lme4_control <- function(control_function, optimizer) {
   # Since 2.0, lme4 skips its convergence checks on large tables unless it is told not to.
-  checks <- list(calc.derivs = !quick, check.conv.nobsmax = Inf, check.conv.nparmax = Inf)
+  checks <- list(calc.derivs = TRUE, check.conv.nobsmax = Inf, check.conv.nparmax = Inf)
   settings <- c(optimizer = optimizer, checks[names(checks) %in% names(formals(lme4::lmerControl))])
   if (isTRUE(optimizer %in% c("bobyqa", "Nelder_Mead"))) {
     settings$optCtrl <- quote(list(maxfun = 1e5))
@@ -14,17 +13,14 @@ lme4_control <- function(control_function, optimizer, quick) {
   as.call(c(control_function, settings))
 }
 
-lmer_call <- function(shared, method, optimizer, tests, quick) {
+lmer_call <- function(shared, method, optimizer) {
   # lmerTest's degrees of freedom take longer than the fit, so they are worked out only where they will be shown.
-  fitter <- if (tests && !quick) quote(lmerTest::lmer) else quote(lme4::lmer)
-  as.call(c(fitter, shared, REML = method$reml, control = lme4_control(quote(lme4::lmerControl), optimizer, quick)))
+  fitter <- if (method$tests) quote(lmerTest::lmer) else quote(lme4::lmer)
+  as.call(c(fitter, shared, REML = method$reml, control = lme4_control(quote(lme4::lmerControl), optimizer)))
 }
 
-glmer_call <- function(shared, method, optimizer, tests, quick) {
-  if (quick) {
-    shared$nAGQ <- 0
-  }
-  as.call(c(quote(lme4::glmer), shared, control = lme4_control(quote(lme4::glmerControl), optimizer, quick)))
+glmer_call <- function(shared, method, optimizer) {
+  as.call(c(quote(lme4::glmer), shared, control = lme4_control(quote(lme4::glmerControl), optimizer)))
 }
 
 judge_lme4 <- function(fit) {
@@ -115,6 +111,7 @@ judge_plain <- function(fit) {
 # suits              Whether it fits a formula by this method (see fitting_method()). `mixed` is about that formula.
 # call               The call that fits it, given the arguments that all engines share.
 # with_start         That call with starting values, which are worked out anew for each table.
+# search             Its own way to fit that call, which comes before its optimizers: see gradient_fit().
 # judge              A fit with its `converged` and `singular` filled in.
 # optimizers         Those to try, the default first.
 # estimates          The fixed effects, with NA for a column that the others determine.
@@ -128,6 +125,7 @@ new_engine <- function(...) {
   defaults <- list(
     package = "stats",
     with_start = function(call, scope) call,
+    search = function(call, scope, start) NULL,
     judge = judge_plain,
     estimates = function(model) stats::coef(model),
     design = function(model) stats::model.matrix(model),
@@ -140,6 +138,7 @@ new_engine <- function(...) {
 lme4_engine <- function(...) {
   new_engine(
     package = "lme4",
+    search = function(call, scope, start) gradient_fit(call, scope, start),
     judge = judge_lme4,
     estimates = function(model) lme4::fixef(model, add.dropped = TRUE),
     design = function(model) lme4::getME(model, "X"),

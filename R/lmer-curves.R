@@ -76,9 +76,9 @@ test_linearity <- function(fit, name, plan, work) {
   formulas <- curved_and_straight(fit$formula, name, work)
   if (is.null(formulas)) return(NULL)
 
-  method <- utils::modifyList(method_for(plan, work), list(reml = FALSE, retry = "unconverged"))
-  curved <- best_fit(formulas$curved, method, work$scope)
-  straight <- best_fit(formulas$straight, method, work$scope)
+  method <- utils::modifyList(method_for(plan, work), list(reml = FALSE, retry = "unconverged", tests = FALSE))
+  curved <- best_fit(formulas$curved, method, work$scope, start_of(fit$model))
+  straight <- best_fit(formulas$straight, method, work$scope, start_of(fit$model))
   has_failed <- function(fit) is.null(fit$model) || !fit$converged
   if (has_failed(curved) || has_failed(straight)) {
     note(

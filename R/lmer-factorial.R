@@ -4,16 +4,11 @@
 # names the `factors`, the `covariates` that are numbers, and the `groups` (the columns of readers and of items).
 
 # An experiment has many models, and nobody watches over each. So it is fitted in the way that most often converges.
-with_factorial_method <- function(plan, n_rows) {
+with_factorial_method <- function(plan) {
   plan$retry <- "unconverged"
-  # With more correlations than this, a fit takes many minutes, and is all but certain to be singular.
-  plan$most_correlations <- 30
   if (plan$family == "binomial") {
-    plan$optimizer <- "bobyqa"
+    plan$first_optimizer <- "bobyqa"
     plan$retry <- "never"
-    if (n_rows > 2000) {
-      plan$most_correlations <- 6
-    }
   }
   plan
 }
@@ -118,7 +113,8 @@ with_factorial_results <- function(result, fit, plan, work) {
     tests = overall_tests(fit, parts, df),
     cells = fitted_cells(model, parts, plan, work),
     random_terms = if (length(random)) as_code(add_up(random)) else "",
-    outcome_mean = mean(table_of(work)[[result$variables[1]]])
+    outcome_mean = mean(table_of(work)[[result$variables[1]]]),
+    start = start_of(model)
   )
   result
 }

@@ -1,4 +1,5 @@
-# Fitting a formula, and asking other optimizers for a second opinion when the fit is singular or does not converge.
+# Fitting a formula: by the gradient search (gradient-fit.R), or where that does not do, by the engine's optimizers.
+# Those are asked for a second opinion when their fit is singular or does not converge.
 # Nothing here speaks to the user: lmer-explain.R does. Every column's name must be a plain word: see lmer-names.R.
 #
 # A fit is a list with `model` (or else `error`), `call`, `formula`, `log_lik`, `converged`, `singular`, `optimizer`,
@@ -9,7 +10,7 @@ same_optimum <- 0.01
 
 # How to fit, with the user's choices checked. `any_mixed` is whether any of the formulas in hand has a random term.
 # `retry` says when other optimizers are tried: "never", if the fit is "unconverged", or if it is "unsound", which
-# includes singular.
+# includes singular. The method's `tests` are whether a linear mixed model needs its degrees of freedom.
 fitting_method <- function(family, link, reml, optimizer, any_mixed, retry = "unsound") {
   if (is.function(family)) {
     family <- family()
@@ -26,7 +27,7 @@ fitting_method <- function(family, link, reml, optimizer, any_mixed, retry = "un
   }
   list(
     family = family, link = link, linear = family == "gaussian" && link == "identity", reml = yes_or_no(reml, "reml"),
-    optimizer = optimizer, quick_optimizer = optimizer %||% "nloptwrap", any_mixed = any_mixed, retry = retry
+    optimizer = optimizer, any_mixed = any_mixed, retry = retry, tests = TRUE
   )
 }
 
@@ -49,43 +50,76 @@ method_for <- function(plan, work) {
 fit_planned <- function(plan, work) {
   method <- method_for(plan, work)
   if (!plan$simplify || !has_random_terms(plan$formula)) {
-    return(best_fit(plan$formula, method, work$scope))
+    return(best_fit(plan$formula, method, work$scope, plan$start))
   }
   if (method$retry == "unsound") {
     # A singular fit is simplified instead.
     method$retry <- "unconverged"
   }
-  fit_one <- function(formula, quick) best_fit(formula, method, work$scope, quick)
-  simplified <- simplify_random(plan$formula, used_rows(work), fit_one, plan$most_correlations)
-  fit <- simplified$fit
+  fit_one <- function(formula, start, may_take_long) untested_fit(formula, method, work$scope, start, may_take_long)
+  simplified <- simplify_random(plan$formula, used_rows(work), fit_one)
+  fit <- with_tests(simplified$fit)
   fit$simplification <- list(start = as_code(plan$formula), steps = simplified$steps)
   fit
 }
 
 # The best of the fits that the method allows. It also has all the `attempts`, and the name of the `best` optimizer.
-# A `quick` fit only has to show which variances are zero.
-best_fit <- function(formula, method, scope, quick = FALSE) {
-  if (quick) {
-    return(fit_once(model_call(formula, method, method$quick_optimizer, quick = TRUE), scope))
+# `start` is a similar model's start_of(), which saves the search some steps.
+best_fit <- function(formula, method, scope, start = NULL) with_tests(untested_fit(formula, method, scope, start))
+
+# A fit by the search gets its degrees of freedom only here, so that a model that is then simplified need not have them.
+with_tests <- function(fit) {
+  if (!is.null(fit$add_tests)) {
+    fit$model <- fit$add_tests(fit$model)
+    fit$add_tests <- NULL
   }
+  fit
+}
+
+# Unless it `may_take_long`, a search that did not converge is not followed by the optimizers.
+untested_fit <- function(formula, method, scope, start = NULL, may_take_long = TRUE) {
+  searched <- NULL
+  if (is.null(method$optimizer)) {
+    searched <- engine_for(formula, method)$search(model_call(formula, method, NULL), scope, start)
+  }
+  if (is.null(searched) || (!searched$converged && may_take_long)) {
+    return(fit_by_optimizers(formula, method, scope, searched))
+  }
+  searched$separation <- separation(searched$model)
+  c(searched, list(attempts = list(searched), best = searched$optimizer))
+}
+
+# `searched` is the fit of a search that did not converge, or NULL. It stands only if it is better than all of theirs.
+fit_by_optimizers <- function(formula, method, scope, searched) {
   optimizers <- engine_for(formula, method)$optimizers
-  first <- fit_once(model_call(formula, method, method$optimizer), scope, method$optimizer %||% optimizers[1])
+  fit_by <- function(optimizer, method) {
+    name <- optimizer %||% optimizers[1]
+    if (!is.null(name)) {
+      tell_progress("lme4's optimizer ", name, " has started", at_once = is_slow_to_optimize(formula, scope))
+    }
+    fit_once(model_call(formula, method, optimizer), scope, name)
+  }
+  first <- fit_by(method$optimizer %||% method$first_optimizer, method)
   first$separation <- separation(first$model)
   attempts <- list(first)
   if (needs_retry(first, method)) {
     for (optimizer in setdiff(optimizers, first$optimizer)) {
-      attempt <- fit_once(model_call(formula, method, optimizer, tests = FALSE), scope, optimizer)
+      attempt <- fit_by(optimizer, replace(method, "tests", FALSE))
       attempts <- c(attempts, list(attempt))
       if (method$retry == "unconverged" && attempt$converged) break
     }
+  }
+  # Under separation, a higher likelihood only means larger estimates.
+  if (!is.null(searched) && is.null(first$separation)) {
+    attempts <- c(attempts, list(searched))
   }
 
   best <- best_attempt(attempts)
   if (!is.null(method$optimizer) || identical(best$optimizer, first$optimizer)) {
     fit <- first
-  } else if (method$linear) {
+  } else if (method$linear && best$optimizer %in% optimizers) {
     # The attempt was made without lmerTest's tests.
-    fit <- fit_once(model_call(formula, method, best$optimizer), scope, best$optimizer)
+    fit <- fit_by(best$optimizer, method)
   } else {
     fit <- best
     fit$separation <- separation(fit$model)
@@ -95,6 +129,12 @@ best_fit <- function(formula, method, scope, quick = FALSE) {
   }
   fit$best <- best$optimizer
   fit
+}
+
+# Roughly, whether one of lme4's optimizers will take more than some seconds. It cannot be heard from while it runs.
+is_slow_to_optimize <- function(formula, scope) {
+  count_effects <- function(term) 1 + length(labels(stats::terms(eval(call("~", bar_of(term)[[2]])))))
+  nrow(scope$model_data) * sum(vapply(random_terms(formula), count_effects, 0))^3 > 2e6
 }
 
 needs_retry <- function(fit, method) {
@@ -126,13 +166,13 @@ best_attempt <- function(attempts) {
 }
 
 # The call that fits a formula to `model_data`. It is both run here and written to the standalone script.
-model_call <- function(formula, method, optimizer, tests = TRUE, quick = FALSE) {
+model_call <- function(formula, method, optimizer) {
   shared <- list(formula = formula, data = quote(model_data))
   shared$subset <- method$subset
   if (!method$linear) {
     shared$family <- call(method$family, link = method$link)
   }
-  engine_for(formula, method)$call(shared, method, optimizer, tests, quick)
+  engine_for(formula, method)$call(shared, method, optimizer)
 }
 
 # Runs one call. An error does not stop the work, and comes back as the fit's `error`.

@@ -54,12 +54,11 @@ joined_versions <- function(ids, readers) {
 
 # Each fitted row's log-likelihood under the model fitted without that row's fold.
 held_out_log_lik <- function(fit, fold, plan, work) {
-  call <- fit$call
-  # lmerTest's degrees of freedom take time, and are not needed here.
-  if (identical(call[[1]], quote(lmerTest::lmer))) {
-    call[[1]] <- quote(lme4::lmer)
+  method <- utils::modifyList(method_for(plan, work), list(subset = quote(.training), retry = "never", tests = FALSE))
+  if (fit$optimizer %in% engines$lmer$optimizers) {
+    method$first_optimizer <- fit$optimizer
   }
-  call$subset <- quote(.training)
+  start <- start_of(fit$model)
   whole <- list(x = fixed_design(fit$model), offset = offset_of(fit$model), blocks = random_blocks(fit$model))
 
   data <- table_of(work)
@@ -68,7 +67,7 @@ held_out_log_lik <- function(fit, fold, plan, work) {
   for (k in seq_len(plan$folds)) {
     is_held_out <- fold == k
     data$.training <- replace(data$.used, data$.used, !is_held_out)
-    trained <- fit_once(call, new_scope(data))
+    trained <- best_fit(fit$formula, method, new_scope(data), start)
     check_fold(trained, whole, k)
     if (!is_sound(trained)) {
       n_unsound <- n_unsound + 1

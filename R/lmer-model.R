@@ -16,7 +16,7 @@ run_model <- function(settings, data, label, known, record) {
   stand_ins <- stand_ins_for(plan, table)
   names(table) <- rename(names(table), stand_ins)
   with_context("stand_ins", stand_ins, {
-    remarks <- collect_remarks(run <- analyse(rename_in_plan(plan, stand_ins), table, record))
+    remarks <- collect_remarks(run <- with_progress(analyse(rename_in_plan(plan, stand_ins), table, record)))
     run$result <- c(in_real_names(run$result), remarks, plan[c("labels", "reason")])
   })
   run$result$versions <- r_versions(packages_for(plan))
@@ -37,7 +37,7 @@ fit_model <- function(settings, data, label = "The table", known = names(data), 
 analyse <- function(plan, data, record) {
   is_factorial <- !is.null(plan$factorial)
   if (is_factorial) {
-    plan <- with_factorial_method(plan, nrow(data))
+    plan <- with_factorial_method(plan)
     work <- prepare_factorial(plan, data)
   } else {
     plan <- rewrite_plan(plan, function(code) skipping_missing(code, data))

@@ -13,7 +13,7 @@
 # label              What messages call the table.
 # usual_contrast     For power, the coding of a factor that was given none.
 # factorial          For an experiment, the parts that its columns play: see lmer-factorial.R.
-# most_correlations  With more correlations than this, simplifying removes them before the first fit.
+# start              For an experiment, where the search may start: the start_of() a similar model.
 
 adjustments <- c("tukey", "holm", "bonferroni", "sidak", "fdr", "none")
 
@@ -35,6 +35,7 @@ make_plan <- function(settings, known, label) {
   }
   if (!is.null(settings$factorial)) {
     plan$factorial <- lapply(settings$factorial, as.character)
+    plan$start <- settings$start
   }
   find_columns(plan, known)
 }
@@ -63,7 +64,7 @@ plan_formulas <- function(settings) {
   }
   list(
     formula = formulas[[1]], rivals = unname(formulas[-1]), models = as.character(unlist(settings$models)),
-    against = against, simplify = simplify, most_correlations = Inf
+    against = against, simplify = simplify
   )
 }
 

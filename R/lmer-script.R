@@ -20,9 +20,17 @@ script_comments <- function(kept, data_name, verdict) {
     paste0("Fits ", result$formula, " to the table ", data_name, ", which must lie beside this script."),
     paste0("First fitted with ", paste(names(versions), versions, collapse = ", "), "."),
     sprintf("%s stands for the column %s.", kept$stand_ins, names(kept$stand_ins)),
+    if (any(vapply(kept$calls, starts_at_optimum, TRUE))) {
+      paste(
+        "eyetools found the optimum with the exact gradient of lme4's criterion. Here lme4 starts from that optimum,",
+        "and searches on. To let it search by itself, take out `start` and `control`."
+      )
+    },
     describe_rows(result), verdict[nzchar(verdict)], result$messages, result$notes
   )
 }
+
+starts_at_optimum <- function(call) engine_name(call) %in% c("lmer", "glmer") && !is.null(call$start)
 
 # The script's code, as a list of calls.
 script_steps <- function(model, data_name) {
@@ -31,7 +39,7 @@ script_steps <- function(model, data_name) {
   fitting <- Map(function(name, code) call("<-", as.name(name), code), names(kept$calls), kept$calls)
   steps <- c(read_step(kept$data, data_name), restore_factors(kept$data), kept$steps, fitting)
   if (result$engine == "glmer" && is.null(model@optinfo$derivs)) {
-    # As judge_lme4() did, to get sound standard errors.
+    # The standard errors take the variances as known: the fit is singular, or judge_lme4() found the others unsound.
     steps <- c(steps, quote(model@optinfo$derivs <- NULL))
   }
   steps <- c(steps, bquote(stopifnot(nobs(model) == .(result$n_obs))), quote(print(summary(model), digits = 7)))

@@ -11,41 +11,26 @@
 # lme4 calls a fit singular when a standard deviation, relative to the residual one, is below this.
 zero_sd <- 1e-4
 
+# With more correlations than this, lme4's optimizers can take hours. So if the search does not converge, they go.
+most_correlations_to_optimize <- 30
+
 # Gives the last `fit`, and a table of the `steps` that led to it. A step's `std_dev` is what its effect added to a row.
-# `fit_one(formula, quick)` fits a formula. With over `most_correlations`, they are removed before the first fit.
-simplify_random <- function(formula, data, fit_one, most_correlations = Inf) {
+# `fit_one(formula, start, may_take_long)` fits a formula, as untested_fit() does.
+simplify_random <- function(formula, data, fit_one) {
   no_steps <- data.frame(
     removed = character(), group = character(), because = character(), std_dev = numeric(), formula = character()
   )
   state <- list(formula = formula, terms = terms_of_formula(formula, data), steps = no_steps)
-  if (sum(vapply(state$terms, count_correlations, 0)) > most_correlations) {
-    state <- take_steps(state, uncorrelating_steps(state$terms), "too many correlations", NULL)
-  }
+  fit <- NULL
   repeat {
-    fit <- fit_one(state$formula, quick = TRUE)
-    is_full_fit <- needs_full_fit(fit, state$terms)
-    if (is_full_fit) {
-      fit <- fit_one(state$formula, quick = FALSE)
-    }
+    n_correlations <- sum(vapply(state$terms, count_correlations, 0))
+    fit <- fit_one(state$formula, start_of(fit$model), n_correlations <= most_correlations_to_optimize)
     if (is_sound(fit)) break
     steps <- simplifying_steps(state$terms, fit)
     if (!length(steps)) break
     state <- take_steps(state, steps, trouble_of(fit), fit$model)
   }
-  if (!is_full_fit) {
-    fit <- fit_one(state$formula, quick = FALSE)
-  }
   list(fit = fit, steps = state$steps)
-}
-
-# A quick fit that failed or is singular is enough to choose the next step, with one exception. lmer's optimizer can
-# stick at a variance of zero that is not the best, so no variance is removed without a full fit.
-needs_full_fit <- function(quick_fit, terms) {
-  if (is.null(quick_fit$model)) {
-    return(FALSE)
-  }
-  would_remove_variance <- !length(uncorrelating_steps(terms))
-  !quick_fit$singular || (inherits(quick_fit$model, "lmerMod") && would_remove_variance)
 }
 
 trouble_of <- function(fit) {
@@ -244,7 +229,7 @@ added_variances <- function(term, model) {
       positions <- match(with_sorted_interactions(rownames(covariance)), columns, nomatch = 0)
       variances[positions] <- diag(as.matrix(unclass(covariance)))[positions > 0] / sd_unit(model)^2
     }
-    variances[variances < zero_sd^2] <- 0
   }
-  vapply(term$column_sizes, function(sizes) sum(variances[names(sizes)] * sizes^2), 0)
+  added <- vapply(term$column_sizes, function(sizes) sum(variances[names(sizes)] * sizes^2), 0)
+  replace(added, added < zero_sd^2, 0)
 }

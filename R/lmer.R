@@ -22,8 +22,9 @@
 #' @param against,folds,fold_by,seed A smaller model to test against: see [et_compare()].
 #' @param means,adjust Factors to give marginal means and pairwise contrasts for, as in `"cond"` or `"cond | group"`,
 #'   and the adjustment of their p values.
-#' @param optimizer `"nloptwrap"`, `"bobyqa"`, `"Nelder_Mead"` or `"nlminbwrap"`.
-#' @param retry Whether to try the other optimizers when a fit is singular or does not converge.
+#' @param optimizer `"nloptwrap"`, `"bobyqa"`, `"Nelder_Mead"` or `"nlminbwrap"`, to let lme4 search for the optimum.
+#'   Otherwise it is found with the exact gradient, which is many times as fast, and lme4 checks it.
+#' @param retry Where lme4 searches, whether to try its other optimizers when a fit is singular or does not converge.
 #' @param simplify Whether to reduce the random effects of a fit that is singular or does not converge: first the
 #'   correlations go, and then the effects whose variance is zero. Otherwise the formula is never changed.
 #' @param trim_sd,trim_by Leave out outcomes more than `trim_sd` standard deviations from the mean of their cell of the

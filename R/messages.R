@@ -36,7 +36,7 @@ about <- function(prefix, work) {
 }
 
 # Does the work in silence, and gives its `value` and what it `said`. That is both its messages and its warnings, since
-# lme4 reports a singular fit as the one and a failure to converge as the other.
+# lme4 reports a singular fit as the one and a failure to converge as the other. Only progress is let through.
 overhear <- function(work) {
   said <- character()
   keep <- function(condition, restart) {
@@ -46,7 +46,7 @@ overhear <- function(work) {
   value <- withCallingHandlers(
     work,
     warning = function(condition) keep(condition, "muffleWarning"),
-    message = function(condition) keep(condition, "muffleMessage")
+    message = function(condition) if (!inherits(condition, "eyetools_progress")) keep(condition, "muffleMessage")
   )
   list(value = value, said = said)
 }
@@ -83,7 +83,8 @@ nearest <- function(name, known) {
   paste0("Did you mean ", paste(closest, collapse = " or "), "?")
 }
 
-# What holds while a call runs: the `caller` (shell, python or r), and the `stand_ins` for the columns' names.
+# What holds while a call runs: the `caller` (shell, python or r), the `stand_ins` for the columns' names, and the
+# clock of its `progress`.
 context <- list2env(list(caller = "r"))
 
 with_context <- function(name, value, work) {

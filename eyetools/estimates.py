@@ -11,6 +11,8 @@ from .ledger import Ledger, Loss, MissingCode
 from .record import Record
 
 INTERCEPT = "(Intercept)"
+# The `optimizer` of a fit by R/gradient-fit.R. Any other is lme4's or glmmTMB's.
+GRADIENT = "gradient"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -239,13 +241,17 @@ class FittedCell:
 
 @dataclass(frozen=True)
 class FactorialEstimates:
-    """What only an experiment's model has. `coefficient_parts` has an entry for each fixed effect."""
+    """What only an experiment's model has. `coefficient_parts` has an entry for each fixed effect.
+
+    `start` is where R's search for a similar model can begin. Only R reads it.
+    """
 
     coefficient_parts: Sequence[Sequence[CodedColumn]] = ()
     tests: Sequence[WaldTest] = ()
     cells: Sequence[FittedCell] = ()
     random_terms: str = ""
     outcome_mean: float = 0.0
+    start: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

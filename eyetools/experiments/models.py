@@ -1,8 +1,9 @@
 """An experiment's list of models: a `MixedModel` for each sample, with as much of the design as its rows can test."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
@@ -27,7 +28,8 @@ RANDOM_CHOICES = ("maximal", "intercepts")
 class ModelPlan:
     """A model to fit. `random.code` is the terms to start from, or one of `RANDOM_CHOICES`.
 
-    `allowed` are the maximal random terms, where they are those of another model and not of this one's rows.
+    `allowed` are the maximal random terms, where they are those of another model and not of this one's rows. `start`
+    is where that model's search ended.
     """
 
     sample: Sample
@@ -35,6 +37,7 @@ class ModelPlan:
     random: RandomTerms
     simplify: bool
     allowed: Sequence[RandomTerm] | None = None
+    start: Mapping[str, Any] | None = None
 
 
 class _CannotFit(Exception):
@@ -105,6 +108,7 @@ def _prepare(plan: ModelPlan, factorial: Factorial) -> tuple[MeasureFit, MixedMo
         formula,
         ModelOptions(family=transform.family, coding=CodingOptions(contrast=contrasts), simplify=plan.simplify),
         FactorialRoles(factors, numeric_covariates, list(factorial.design.groups.values())),
+        start=plan.start,
     )
     levels = {name: _levels_in(rows, name) for name in contrasts}
     return replace(fit, allowed=allowed, levels=levels, random_choices=choices, problems=problems), model

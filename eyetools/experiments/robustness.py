@@ -170,7 +170,9 @@ class _Planner:
         transform = specification.scale if main.transform == "log" else main.transform
         random = _random_terms(main, specification.random)
         key = _ModelKey(main.region, main.measure, data, transform, random)
-        plan = ModelPlan(sample, transform, RandomTerms(random or "intercepts"), simplify=False, allowed=main.allowed)
+        start = main.estimates.factorial.start if main.estimates else None
+        terms = RandomTerms(random or "intercepts")
+        plan = ModelPlan(sample, transform, terms, simplify=False, allowed=main.allowed, start=start)
         self.plans.setdefault(key, plan)
         return key
 

@@ -39,7 +39,6 @@ _LOSS_NAMES = {
 _CAUSES = {
     "not converged": ("(a)", "did not converge"),
     "failed": ("(b)", "failed"),
-    "too many correlations": ("(c)", "would have had too many correlations to fit"),
 }
 
 

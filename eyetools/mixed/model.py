@@ -35,6 +35,8 @@ class MixedModel:
     ----------
     rivals, names
         Further formulas to test against the same smaller one; and if the user gave any, the names of all of them.
+    start
+        That of a similar model of an experiment, from which the search takes fewer steps.
     """
 
     formula: str
@@ -42,6 +44,7 @@ class MixedModel:
     factorial: FactorialRoles | None = None
     rivals: Sequence[str] = ()
     names: Sequence[str] = ()
+    start: Mapping[str, Any] | None = None
 
     def settings(self) -> dict[str, Any]:
         """The model as R's `make_plan` takes it."""
@@ -51,6 +54,7 @@ class MixedModel:
             "formula": self.formula,
             "rivals": self.rivals,
             "models": self.names,
+            "start": self.start,
             "factorial": asdict(self.factorial) if self.factorial else None,
             # Python takes these two in many forms, and R takes them from Python in one.
             "missing": [f"{column}={code:.15g}" for column, code in absent.codes()],

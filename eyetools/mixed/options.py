@@ -87,6 +87,6 @@ class ModelOptions:
     simplify: bool = option(
         False, "If a fit is singular or does not converge, remove the correlations, and then the variances of zero."
     )
-    optimizer: str | None = option(None, "Use only nloptwrap, bobyqa, Nelder_Mead or nlminbwrap.", "NAME")
-    retry: bool = option(True, "Try the other optimizers if a fit is singular or does not converge.")
+    optimizer: str | None = option(None, "Let lme4 search, with nloptwrap, bobyqa, Nelder_Mead or nlminbwrap.", "NAME")
+    retry: bool = option(True, "Where lme4 searches, try its other optimizers on a singular or unconverged fit.")
     labels: Mapping[str, str] | None = LABELS

@@ -1,10 +1,12 @@
 """What a report says of each engine in R/engines.R."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..estimates import Estimates
+from ..estimates import GRADIENT, Estimates
 from .document import code
 from .references import cite_program
+from .wording import counted, series
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class EngineWords:
     footnote: str = ""
 
 
+_SEARCH = "was found by eyetools with the exact gradient of lme4’s criterion, and checked by lme4"
 _GENERALISED_TITLE = "Generalised linear mixed model ({family}, {link} link), fitted by ML (Laplace)"
 _GENERALISED_METHODS = (
     "We fitted the generalised linear mixed model {formula} ({family} family, {link} link) by the Laplace "
@@ -49,7 +52,8 @@ ENGINES = {
         package="lme4",
         title="Linear mixed model, fitted by {ml}",
         methods="We fitted the linear mixed model {formula} by {maximum_likelihood}, using {package} in "
-        "{r}{with_optimizer}. Tests and 95% intervals use Satterthwaite’s degrees of freedom, from {lmer_test}.",
+        "{r}{with_optimizer}. Tests and 95% intervals use Satterthwaite’s degrees of freedom, from "
+        "{lmer_test}{derivatives}.",
         footnote="Degrees of freedom by Satterthwaite's method.",
     ),
     "glmer": EngineWords(package="lme4", title=_GENERALISED_TITLE, methods=_GENERALISED_METHODS),
@@ -65,8 +69,40 @@ def fill_in(template: str, estimates: Estimates) -> str:
         link=estimates.link,
         ml="REML" if estimates.reml else "ML",
         maximum_likelihood="restricted maximum likelihood" if estimates.reml else "maximum likelihood",
-        with_optimizer=f", with the optimizer {estimates.optimizer}" if estimates.optimizer else "",
+        with_optimizer=_with_optimizer(estimates),
+        derivatives=", with derivatives from that gradient" if estimates.optimizer == GRADIENT else "",
         package=cite_program(ENGINES[estimates.engine].package, estimates.versions),
         r=cite_program("R", estimates.versions),
         lmer_test=cite_program("lmerTest", estimates.versions),
     )
+
+
+def _with_optimizer(estimates: Estimates) -> str:
+    if estimates.optimizer == GRADIENT:
+        return f". The optimum {_SEARCH}"
+    return f", with the optimizer {estimates.optimizer}" if estimates.optimizer else ""
+
+
+def attempts_sentence(estimates: Estimates) -> str:
+    """What was tried for a model that had several attempts."""
+    names = [str(attempt.optimizer) for attempt in estimates.attempts if attempt.optimizer != GRADIENT]
+    tried = f"optimizers {series(names)} were tried" if len(names) > 1 else f"optimizer {names[0]} was tried"
+    if len(names) < len(estimates.attempts):
+        return f"A search with the exact gradient did not converge, and the {tried}."
+    return f"The {tried}."
+
+
+def search_sentences(fitted: Sequence[Estimates]) -> list[str]:
+    """How the optima of many models were found."""
+    optimizers = [estimates.optimizer for estimates in fitted if estimates.optimizer]
+    others = [name for name in optimizers if name != GRADIENT]
+    if not optimizers:
+        return []
+    if not others:
+        return [f"Each optimum {_SEARCH}."]
+    names = series(dict.fromkeys(others), "or")
+    if others == optimizers:
+        return [f"The optimizer was {names}."]
+    return [
+        f"The optimizer of {counted(len(others), 'model', spell_out=True)} was {names}. Each other optimum {_SEARCH}."
+    ]

@@ -45,12 +45,11 @@ def _intercept(group: tuple[str, ...]) -> str:
 
 
 def fit_model(outcome: str, terms: list[str], table: pd.DataFrame, retry: bool = True) -> Fit:
-    """Fit by bobyqa: on these models lme4's default optimizer often stops just short of its own convergence check."""
+    """Fit one of a study's models, in silence."""
     formula = f"{outcome} ~ {' + '.join(terms)}"
-    optimizer = "bobyqa" if "|" in formula else None
     # What there is to say of a fit goes into the study's tables and its summary.
     with collect_notes(quiet=True):
-        return lmer(formula, table, optimizer=optimizer, retry=retry, repeated=True)
+        return lmer(formula, table, retry=retry, repeated=True)
 
 
 def coefficients(fit: Fit, **labels: str) -> pd.DataFrame:

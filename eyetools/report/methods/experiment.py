@@ -9,6 +9,7 @@ from ...ledger import MISSING_NAMES, TRIM_NAMES, Ledger
 from ...measures import KINDS, Measure
 from ...record import Record
 from ..document import code, italic, styled
+from ..engines import search_sentences
 from ..labels import Labels
 from ..references import cite, cite_program
 from ..wording import capital, counted, number, percent, series
@@ -331,10 +332,6 @@ def _simplification_sentences(done: Procedure) -> list[str]:
     if n_forced:
         models = counted(n_forced, "model", spell_out=True)
         sentences.append(f"In {models}, a slope with some variance had to go before the fit converged.")
-    n_untried = sum(removals[0].because == "too many correlations" for removals in reduced)
-    if n_untried:
-        models = counted(n_untried, "model", spell_out=True)
-        sentences.append(f"In {models}, the correlations were too many to fit, and were removed at once.")
     return sentences
 
 
@@ -355,7 +352,7 @@ def _test_sentences(done: Procedure, is_mixed: bool) -> list[str]:
             "For an effect between readers or items, or with a random slope over them, that statistic was taken "
             f"as {italic('t')}. Its degrees of freedom were their number less that of the coefficients between them."
         )
-    return sentences
+    return [*sentences, *search_sentences(done.fitted)]
 
 
 def _correction_sentences(done: Procedure) -> list[str]:

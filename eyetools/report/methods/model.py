@@ -5,7 +5,7 @@ from itertools import groupby
 
 from ...estimates import Coding, Estimates, Removal, Scaling
 from ..document import code, italic
-from ..engines import ENGINES, fill_in
+from ..engines import ENGINES, attempts_sentence, fill_in
 from ..labels import Labels
 from ..references import cite, cite_program
 from ..wording import capital, counted, decimals, number, series
@@ -14,7 +14,6 @@ _TROUBLES = {
     "singular": "the fit was singular",
     "not converged": "the fit did not converge",
     "failed": "the fit failed",
-    "too many correlations": "there were too many correlations",
 }
 _WITHHELD_FIGURES = {"p_value": "test", "std_error": "standard error", "random": "estimate of the random effects"}
 _WITHHELD_CAUSES = {"separation": "the outcome is the same in every row of a cell (separation)"}
@@ -180,8 +179,7 @@ def _trouble_sentences(estimates: Estimates) -> list[str]:
     if not estimates.converged:
         sentences.append("The fit did not converge.")
     if len(estimates.attempts) > 1:
-        optimizers = series(str(attempt.optimizer) for attempt in estimates.attempts)
-        sentences.append(f"The optimizers {optimizers} were tried.")
+        sentences.append(attempts_sentence(estimates))
     if estimates.comparison and estimates.comparison.singular:
         sentences.append("The smaller model’s fit was singular.")
     if estimates.comparison and not estimates.comparison.converged:

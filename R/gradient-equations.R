@@ -1,0 +1,234 @@
+# The equations of the random effects, which are nearly all the work of a gradient search.
+#
+# Z is the model matrix of the random effects, W the rows' weights, S = Z'WZ, and L a root repeated for each level.
+# Given the outcome, the effects have the covariance C = L (I + L'SL)^-1 L'. The outcome's own is V = W^-1 + ZLL'Z'.
+#
+# A solver has `weigh(weights)`, which works out S, and `factor(products, root)`, which takes that S and gives:
+#
+# log_det           The log determinant of I + L'SL.
+# times(B)          SB.
+# solve(B)          CB as `effects`, and B - SCB as `scores`. If B is Z'Wy, the scores are Z'V^-1 y.
+# precision()       The blocks on the diagonal of Z'V^-1 Z, summed over the levels of each group.
+# leverage()        The diagonal of ZCZ'.
+
+# Beside the largest group, so few effects are always quickest as a dense matrix.
+few_effects <- 600
+most_dense_entries <- 3e7
+
+solver_for <- function(layout) {
+  sizes <- vapply(layout$groups, function(group) length(group$effects), 0)
+  n_rest <- sum(sizes[-1])
+  if (n_rest == 0 || sizes[1] * n_rest > most_dense_entries) {
+    return(sparse_solver(layout))
+  }
+  if (n_rest <= few_effects) {
+    return(dense_solver(layout))
+  }
+  # Crossed groups fill the factor in, and nested ones do not. An operation on a dense matrix is many times as quick.
+  sparse <- sparse_solver(layout)
+  if (n_rest^3 < 10 * sparse$operations) dense_solver(layout) else sparse
+}
+
+weighted_rows <- function(transposed, weights) {
+  with_entries(transposed, transposed@x * rep(weights, each = transposed@p[2]))
+}
+
+# The root's block for each level of these groups, as the entries of a sparse matrix.
+repeated_root <- function(root, groups) {
+  unlist(lapply(groups, function(group) rep(root[group$columns, group$columns], group$n_levels)))
+}
+
+blocks_of_groups <- function(groups) {
+  if (length(groups) == 1) level_blocks(groups[[1]]) else Matrix::bdiag(lapply(groups, level_blocks))
+}
+
+# Dense ----
+# The first group's levels share no row, so its part of S is a small block for each level, and is eliminated level by
+# level. What remains is one dense matrix. Below, 1 is the first group and 2 is the rest.
+
+dense_solver <- function(layout) {
+  first <- layout$groups[[1]]
+  width <- length(first$columns)
+  z1 <- transposed_z(layout, first$columns)
+  z2 <- transposed_z(layout, seq_len(ncol(layout$x))[-first$columns])
+  z2_by_row <- Matrix::t(z2)
+  rows_of_level <- sparse_columns(t(layout$positions[, width] %/% width), t(rep(1, nrow(layout$x))))
+  shapes <- list(first = level_blocks(first), rest = blocks_of_groups(layout$groups[-1]))
+
+  weigh <- function(weights) {
+    x <- layout$x[, first$columns, drop = FALSE]
+    s11 <- do.call(cbind, lapply(seq_len(width), function(k) as.matrix(rows_of_level %*% (x * (x[, k] * weights)))))
+    s12 <- weighted_rows(z1, weights) %*% z2_by_row
+    # In a corpus, few of the readers' and the words' pairs may occur.
+    if (length(s12@x) > 0.1 * prod(dim(s12))) {
+      s12 <- as.matrix(s12)
+    }
+    list(s11 = t(s11), s12 = s12, s22 = as.matrix(weighted_rows(z2, weights) %*% z2_by_row))
+  }
+  list(weigh = weigh, factor = function(products, root) dense_factor(products, root, shapes, layout))
+}
+
+dense_factor <- function(products, root, shapes, layout) {
+  first <- layout$groups[[1]]
+  in_first <- first$effects
+  width <- length(first$columns)
+  s11 <- with_entries(shapes$first, products$s11)
+  s12 <- products$s12
+  like_s12 <- if (is.matrix(s12)) as.matrix else identity
+
+  both_sides <- self_kronecker(root[first$columns, first$columns, drop = FALSE])
+  inverted <- invert_blocks(crossprod(both_sides, products$s11) + as.vector(diag(width)), width)
+  c1_blocks <- both_sides %*% inverted$blocks
+  c1 <- with_entries(shapes$first, c1_blocks)
+  c1_s12 <- like_s12(c1 %*% s12)
+  reduced <- products$s22 - as.matrix(crossprod(s12, c1_s12))
+
+  l2 <- with_entries(shapes$rest, repeated_root(root, layout$groups[-1]))
+  sandwiched <- as.matrix(crossprod(l2, t(as.matrix(crossprod(l2, reduced)))))
+  triangle <- chol(sandwiched + diag(nrow(reduced)))
+  delayedAssign("c22", as.matrix(l2 %*% t(as.matrix(l2 %*% chol2inv(triangle)))))
+
+  times <- function(values) {
+    of_first <- values[in_first, , drop = FALSE]
+    of_rest <- values[-in_first, , drop = FALSE]
+    rbind(
+      as.matrix(s11 %*% of_first) + as.matrix(s12 %*% of_rest),
+      as.matrix(crossprod(s12, of_first)) + products$s22 %*% of_rest
+    )
+  }
+  solve <- function(values) {
+    of_first <- values[in_first, , drop = FALSE]
+    of_rest <- values[-in_first, , drop = FALSE] - as.matrix(crossprod(c1_s12, of_first))
+    effects2 <- c22 %*% of_rest
+    of_first <- of_first - as.matrix(s12 %*% effects2)
+    effects1 <- as.matrix(c1 %*% of_first)
+    list(
+      effects = rbind(effects1, effects2),
+      scores = rbind(of_first - as.matrix(s11 %*% effects1), of_rest - reduced %*% effects2)
+    )
+  }
+  precision <- function() {
+    across <- s12 - like_s12(s11 %*% c1_s12)
+    by_column <- function(values, group) matrix(as.matrix(values), length(group$columns))
+    side_by_side <- by_column(products$s11, first)
+    of_first <- matrix(rowSums(products$s11), width) - side_by_side %*% as.matrix(c1 %*% t(side_by_side)) -
+      tcrossprod(by_column(across %*% c22, first), by_column(across, first))
+    shrunk <- diag(nrow(reduced)) - reduced %*% c22
+    of_rest <- lapply(layout$groups[-1], function(group) {
+      rows <- group$effects - length(in_first)
+      tcrossprod(by_column(shrunk[rows, ], group), by_column(reduced[rows, ], group))
+    })
+    block_diagonal(c(list(of_first), of_rest))
+  }
+  leverage <- function() dense_leverage(c1_blocks, as.matrix(c1_s12), as.matrix(c1_s12 %*% c22), c22, layout)
+  list(
+    log_det = inverted$log_det + 2 * sum(log(diag(triangle))),
+    times = times, solve = solve, precision = precision, leverage = leverage
+  )
+}
+
+# kronecker(square, square), which turns a block B, as a vector, into square %*% B %*% t(square).
+self_kronecker <- function(square) {
+  slow <- rep(seq_len(nrow(square)), each = nrow(square))
+  fast <- rep(seq_len(nrow(square)), nrow(square))
+  square[slow, slow, drop = FALSE] * square[fast, fast, drop = FALSE]
+}
+
+# Inverts many positive definite blocks at once, by the sweep operator. Each is a column of `blocks`.
+invert_blocks <- function(blocks, width) {
+  row <- rep(seq_len(width), width)
+  column <- rep(seq_len(width), each = width)
+  log_det <- 0
+  for (k in seq_len(width)) {
+    swept <- blocks[column == k, , drop = FALSE]
+    pivots <- swept[k, ]
+    divided <- swept / rep(pivots, each = width)
+    blocks <- blocks - swept[row, , drop = FALSE] * divided[column, , drop = FALSE]
+    divided[k, ] <- -1 / pivots
+    blocks[column == k, ] <- divided
+    blocks[row == k, ] <- divided
+    log_det <- log_det + sum(log(pivots))
+  }
+  list(blocks = -blocks, log_det = log_det)
+}
+
+# A row has only a few effects, so it needs only a few entries of C. `minus_c12` is c1_s12 %*% c22.
+dense_leverage <- function(c1_blocks, c1_s12, minus_c12, c22, layout) {
+  first <- layout$groups[[1]]
+  width <- length(first$columns)
+  n_first <- length(first$effects)
+  x1 <- layout$x[, first$columns, drop = FALSE]
+  x2 <- layout$x[, -first$columns, drop = FALSE]
+  # As vectors, since a matrix of two columns would be taken as pairs of indices.
+  at1 <- as.vector(layout$positions[, first$columns])
+  at2 <- layout$positions[, -first$columns, drop = FALSE] - n_first
+
+  leverage <- 0
+  for (k in seq_len(width)) {
+    kth_of_level <- rep(seq(k, n_first, by = width), each = width)
+    c11 <- as.vector(c1_blocks[(k - 1) * width + seq_len(width), ]) + rowSums(minus_c12 * c1_s12[kth_of_level, ])
+    leverage <- leverage + x1[, k] * rowSums(x1 * c11[at1])
+  }
+  for (k in seq_len(ncol(x2))) {
+    earlier <- at2[, k] - 1L
+    within <- rowSums(x2 * c22[as.vector(at2) + earlier * nrow(c22)])
+    leverage <- leverage + x2[, k] * (within - 2 * rowSums(x1 * minus_c12[at1 + earlier * n_first]))
+  }
+  leverage
+}
+
+# Sparse ----
+
+sparse_solver <- function(layout) {
+  z <- transposed_z(layout)
+  z_by_row <- Matrix::t(z)
+  shape <- blocks_of_groups(layout$groups)
+  # The order of elimination depends only on which entries can be other than 0, so it is found once.
+  ones <- function(sparse) with_entries(sparse, rep(1, length(sparse@x)))
+  analysed <- Matrix::Cholesky(Matrix::tcrossprod(ones(z)), LDL = FALSE, super = FALSE, Imult = 1)
+
+  factor <- function(products, root) {
+    l <- with_entries(shape, repeated_root(root, layout$groups))
+    sparse_factor(products, l, analysed, z, layout)
+  }
+  list(
+    weigh = function(weights) weighted_rows(z, weights) %*% z_by_row, factor = factor,
+    operations = sum(as.numeric(analysed@colcount)^2)
+  )
+}
+
+sparse_factor <- function(products, l, analysed, z, layout) {
+  cholesky <- Matrix::update(analysed, Matrix::forceSymmetric(crossprod(l, products %*% l), "L"), mult = 1)
+  triangle <- methods::as(cholesky, "CsparseMatrix")
+  # C is crossprod(half).
+  delayedAssign("half", Matrix::solve(triangle, Matrix::t(l)[cholesky@perm + 1L, ]))
+
+  times <- function(values) as.matrix(products %*% values)
+  solve <- function(values) {
+    effects <- as.matrix(l %*% Matrix::solve(cholesky, crossprod(l, values)))
+    list(effects = effects, scores = values - times(effects))
+  }
+  precision <- function() {
+    block_diagonal(lapply(layout$groups, function(group) {
+      by_column <- matrix(group$effects, length(group$columns))
+      columns <- lapply(seq_len(nrow(by_column)), function(k) by_column[k, ])
+      halves <- lapply(columns, function(effects) half %*% products[, effects, drop = FALSE])
+      entry <- function(a, b) sum(products[cbind(columns[[a]], columns[[b]])]) - inner_product(halves[[a]], halves[[b]])
+      outer(seq_along(columns), seq_along(columns), Vectorize(entry))
+    }))
+  }
+  leverage <- function() {
+    # The whole product could take gigabytes.
+    parts <- split(seq_len(ncol(z)), seq_len(ncol(z)) %/% 10000)
+    unlist(lapply(parts, function(rows) Matrix::colSums((half %*% z[, rows, drop = FALSE])^2)), use.names = FALSE)
+  }
+  list(
+    log_det = 2 * sum(log(Matrix::diag(triangle))),
+    times = times, solve = solve, precision = precision, leverage = leverage
+  )
+}
+
+inner_product <- function(first, second) {
+  has_same_pattern <- identical(first@p, second@p) && identical(first@i, second@i)
+  if (has_same_pattern) sum(first@x * second@x) else sum(first * second)
+}
