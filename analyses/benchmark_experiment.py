@@ -1,18 +1,16 @@
 """The tutorial's eighteen models from the maximal structure: `analyze experiment` against a plain loop in R.
 
 The command starts from the export and writes every document. The loop is given the finished table, follows the same
-rule of simplification with lme4 and lmerTest, and writes only the coefficients.
+rule of simplification with lme4 and lmerTest on as many cores, and writes only the coefficients.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
 import pandas as pd
+from _timing import timed
 
 import eyetools
 
@@ -22,8 +20,7 @@ suppressMessages(library(lmerTest))
 table <- read.csv("results/observations.csv")
 table$freq <- ifelse(table$freq == "low", 0.5, -0.5)
 table$plaus <- ifelse(table$plaus == "plausible", 0.5, -0.5)
-found <- NULL
-for (region in unique(table$region)) for (measure in names(table)[-(1:5)]) {
+fit_one <- function(region, measure) {
   rows <- table[table$region == region, ]
   binary <- measure %in% c("skipped", "regression_out")
   left <- list(reader_id = c("1", "freq", "plaus", "freq:plaus"), item = c("1", "freq", "plaus", "freq:plaus"))
@@ -47,33 +44,38 @@ for (region in unique(table$region)) for (measure in names(table)[-(1:5)]) {
     }
   }
   fixed <- coef(summary(model))
-  found <- rbind(found, data.frame(region, measure, term = rownames(fixed), by_loop = fixed[, 1], se = fixed[, 2]))
+  data.frame(region, measure, term = rownames(fixed), by_loop = fixed[, 1], se = fixed[, 2])
 }
-write.csv(found, "loop.csv")
+models <- expand.grid(measure = names(table)[-(1:5)], region = unique(table$region), stringsAsFactors = FALSE)
+# The models differ much in their time, so a core takes the next one when it is free.
+found <- parallel::mcmapply(
+  fit_one, models$region, models$measure,
+  SIMPLIFY = FALSE, mc.preschedule = FALSE, mc.cores = as.integer(commandArgs(TRUE))
+)
+# An error in a worker comes back as its value.
+stopifnot(sapply(found, is.data.frame))
+write.csv(do.call(rbind, found), "loop.csv")
 """
 
 
-def timed(command: list[str], folder: str) -> str:
-    before, start = os.times(), time.perf_counter()
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    wall, after = time.perf_counter() - start, os.times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return f"{wall:6.1f} s on the clock, {cpu:6.1f} s of CPU"
-
-
 @click.command(help=__doc__)
-@click.option("--cores", default=2, show_default=True)
-@click.option("--quick", is_flag=True, help="One model.")
+@click.option("--cores", default=2, show_default=True, help="For the command, and for the loop.")
+@click.option("--quick", is_flag=True, help="One model, on one core.")
 def main(cores: int, quick: bool) -> None:
+    if quick:
+        cores = 1
     with tempfile.TemporaryDirectory() as folder:
         eyetools.example_export(Path(folder, "export"))
         Path(folder, "loop.R").write_text(LOOP)
         command = [sys.executable, "-m", "eyetools", "analyze", "experiment", "export", "--factors", "freq,plaus"]
         command += [f"--region={region}" for region in (REGIONS[1:2] if quick else REGIONS)]
         command += ["--merge-short=80", "--drop-short=80", "--drop-long=1200", "-o", "results"]
-        command += ["--measures=gaze", "--cores=1"] if quick else [f"--cores={cores}"]
-        click.echo(f"eyetools  {timed(command, folder)}")
-        click.echo(f"R loop    {timed(['Rscript', 'loop.R'], folder)}")
+        command += ["--measures=gaze"] if quick else []
+        ours = timed([*command, f"--cores={cores}"], folder)
+        click.echo(f"eyetools {ours}")
+        loop = timed(["Rscript", "loop.R", cores], folder)
+        click.echo(f"R loop   {loop}")
+        click.echo(f"On {cores} core(s), eyetools is {loop.wall / ours.wall:.2f} x as fast.")
         both = pd.read_csv(Path(folder, "results", "effects.csv")).merge(pd.read_csv(Path(folder, "loop.csv")))
     gaps = (both["estimate"] - both["by_loop"]).abs() / both["se"]
     click.echo(f"{len(both)} coefficients differ by a median of {gaps.median():.4f} SE, and at most {gaps.max():.3f}.")
