@@ -22,7 +22,7 @@ linear_criterion <- function(layout, solver, x, y, reml) {
   # Taking out what the fixed effects explain changes nothing, and keeps a large mean from using up the digits.
   both <- cbind(fixed$columns, y - fixed$columns %*% crossprod(fixed$columns, y))
   own_products <- crossprod(both)
-  z_products <- as.matrix(transposed_z(layout) %*% both)
+  z_products <- dense(transposed_z(layout) %*% both)
   products <- solver$weigh(rep(1, length(y)))
   of_x <- seq_len(ncol(x))
   of_y <- ncol(x) + 1
@@ -94,12 +94,12 @@ laplace_criterion <- function(layout, solver, x, outcome) {
     expected <- if (is_canonical(family)) observed else solver$factor(solver$weigh(rows$expected), root)
     # The determinant depends on the weights, and they on the modes, which move with the parameters.
     direct <- expected$leverage() * rows$expected_slope
-    through_modes <- observed$solve(as.matrix(z %*% direct))
+    through_modes <- observed$solve(dense(z %*% direct))
     scores <- modes$scores
     mixed <- level_sums(through_modes$scores - scores, scores, layout)
     by_row <- direct - rows$observed * along_rows(through_modes$effects, z) - 2 * rows$score
     information <- function() {
-      z_products <- as.matrix(z %*% (columns * rows$expected))
+      z_products <- dense(z %*% (columns * rows$expected))
       of_fixed <- crossprod(columns * sqrt(rows$expected)) - crossprod(z_products, expected$solve(z_products)$effects)
       block_diagonal(list(precision_along(basis_times(scores, layout), expected), 2 * of_fixed))
     }
@@ -112,7 +112,7 @@ laplace_criterion <- function(layout, solver, x, outcome) {
   list(at = at, fixed = drop(crossprod(columns, start)) / nrow(x), fixed_map = fixed$map)
 }
 
-along_rows <- function(effects, z) as.vector(as.matrix(crossprod(z, effects)))
+along_rows <- function(effects, z) as.vector(dense(crossprod(z, effects)))
 
 # At the linear predictor `eta`: the `deviance`, and each row's `score`, its `observed` and `expected` weight, and the
 # derivative of the last.
@@ -143,13 +143,13 @@ find_modes <- function(fixed_part, root, earlier, z, solver, outcome) {
     rows <- row_terms(fixed_part + along_rows(effects, z), outcome)
     list(effects = effects, scores = scores, rows = rows, deviance = rows$deviance + sum(effects * scores))
   }
-  step_of_modes <- function(guess, equations) equations$solve(as.matrix(z %*% guess$rows$score) - guess$scores)
+  step_of_modes <- function(guess, equations) equations$solve(dense(z %*% guess$rows$score) - guess$scores)
 
   guess <- guess_at(matrix(0, nrow(z)), matrix(0, nrow(z)))
   if (!is.null(earlier)) {
     equations <- solver$factor(earlier$products, root)
     working <- earlier$rows$observed * (earlier$rows$eta - fixed_part) + earlier$rows$score
-    predicted <- do.call(guess_at, equations$solve(as.matrix(z %*% working)))
+    predicted <- do.call(guess_at, equations$solve(dense(z %*% working)))
     if (isTRUE(predicted$deviance < guess$deviance)) {
       guess <- descend(predicted, guess_at, function(guess) step_of_modes(guess, equations))
     }

@@ -57,13 +57,13 @@ dense_solver <- function(layout) {
 
   weigh <- function(weights) {
     x <- layout$x[, first$columns, drop = FALSE]
-    s11 <- do.call(cbind, lapply(seq_len(width), function(k) as.matrix(rows_of_level %*% (x * (x[, k] * weights)))))
+    s11 <- do.call(cbind, lapply(seq_len(width), function(k) dense(rows_of_level %*% (x * (x[, k] * weights)))))
     s12 <- weighted_rows(z1, weights) %*% z2_by_row
     # In a corpus, few of the readers' and the words' pairs may occur.
     if (length(s12@x) > 0.1 * prod(dim(s12))) {
-      s12 <- as.matrix(s12)
+      s12 <- dense(s12)
     }
-    list(s11 = t(s11), s12 = s12, s22 = as.matrix(weighted_rows(z2, weights) %*% z2_by_row))
+    list(s11 = t(s11), s12 = s12, s22 = dense(weighted_rows(z2, weights) %*% z2_by_row))
   }
   list(weigh = weigh, factor = function(products, root) dense_factor(products, root, shapes, layout))
 }
@@ -74,44 +74,44 @@ dense_factor <- function(products, root, shapes, layout) {
   width <- length(first$columns)
   s11 <- with_entries(shapes$first, products$s11)
   s12 <- products$s12
-  like_s12 <- if (is.matrix(s12)) as.matrix else identity
+  like_s12 <- if (is.matrix(s12)) dense else identity
 
   both_sides <- self_kronecker(root[first$columns, first$columns, drop = FALSE])
   inverted <- invert_blocks(crossprod(both_sides, products$s11) + as.vector(diag(width)), width)
   c1_blocks <- both_sides %*% inverted$blocks
   c1 <- with_entries(shapes$first, c1_blocks)
   c1_s12 <- like_s12(c1 %*% s12)
-  reduced <- products$s22 - as.matrix(crossprod(s12, c1_s12))
+  reduced <- products$s22 - dense(crossprod(s12, c1_s12))
 
   l2 <- with_entries(shapes$rest, repeated_root(root, layout$groups[-1]))
-  sandwiched <- as.matrix(crossprod(l2, t(as.matrix(crossprod(l2, reduced)))))
+  sandwiched <- dense(crossprod(l2, t(dense(crossprod(l2, reduced)))))
   triangle <- chol(sandwiched + diag(nrow(reduced)))
-  delayedAssign("c22", as.matrix(l2 %*% t(as.matrix(l2 %*% chol2inv(triangle)))))
+  delayedAssign("c22", dense(l2 %*% t(dense(l2 %*% chol2inv(triangle)))))
 
   times <- function(values) {
     of_first <- values[in_first, , drop = FALSE]
     of_rest <- values[-in_first, , drop = FALSE]
     rbind(
-      as.matrix(s11 %*% of_first) + as.matrix(s12 %*% of_rest),
-      as.matrix(crossprod(s12, of_first)) + products$s22 %*% of_rest
+      dense(s11 %*% of_first) + dense(s12 %*% of_rest),
+      dense(crossprod(s12, of_first)) + products$s22 %*% of_rest
     )
   }
   solve <- function(values) {
     of_first <- values[in_first, , drop = FALSE]
-    of_rest <- values[-in_first, , drop = FALSE] - as.matrix(crossprod(c1_s12, of_first))
+    of_rest <- values[-in_first, , drop = FALSE] - dense(crossprod(c1_s12, of_first))
     effects2 <- c22 %*% of_rest
-    of_first <- of_first - as.matrix(s12 %*% effects2)
-    effects1 <- as.matrix(c1 %*% of_first)
+    of_first <- of_first - dense(s12 %*% effects2)
+    effects1 <- dense(c1 %*% of_first)
     list(
       effects = rbind(effects1, effects2),
-      scores = rbind(of_first - as.matrix(s11 %*% effects1), of_rest - reduced %*% effects2)
+      scores = rbind(of_first - dense(s11 %*% effects1), of_rest - reduced %*% effects2)
     )
   }
   precision <- function() {
     across <- s12 - like_s12(s11 %*% c1_s12)
-    by_column <- function(values, group) matrix(as.matrix(values), length(group$columns))
+    by_column <- function(values, group) matrix(dense(values), length(group$columns))
     side_by_side <- by_column(products$s11, first)
-    of_first <- matrix(rowSums(products$s11), width) - side_by_side %*% as.matrix(c1 %*% t(side_by_side)) -
+    of_first <- matrix(rowSums(products$s11), width) - side_by_side %*% dense(c1 %*% t(side_by_side)) -
       tcrossprod(by_column(across %*% c22, first), by_column(across, first))
     shrunk <- diag(nrow(reduced)) - reduced %*% c22
     of_rest <- lapply(layout$groups[-1], function(group) {
@@ -120,7 +120,7 @@ dense_factor <- function(products, root, shapes, layout) {
     })
     block_diagonal(c(list(of_first), of_rest))
   }
-  leverage <- function() dense_leverage(c1_blocks, as.matrix(c1_s12), as.matrix(c1_s12 %*% c22), c22, layout)
+  leverage <- function() dense_leverage(c1_blocks, dense(c1_s12), dense(c1_s12 %*% c22), c22, layout)
   list(
     log_det = inverted$log_det + 2 * sum(log(diag(triangle))),
     times = times, solve = solve, precision = precision, leverage = leverage
@@ -203,9 +203,9 @@ sparse_factor <- function(products, l, analysed, z, layout) {
   # C is crossprod(half).
   delayedAssign("half", Matrix::solve(triangle, Matrix::t(l)[cholesky@perm + 1L, ]))
 
-  times <- function(values) as.matrix(products %*% values)
+  times <- function(values) dense(products %*% values)
   solve <- function(values) {
-    effects <- as.matrix(l %*% Matrix::solve(cholesky, crossprod(l, values)))
+    effects <- dense(l %*% Matrix::solve(cholesky, crossprod(l, values)))
     list(effects = effects, scores = values - times(effects))
   }
   precision <- function() {

@@ -8,7 +8,9 @@
 # gradient-curvature.R  The Hessian at the optimum, and Satterthwaite's degrees of freedom.
 
 # The SD from which a random effect starts, relative to the residual one, if no other fit suggests any.
-first_sd <- 0.2
+first_sd <- 0.3
+# The largest linear predictor of a generalised model that another search may start from.
+most_extreme_start <- 8
 # lme4's criterion must be this close to ours.
 same_criterion <- 1e-3
 
@@ -71,13 +73,18 @@ criterion_of <- function(parsed, layout) {
 # Starting values ----
 
 # What the search for a similar model can start from: the names of the random `effects`, their `covariance` relative to
-# the residual variance, and the `fixed` effects. NULL if the model is not lme4's.
+# the residual variance, and the `fixed` effects. NULL if the model is not lme4's, or is no safe start.
 start_of <- function(model) {
   if (!inherits(model, "merMod")) {
     return(NULL)
   }
   effects <- random_layout(model)$cnms
   roots <- lapply(lme4::getME(model, "Tlist"), as.matrix)
+  # With few events, Laplace's approximation can have a second optimum, where the random effects all but decide the
+  # outcome. A start there could give another result than the same formula has by itself.
+  if (lme4::isGLMM(model) && max(abs(model@resp$eta)) > most_extreme_start) {
+    return(NULL)
+  }
   list(
     effects = unlist(Map(effect_keys, names(effects), effects), use.names = FALSE),
     covariance = tcrossprod(block_diagonal(roots)), fixed = as.list(lme4::fixef(model))

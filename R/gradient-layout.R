@@ -161,6 +161,9 @@ level_blocks <- function(group) {
   sparse_columns(rows, 0 * rows)
 }
 
+# as.matrix(), without the dispatch that would take a quarter of a small model's time.
+dense <- function(values) if (isS4(values)) Matrix::.M2m(values) else values
+
 with_entries <- function(sparse, entries) {
   sparse@x <- as.numeric(entries)
   sparse
@@ -170,7 +173,7 @@ with_entries <- function(sparse, entries) {
 # of each group.
 level_sums <- function(first, second, layout) {
   block_diagonal(lapply(layout$groups, function(group) {
-    by_column <- function(values) matrix(as.matrix(values)[group$effects, ], length(group$columns))
+    by_column <- function(values) matrix(values[group$effects, ], length(group$columns))
     tcrossprod(by_column(first), by_column(second))
   }))
 }

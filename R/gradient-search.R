@@ -10,41 +10,48 @@
 # The search ends when no step promises to lower the criterion by this much.
 least_gain <- 1e-9
 most_steps <- 200
-# While steps gain more than this, the information is worked out anew. After that it is corrected by what each step
-# shows of the true curvature, since it is only approximate.
+# After a step that gains more than this, the Hessian is worked out anew from the information. Near the minimum it is
+# corrected by what each step shows of the true curvature instead, since the information is only approximate.
 large_gain <- 0.3
 
 # Gives the last point, with the number of `steps` and whether it `is_minimum`.
 search_minimum <- function(criterion, layout, root, fixed) {
   visit <- function(root, fixed) c(criterion$at(root, fixed), list(root = root, fixed = fixed))
   point <- visit(root, fixed)
-  information <- point$information()
+  hessian <- NULL
   is_minimum <- FALSE
   for (steps in seq_len(most_steps)) {
     tell_progress("step ", steps, ", log-likelihood ", sprintf("%.3f", -point$value / 2))
-    step <- best_step(point, information, layout)
-    is_minimum <- step$gain < least_gain
-    if (is_minimum) break
-    moved <- take_step(step, point, visit)
-    if (is.null(moved)) break
-    information <- if (point$value - moved$value > large_gain) {
-      moved$information()
-    } else {
-      corrected_information(information, point, moved, layout)
+    is_afresh <- is.null(hessian)
+    if (is_afresh) {
+      point$root <- with_eigenvalues(point$root, abs, layout)
+      information <- point$information()
+      hessian <- hessian_from(information, point, layout)
     }
+    newton <- newton_step(point, hessian, layout)
+    growth <- growing_step(point, information, layout)
+    is_minimum <- max(newton$gain, growth$gain) < least_gain
+    if (is_minimum) break
+
+    # Growing throws away the corrections of the Hessian, so then it must promise much more.
+    grows <- growth$gain > newton$gain * (if (is_afresh) 1 else 100) || newton$gain < least_gain
+    moved <- take_step(if (grows) growth else newton, point, visit)
+    if (is.null(moved)) break
+    is_near <- !grows && point$value - moved$value < large_gain
+    hessian <- if (is_near) corrected_hessian(hessian, point, moved, layout)
     point <- moved
   }
   c(with_exact_zeros(point, visit, layout), list(steps = steps, is_minimum = is_minimum))
 }
 
-# A step has the `gain` that it promises, and `lead(share)`, the `root` and `fixed` effects after a share of it.
-best_step <- function(point, information, layout) {
-  newton <- newton_step(point, information, layout)
-  growth <- growing_step(point, information, layout)
-  if (growth$gain > newton$gain) growth else newton
+# Derivatives ----
+# These are by the weights of the root in the layout's basis, and then by the fixed effects.
+
+gradient_by_root <- function(point, layout) {
+  c(as_weights(2 * point$gradient %*% point$root, layout), point$fixed_gradient)
 }
 
-newton_step <- function(point, information, layout) {
+hessian_from <- function(information, point, layout) {
   of_root <- seq_len(ncol(layout$basis))
   # For a symmetric M, what turns the weights of any B into those of MB + BM.
   both_sides <- function(symmetric) {
@@ -52,20 +59,39 @@ newton_step <- function(point, information, layout) {
   }
   chain <- diag(nrow(information))
   chain[of_root, of_root] <- both_sides(point$root)
-  gradient <- drop(chain %*% whole_gradient(point, layout))
   hessian <- chain %*% information %*% chain
   hessian[of_root, of_root] <- hessian[of_root, of_root] + both_sides(point$gradient)
 
-  # With its eigenvalues made positive, the Hessian leads downhill from anywhere.
+  # With its eigenvalues made positive, it leads downhill from anywhere.
   sizes <- sqrt(pmax(abs(diag(hessian)), 1e-12))
   spectrum <- eigen(hessian / tcrossprod(sizes), symmetric = TRUE)
-  along <- crossprod(spectrum$vectors, gradient / sizes) / pmax(abs(spectrum$values), 1e-8)
-  step <- -drop(spectrum$vectors %*% along) / sizes
+  tcrossprod(sizes * t(t(spectrum$vectors) * sqrt(pmax(abs(spectrum$values), 0.01))))
+}
+
+# The BFGS update, with Powell's damping, which keeps the Hessian positive definite.
+corrected_hessian <- function(hessian, from, to, layout) {
+  step <- c(as_weights(to$root - from$root, layout), to$fixed - from$fixed)
+  expected <- drop(hessian %*% step)
+  found <- gradient_by_root(to, layout) - gradient_by_root(from, layout)
+  ratio <- sum(step * found) / sum(step * expected)
+  if (ratio < 0.2) {
+    found <- expected + 0.8 / (1 - ratio) * (found - expected)
+  }
+  hessian - tcrossprod(expected) / sum(step * expected) + tcrossprod(found) / sum(step * found)
+}
+
+# Steps ----
+# A step has the `gain` that it promises, and `lead(share)`, the `root` and `fixed` effects after a share of it.
+
+newton_step <- function(point, hessian, layout) {
+  gradient <- gradient_by_root(point, layout)
+  step <- -solve(hessian, gradient, tol = 0)
   gain <- -sum(step * gradient) / 2
+  # No SD is to grow by more than 1 in a step, unless it is doubling.
   step <- step / max(1, max(abs(step)) / max(1, abs(point$root)))
+  of_root <- seq_len(ncol(layout$basis))
   lead <- function(share) {
-    root <- with_eigenvalues(point$root + share * as_symmetric(step[of_root], layout), abs, layout)
-    list(root = root, fixed = point$fixed + share * step[-of_root])
+    list(root = point$root + share * as_symmetric(step[of_root], layout), fixed = point$fixed + share * step[-of_root])
   }
   list(gain = gain, lead = lead)
 }
@@ -97,40 +123,21 @@ take_step <- function(step, point, visit) {
   NULL
 }
 
-whole_gradient <- function(point, layout) c(as_weights(point$gradient, layout), point$fixed_gradient)
-
-# The BFGS update, with Powell's damping, which keeps the information positive definite.
-corrected_information <- function(information, from, to, layout) {
-  step <- c(as_weights(tcrossprod(to$root) - tcrossprod(from$root), layout), to$fixed - from$fixed)
-  expected <- drop(information %*% step)
-  found <- whole_gradient(to, layout) - whole_gradient(from, layout)
-  expected_curvature <- sum(step * expected)
-  if (expected_curvature <= 0) {
-    return(information)
-  }
-  ratio <- sum(step * found) / expected_curvature
-  if (ratio < 0.2) {
-    found <- expected + 0.8 / (1 - ratio) * (found - expected)
-  }
-  information - tcrossprod(expected) / expected_curvature + tcrossprod(found) / sum(step * found)
-}
+# Zeros ----
 
 # A variance whose best value is zero is only approached. It is set to zero if that costs nothing, so that the criterion
 # decides which variances are zero, and not the step at which the search happened to end.
 with_exact_zeros <- function(point, visit, layout) {
-  sds <- eigen(point$root, symmetric = TRUE, only.values = TRUE)$values
-  for (limit in sds[sds < 1e-2]) {
-    root <- with_eigenvalues(point$root, function(values) ifelse(values <= limit + 1e-12, 0, values), layout)
-    if (limit < 1e-7) {
-      point$root <- root
-      return(point)
-    }
-    rounded <- visit(root, point$fixed)
+  without_sds_to <- function(limit) with_eigenvalues(point$root, function(sds) sds * (abs(sds) > limit), layout)
+  sds <- abs(eigen(point$root, symmetric = TRUE, only.values = TRUE)$values)
+  negligible <- 1e-7
+  for (sd in sort(sds[sds > negligible & sds < 0.01], decreasing = TRUE)) {
+    rounded <- visit(without_sds_to(1.001 * sd), point$fixed)
     if (rounded$value < point$value + 1e-6) {
       return(rounded)
     }
   }
-  point
+  replace(point, "root", list(without_sds_to(negligible)))
 }
 
 symmetric_root <- function(covariance, layout) {

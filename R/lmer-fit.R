@@ -56,7 +56,7 @@ fit_planned <- function(plan, work) {
     # A singular fit is simplified instead.
     method$retry <- "unconverged"
   }
-  fit_one <- function(formula, start, may_take_long) untested_fit(formula, method, work$scope, start, may_take_long)
+  fit_one <- function(formula, start, is_enough) untested_fit(formula, method, work$scope, start, is_enough)
   simplified <- simplify_random(plan$formula, used_rows(work), fit_one)
   fit <- with_tests(simplified$fit)
   fit$simplification <- list(start = as_code(plan$formula), steps = simplified$steps)
@@ -76,13 +76,13 @@ with_tests <- function(fit) {
   fit
 }
 
-# Unless it `may_take_long`, a search that did not converge is not followed by the optimizers.
-untested_fit <- function(formula, method, scope, start = NULL, may_take_long = TRUE) {
+# The optimizers follow a search that did not converge, unless the caller can tell that it `is_enough`.
+untested_fit <- function(formula, method, scope, start = NULL, is_enough = function(fit) FALSE) {
   searched <- NULL
   if (is.null(method$optimizer)) {
     searched <- engine_for(formula, method)$search(model_call(formula, method, NULL), scope, start)
   }
-  if (is.null(searched) || (!searched$converged && may_take_long)) {
+  if (is.null(searched) || !(searched$converged || is_enough(searched))) {
     return(fit_by_optimizers(formula, method, scope, searched))
   }
   searched$separation <- separation(searched$model)

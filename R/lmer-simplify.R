@@ -12,10 +12,10 @@
 zero_sd <- 1e-4
 
 # With more correlations than this, lme4's optimizers can take hours. So if the search does not converge, they go.
-most_correlations_to_optimize <- 30
+most_to_optimize <- 30
 
 # Gives the last `fit`, and a table of the `steps` that led to it. A step's `std_dev` is what its effect added to a row.
-# `fit_one(formula, start, may_take_long)` fits a formula, as untested_fit() does.
+# `fit_one(formula, start, is_enough)` fits a formula, as untested_fit() does.
 simplify_random <- function(formula, data, fit_one) {
   no_steps <- data.frame(
     removed = character(), group = character(), because = character(), std_dev = numeric(), formula = character()
@@ -24,7 +24,10 @@ simplify_random <- function(formula, data, fit_one) {
   fit <- NULL
   repeat {
     n_correlations <- sum(vapply(state$terms, count_correlations, 0))
-    fit <- fit_one(state$formula, start_of(fit$model), n_correlations <= most_correlations_to_optimize)
+    loses_correlations <- function(searched) {
+      length(uncorrelating_steps(state$terms)) > 0 && (searched$singular || n_correlations > most_to_optimize)
+    }
+    fit <- fit_one(state$formula, start_of(fit$model), loses_correlations)
     if (is_sound(fit)) break
     steps <- simplifying_steps(state$terms, fit)
     if (!length(steps)) break

@@ -17,7 +17,7 @@ action_power_simulate <- function(state, request, bytes) {
 }
 
 test_study <- function(study, truth) {
-  fit <- best_fit(study$formula, truth$method, new_scope(study$data))
+  fit <- best_fit(study$formula, truth$method, new_scope(study$data), true_start(truth))
   tested <- paste0("x", match(truth$terms, colnames(truth$x)))
   p_values <- rep(NA_real_, length(tested))
   if (!is.null(fit$model)) {
@@ -28,6 +28,19 @@ test_study <- function(study, truth) {
   list(
     p_values = I(p_values), n_obs = nrow(study$data), singular = fit$singular, converged = fit$converged,
     error = fit$error
+  )
+}
+
+# The search starts from the truth, under the names that simulate_study() gives. See start_of().
+true_start <- function(truth) {
+  effects <- lapply(seq_along(truth$blocks), function(k) {
+    effect_keys(paste0("g", k), paste0("z", k, "_", seq_len(ncol(truth$blocks[[k]]$x))))
+  })
+  roots <- lapply(truth$blocks, `[[`, "root")
+  unit <- if (is.na(truth$sigma)) 1 else truth$sigma
+  list(
+    effects = unlist(effects), covariance = crossprod(block_diagonal(roots)) / unit^2,
+    fixed = stats::setNames(as.list(truth$effects), paste0("x", seq_along(truth$effects)))
   )
 }
 

@@ -7,6 +7,9 @@
 serve <- function(state, request, bytes) {
   before <- options(contrasts = c("contr.treatment", "contr.poly"), OutDec = ".", warn = 0)
   on.exit(options(before))
+  # Compiling these files as they run would take seconds, and they would gain next to nothing.
+  compiling <- compiler::enableJIT(0)
+  on.exit(compiler::enableJIT(compiling), add = TRUE)
   if (!requireNamespace("jsonlite", quietly = TRUE)) {
     return('{"error": "R lacks jsonlite. In R, type: install.packages(\'jsonlite\')"}')
   }
