@@ -16,7 +16,8 @@ orthonormal <- function(x) {
   list(columns = unname(x) %*% map, map = map)
 }
 
-# `at` also gives the residual SD `sigma`, and the `covariance` of the fixed effects, divided by its square.
+# `at` also gives the residual SD `sigma`, and the `covariance` of the fixed effects, divided by its square. Its
+# `equations`, `scores` and `fixed_root` are for exact_curvature().
 linear_criterion <- function(layout, solver, x, y, reml) {
   fixed <- orthonormal(x)
   # Taking out what the fixed effects explain changes nothing, and keeps a large mean from using up the digits.
@@ -38,6 +39,7 @@ linear_criterion <- function(layout, solver, x, y, reml) {
     # The last column is the residuals' scores, and the others are what REML allows for the fixed effects.
     scores <- solved$scores %*% inverse
     weighted_scores <- scores * rep(c(rep(reml, ncol(x)), df), each = nrow(scores))
+    fixed_root <- fixed$map %*% inverse[of_x, of_x]
     information <- function() {
       directions <- basis_times(scores[, of_y], layout)
       df * (precision_along(directions, equations) - crossprod(crossprod(scores, directions)))
@@ -46,10 +48,11 @@ linear_criterion <- function(layout, solver, x, y, reml) {
       value = equations$log_det + reml * log_det_fixed + df * (1 + log(2 * pi * sigma^2)),
       gradient = equations$precision() - level_sums(weighted_scores, scores, layout),
       fixed_gradient = numeric(), information = information,
-      sigma = sigma, covariance = tcrossprod(fixed$map %*% inverse[of_x, of_x])
+      sigma = sigma, covariance = tcrossprod(fixed_root),
+      equations = equations, scores = scores, fixed_root = fixed_root
     )
   }
-  list(at = at, fixed = numeric(), fixed_map = matrix(0, 0, 0), df = df)
+  list(at = at, fixed = numeric(), fixed_map = matrix(0, 0, 0), df = df, reml = reml)
 }
 
 # D'Z'V^-1 ZD, for the `directions` D.

@@ -9,6 +9,7 @@
 # times(B)          SB.
 # solve(B)          CB as `effects`, and B - SCB as `scores`. If B is Z'Wy, the scores are Z'V^-1 y.
 # precision()       The blocks on the diagonal of Z'V^-1 Z, summed over the levels of each group.
+# whole_precision() All of Z'V^-1 Z. Only the dense solver has it.
 # leverage()        The diagonal of ZCZ'.
 
 # Beside the largest group, so few effects are always quickest as a dense matrix.
@@ -70,61 +71,101 @@ dense_solver <- function(layout) {
 
 dense_factor <- function(products, root, shapes, layout) {
   first <- layout$groups[[1]]
-  in_first <- first$effects
   width <- length(first$columns)
-  s11 <- with_entries(shapes$first, products$s11)
   s12 <- products$s12
   like_s12 <- if (is.matrix(s12)) dense else identity
 
+  # c1 is what C would be without the rest, and `reduced` is S for the rest, given the first group.
   both_sides <- self_kronecker(root[first$columns, first$columns, drop = FALSE])
   inverted <- invert_blocks(crossprod(both_sides, products$s11) + as.vector(diag(width)), width)
-  c1_blocks <- both_sides %*% inverted$blocks
-  c1 <- with_entries(shapes$first, c1_blocks)
+  c1 <- with_entries(shapes$first, both_sides %*% inverted$blocks)
   c1_s12 <- like_s12(c1 %*% s12)
   reduced <- products$s22 - dense(crossprod(s12, c1_s12))
 
   l2 <- with_entries(shapes$rest, repeated_root(root, layout$groups[-1]))
-  sandwiched <- dense(crossprod(l2, t(dense(crossprod(l2, reduced)))))
-  triangle <- chol(sandwiched + diag(nrow(reduced)))
-  delayedAssign("c22", dense(l2 %*% t(dense(l2 %*% chol2inv(triangle)))))
+  triangle <- chol(plus_identity(dense(crossprod(l2, reduced %*% l2))))
+  log_det <- inverted$log_det + 2 * sum(log(diag(triangle)))
+  c22 <- dense(l2 %*% tcrossprod(chol2inv(triangle), l2))
+  rm(triangle)
 
-  times <- function(values) {
-    of_first <- values[in_first, , drop = FALSE]
-    of_rest <- values[-in_first, , drop = FALSE]
-    rbind(
-      dense(s11 %*% of_first) + dense(s12 %*% of_rest),
-      dense(crossprod(s12, of_first)) + products$s22 %*% of_rest
-    )
-  }
-  solve <- function(values) {
-    of_first <- values[in_first, , drop = FALSE]
-    of_rest <- values[-in_first, , drop = FALSE] - dense(crossprod(c1_s12, of_first))
-    effects2 <- c22 %*% of_rest
-    of_first <- of_first - dense(s12 %*% effects2)
-    effects1 <- dense(c1 %*% of_first)
-    list(
-      effects = rbind(effects1, effects2),
-      scores = rbind(of_first - dense(s11 %*% effects1), of_rest - reduced %*% effects2)
-    )
-  }
-  precision <- function() {
-    across <- s12 - like_s12(s11 %*% c1_s12)
-    by_column <- function(values, group) matrix(dense(values), length(group$columns))
-    side_by_side <- by_column(products$s11, first)
-    of_first <- matrix(rowSums(products$s11), width) - side_by_side %*% dense(c1 %*% t(side_by_side)) -
-      tcrossprod(by_column(across %*% c22, first), by_column(across, first))
-    shrunk <- diag(nrow(reduced)) - reduced %*% c22
-    of_rest <- lapply(layout$groups[-1], function(group) {
-      rows <- group$effects - length(in_first)
-      tcrossprod(by_column(shrunk[rows, ], group), by_column(reduced[rows, ], group))
-    })
-    block_diagonal(c(list(of_first), of_rest))
-  }
-  leverage <- function() dense_leverage(c1_blocks, dense(c1_s12), dense(c1_s12 %*% c22), c22, layout)
+  s11 <- with_entries(shapes$first, products$s11)
+  parts <- list(s11 = s11, s12 = s12, s22 = products$s22, c1 = c1, c1_s12 = c1_s12, reduced = reduced, c22 = c22)
+  # What S12 would be, given the first group.
+  across <- function() s12 - like_s12(s11 %*% c1_s12)
   list(
-    log_det = inverted$log_det + 2 * sum(log(diag(triangle))),
-    times = times, solve = solve, precision = precision, leverage = leverage
+    log_det = log_det,
+    times = function(values) dense_times(values, parts, first$effects),
+    solve = function(values) dense_solve(values, parts, first$effects),
+    precision = function() dense_precision(parts, across(), layout),
+    whole_precision = function() whole_precision(parts, dense(across())),
+    leverage = function() dense_leverage(parts, layout)
   )
+}
+
+plus_identity <- function(square) {
+  on_diagonal <- seq.int(1, length(square), by = nrow(square) + 1)
+  square[on_diagonal] <- square[on_diagonal] + 1
+  square
+}
+
+dense_times <- function(values, parts, in_first) {
+  of_first <- values[in_first, , drop = FALSE]
+  of_rest <- values[-in_first, , drop = FALSE]
+  rbind(
+    dense(parts$s11 %*% of_first) + dense(parts$s12 %*% of_rest),
+    dense(crossprod(parts$s12, of_first)) + parts$s22 %*% of_rest
+  )
+}
+
+dense_solve <- function(values, parts, in_first) {
+  of_first <- values[in_first, , drop = FALSE]
+  of_rest <- values[-in_first, , drop = FALSE] - dense(crossprod(parts$c1_s12, of_first))
+  effects2 <- parts$c22 %*% of_rest
+  of_first <- of_first - dense(parts$s12 %*% effects2)
+  effects1 <- dense(parts$c1 %*% of_first)
+  list(
+    effects = rbind(effects1, effects2),
+    scores = rbind(of_first - dense(parts$s11 %*% effects1), of_rest - parts$reduced %*% effects2)
+  )
+}
+
+dense_precision <- function(parts, across, layout) {
+  width <- length(layout$groups[[1]]$columns)
+  side_by_side <- matrix(parts$s11@x, width)
+  of_first <- rowSums(matrix(parts$s11@x, width^2)) - side_by_side %*% dense(parts$c1 %*% t(side_by_side))
+  of_rest <- lapply(layout$groups[-1], function(group) {
+    rows <- group$effects - nrow(across)
+    reduced <- parts$reduced[rows, , drop = FALSE]
+    width <- length(group$columns)
+    diagonal_blocks(parts$reduced, rows, width) - sandwich_blocks(reduced, parts$c22, width)
+  })
+  block_diagonal(c(list(of_first - sandwich_blocks(across, parts$c22, width)), of_rest))
+}
+
+# The sum of the blocks on the diagonal of a matrix, in these `rows`.
+diagonal_blocks <- function(square, rows, width) {
+  by_level <- matrix(rows, width)
+  places <- cbind(as.vector(by_level[rep(seq_len(width), width), ]), rep(rows, each = width))
+  matrix(rowSums(matrix(square[places], width^2)), width)
+}
+
+# The sum of the blocks on the diagonal of bread %*% filling %*% t(bread).
+sandwich_blocks <- function(bread, filling, width) {
+  if (is.matrix(bread)) {
+    product <- bread %*% filling
+    dim(product) <- dim(bread) <- c(width, length(bread) / width)
+    return(tcrossprod(product, bread))
+  }
+  rows <- function(k) bread[seq(k, nrow(bread), by = width), , drop = FALSE]
+  entry <- function(a, b) sum(dense(crossprod(rows(a), rows(b))) * filling)
+  outer(seq_len(width), seq_len(width), Vectorize(entry))
+}
+
+whole_precision <- function(parts, across) {
+  across_c22 <- across %*% parts$c22
+  m11 <- dense(parts$s11 - parts$s11 %*% parts$c1 %*% parts$s11) - tcrossprod(across_c22, across)
+  m12 <- across - across_c22 %*% parts$reduced
+  rbind(cbind(m11, m12), cbind(t(m12), parts$reduced - parts$reduced %*% parts$c22 %*% parts$reduced))
 }
 
 # kronecker(square, square), which turns a block B, as a vector, into square %*% B %*% t(square).
@@ -152,10 +193,14 @@ invert_blocks <- function(blocks, width) {
   list(blocks = -blocks, log_det = log_det)
 }
 
-# A row has only a few effects, so it needs only a few entries of C. `minus_c12` is c1_s12 %*% c22.
-dense_leverage <- function(c1_blocks, c1_s12, minus_c12, c22, layout) {
+# A row has only a few effects, so it needs only a few entries of C.
+dense_leverage <- function(parts, layout) {
   first <- layout$groups[[1]]
   width <- length(first$columns)
+  c1_blocks <- matrix(parts$c1@x, width^2)
+  c1_s12 <- dense(parts$c1_s12)
+  c22 <- parts$c22
+  minus_c12 <- dense(parts$c1_s12 %*% c22)
   n_first <- length(first$effects)
   x1 <- layout$x[, first$columns, drop = FALSE]
   x2 <- layout$x[, -first$columns, drop = FALSE]
@@ -210,11 +255,11 @@ sparse_factor <- function(products, l, analysed, z, layout) {
   }
   precision <- function() {
     block_diagonal(lapply(layout$groups, function(group) {
-      by_column <- matrix(group$effects, length(group$columns))
-      columns <- lapply(seq_len(nrow(by_column)), function(k) by_column[k, ])
-      halves <- lapply(columns, function(effects) half %*% products[, effects, drop = FALSE])
-      entry <- function(a, b) sum(products[cbind(columns[[a]], columns[[b]])]) - inner_product(halves[[a]], halves[[b]])
-      outer(seq_along(columns), seq_along(columns), Vectorize(entry))
+      width <- length(group$columns)
+      by_level <- matrix(group$effects, width)
+      halves <- lapply(seq_len(width), function(k) half %*% products[, by_level[k, ], drop = FALSE])
+      entry <- function(a, b) inner_product(halves[[a]], halves[[b]])
+      diagonal_blocks(products, group$effects, width) - outer(seq_len(width), seq_len(width), Vectorize(entry))
     }))
   }
   leverage <- function() {

@@ -80,7 +80,9 @@ packages_for <- function(plan) {
 }
 
 require_engine <- function(plan) {
-  require_packages(packages_for(plan))
+  # lmerTest is slow to load, and makes each collection of garbage slower. So it waits until the tests need it.
+  can_wait <- if (nzchar(system.file(package = "lmerTest"))) "lmerTest"
+  require_packages(setdiff(packages_for(plan), can_wait))
   engine <- engine_for(plan$formula, plan)
   if (!is.null(engine$least_version) && utils::packageVersion(engine$package) < engine$least_version) {
     refuse(

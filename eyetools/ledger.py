@@ -255,12 +255,13 @@ class Tally:
     @cached_property
     def p_value(self) -> float:
         """Pearson's test that the conditions lose the same share. It is NaN if they lost nothing, or everything."""
-        from scipy.stats import chi2_contingency
+        from scipy.special import chdtrc  # scipy.stats would add half a second to every experiment
 
         counts = np.column_stack([self.cells["n_lost"], self.cells["n_before"] - self.cells["n_lost"]])
         if len(counts) < 2 or not counts.sum(axis=0).all():
             return math.nan
-        return float(chi2_contingency(counts, correction=False).pvalue)
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        return float(chdtrc(len(counts) - 1, ((counts - expected) ** 2 / expected).sum()))
 
     @property
     def is_uneven(self) -> bool:

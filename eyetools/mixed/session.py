@@ -99,7 +99,8 @@ def _start() -> Any:
             "python -m pip install --force-reinstall --no-binary :all: --no-deps rpy2-rinterface"
         ) from error
     if not embedded.isinitialized():
-        embedded.set_initoptions(("eyetools", "--quiet", "--no-save", "--no-restore"))
+        # With R's usual 64 MB, collecting garbage takes half the time of a large fit.
+        embedded.set_initoptions(("eyetools", "--quiet", "--no-save", "--no-restore", "--min-vsize=128M"))
         with stdout_to_stderr():  # a user's .Rprofile may print, before rpy2's callbacks are in place
             rinterface.initr(interactive=False)
     return rinterface

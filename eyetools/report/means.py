@@ -68,7 +68,7 @@ class Means:
     def picture(self, number: str = "") -> Picture:
         """The figure, with 95% intervals that are within readers wherever the same readers saw several cells."""
         # These are slow to load, and a table needs neither.
-        from scipy import stats
+        from scipy.special import stdtrit
 
         from .means_plot import means_plot
 
@@ -84,7 +84,7 @@ class Means:
         else:
             errors, sizes = self.rows["std_error"], self.rows["n"]
             intervals = f"over {self.unit}"
-        margins = errors * stats.t.ppf(0.975, sizes - 1)
+        margins = errors * stdtrit(sizes - 1, 0.975)
         warning = _SIMULATED if self.simulated else ""
         figure = means_plot(self.rows, margins, self.factors, self.regions, self.labels, warning)
 
