@@ -39,7 +39,7 @@ searched_model <- function(call, scope, start) {
     return(NULL)
   }
   layout <- effects_layout(parsed$reTrms)
-  criterion <- criterion_of(parsed, layout)
+  criterion <- criterion_of(parsed, layout, solver_for(layout))
   point <- search_minimum(criterion, layout, start_root(start, layout), start_fixed(start, criterion, parsed$X))
   optimum <- in_lme4_terms(point, criterion, layout)
   delayedAssign("curvature", curvature_at(optimum, criterion, layout))
@@ -58,8 +58,7 @@ can_search <- function(parsed) {
   is_known && ncol(parsed$X) > 0 && has_plain_covariances(parsed$reTrms)
 }
 
-criterion_of <- function(parsed, layout) {
-  solver <- solver_for(layout)
+criterion_of <- function(parsed, layout, solver) {
   if (is.null(parsed$family)) {
     y <- as.vector(stats::model.response(parsed$fr)) - (stats::model.offset(parsed$fr) %||% 0)
     return(linear_criterion(layout, solver, parsed$X, y, parsed$REML))

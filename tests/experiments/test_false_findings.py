@@ -123,7 +123,8 @@ def test_a_logistic_effect_between_few_items_has_their_degrees_of_freedom(analys
     table, options = NULL_DESIGNS["binomial_between_items"](np.random.default_rng(0), False)
     row = row_of(analyse(table, **options), "cond")
     table.assign(cond=(table["cond"] == "b") - 0.5).to_csv(path := tmp_path / "table.csv")
-    [z] = in_r(f'coef(summary(lme4::glmer({row["formula"]}, read.csv("{path.as_posix()}"), binomial)))[2, 3]')
+    [z] = in_r(f"""exact <- lme4::glmerControl(tolPwrss = 1e-12)
+        coef(summary(lme4::glmer({row["formula"]}, read.csv("{path.as_posix()}"), binomial, exact)))[2, 3]""")
     assert (row["df"], row["p_value"]) == (14, pytest.approx(2 * stats.t.sf(abs(z), 14), abs=1e-3))
 
 

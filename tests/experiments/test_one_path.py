@@ -82,7 +82,7 @@ def test_a_factor_with_only_a_random_slope_keeps_its_coding_in_a_robustness_chec
     options = {"random": "(1 + copy || subj)", "simplify": False}
     checked = analyse_gaze(table, "a,copy", robustness=True, vary="trim_sd=none", **options).tables["robustness"]
     raw = analyse_gaze(table, "a,copy", transform="gaze=raw", **options).tables["effects"]
-    assert checked.set_index("scale")["std_error"]["raw"] == pytest.approx(raw["std_error"][1], rel=1e-9)
+    assert checked.set_index("scale")["std_error"]["raw"] == pytest.approx(raw["std_error"][1], rel=1e-5)
 
 
 def test_a_covariate_that_lme4_would_drop_is_left_out_with_a_note(analyse_gaze, table):

@@ -220,7 +220,7 @@ def test_convergence_is_checked_above_ten_thousand_rows():
     rng = np.random.default_rng(2)
     group, x = np.repeat(np.arange(30), 400), rng.normal(0, 3000, 12000)
     y = rng.normal(size=30)[group] + rng.normal(0, 3e-4, 30)[group] * x + rng.normal(size=12000)
-    fit = lmer("y ~ x + (x | g)", pd.DataFrame({"y": y, "x": x, "g": group}), retry=False)
+    fit = lmer("y ~ x + (x | g)", pd.DataFrame({"y": y, "x": x, "g": group}), optimizer="nloptwrap", retry=False)
     assert not fit.converged
     assert "failed to converge" in str(fit).lower()
 
@@ -230,7 +230,9 @@ def test_a_better_optimum_is_taken_aloud_unless_an_optimizer_was_chosen():
     group, x = np.repeat(np.arange(30), 20), rng.normal(0, 3000, 600)
     y = rng.normal(size=30)[group] + rng.normal(0, 3e-4, 30)[group] * x + rng.normal(size=600)
     table = pd.DataFrame({"y": y, "x": x, "g": group})
-    chosen, retried = lmer("y ~ x + (x | g)", table, optimizer="nloptwrap"), lmer("y ~ x + (x | g)", table)
+    assert lmer("y ~ x + (x | g)", table).log_lik > lmer("y ~ x + (x | g)", table, optimizer="nloptwrap").log_lik + 0.01
+    # A model without fixed effects is left to lme4's optimizers.
+    chosen, retried = lmer("y ~ 0 + (x | g)", table, optimizer="nloptwrap"), lmer("y ~ 0 + (x | g)", table)
     assert retried.log_lik > chosen.log_lik + 0.01
     assert f"The results are those of {retried.to_dict()['optimizer']}" in " ".join(retried.messages)
     assert "found a better fit than the one shown" in " ".join(chosen.messages)
@@ -243,7 +245,8 @@ def test_a_singular_fit_is_kept_and_a_simpler_one_suggested(study):
     fit = lmer("gaze ~ x + (1 + x || reader_id)", study)
     assert fit.singular
     assert fit.formula == "gaze ~ x + (1 + x || reader_id)"
-    assert len(fit.to_dict()["attempts"]) == 4
+    assert [attempt["optimizer"] for attempt in fit.to_dict()["attempts"]] == ["gradient"]
+    assert len(lmer(fit.formula, study, optimizer="bobyqa").to_dict()["attempts"]) == 4
     assert fit.messages[-1].endswith("gaze ~ x + (1 | reader_id)")
 
 

@@ -149,7 +149,8 @@ def test_a_converged_fit_is_reported_before_an_equal_one_that_did_not_converge()
     group, x = np.repeat(np.arange(12), 10), rng.normal(0, 30, 120)
     y = rng.normal(size=12)[group] + rng.normal(0, 0.03, 12)[group] * x + rng.normal(size=120)
     table = pd.DataFrame({"y": y, "x": x, "g": group})
-    first, fit = lmer("y ~ x + (x | g)", table, retry=False), lmer("y ~ x + (x | g)", table)
+    # A model without fixed effects is left to lme4's optimizers.
+    first, fit = lmer("y ~ 0 + (x | g)", table, retry=False), lmer("y ~ 0 + (x | g)", table)
     if first.converged:
         pytest.skip("this lme4 converges at once")
     assert fit.log_lik == pytest.approx(first.log_lik, abs=0.01)

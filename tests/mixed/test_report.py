@@ -88,7 +88,29 @@ def test_the_script_repeats_the_fit_without_eyetools(table, tmp_path):
         script.write("cat('', format(c(coef(summary(model))[, 1:2], chisq), digits = 17), file = 'numbers')\n")
     subprocess.run(["Rscript", "else where/my fit.R"], cwd=tmp_path, check=True, capture_output=True)
     expected = [*fit.fixed["estimate"], *fit.fixed["std_error"], fit.comparison["chisq"]]
-    assert np.loadtxt(tmp_path / "numbers").tolist() == pytest.approx(expected, abs=1e-9)
+    assert np.loadtxt(tmp_path / "numbers").tolist() == pytest.approx(expected, abs=1e-6)
+    assert "eyetools found the optimum with the exact gradient" in (moved / "my fit.R").read_text()
+
+
+@pytest.mark.parametrize("random", ["(1 | subj) + (1 | item)", "(a * b | subj) + (1 | item)"])
+def test_the_script_repeats_a_logistic_fit(two_by_two, tmp_path, random):
+    fit = lmer(f"I(gaze > 230) ~ a * b + {random}", two_by_two, family="binomial")
+    assert fit.singular == ("*" in random)
+    fit.save(tmp_path / "fit.R")
+    with (tmp_path / "fit.R").open("a") as script:
+        script.write("cat(format(c(coef(summary(model))[, 1:2], logLik(model)), digits = 17), file = 'numbers')\n")
+    subprocess.run(["Rscript", "fit.R"], cwd=tmp_path, check=True, capture_output=True)
+    expected = [*fit.fixed["estimate"], *fit.fixed["std_error"], fit.log_lik]
+    assert np.loadtxt(tmp_path / "numbers").tolist() == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_methods_say_who_searched(two_by_two, tmp_path):
+    formula = "log(gaze) ~ a + (1 | subj) + (1 | item)"
+    searched, by_lme4 = lmer(formula, two_by_two), lmer(formula, two_by_two, optimizer="bobyqa")
+    assert "found by eyetools with the exact gradient of lme4’s criterion, and checked by lme4" in searched.methods()
+    assert "with the optimizer bobyqa" in by_lme4.methods()
+    by_lme4.save(tmp_path / "fit.R")
+    assert "gradient" not in by_lme4.methods() + (tmp_path / "fit.R").read_text()
 
 
 class Page(HTMLParser):

@@ -1,4 +1,4 @@
-"""Whole analyses give the tables and the methods that they gave at commit 618765d.
+"""Whole analyses give the tables and the methods that are pinned in the folders here.
 
 Other tests show that the numbers are right. These show that a change of the code changed nothing else. After a change
 that is meant to move them, `python tests/pinned/test_pinned.py CORPORA` writes the files anew: read their diff.

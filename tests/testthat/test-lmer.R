@@ -15,7 +15,8 @@ test_that("et_lmer returns the published sleepstudy model, and lme4's own functi
 test_that("a family can be given as in glmer", {
   sick <- cbind(incidence, size - incidence) ~ period + (1 | herd)
   expect_message(model <- et_lmer(sick, lme4::cbpp, family = binomial), "Coding of period")
-  expect_equal(as.numeric(logLik(model)), -92.026566, tolerance = 1e-7)
+  # As glmmTMB gives it, and glmer with tolPwrss = 1e-12.
+  expect_equal(as.numeric(logLik(model)), -92.026282, tolerance = 1e-7)
   expect_equal(nrow(summary(emmeans::emmeans(model, "period"))), 4)
 })
 
@@ -106,7 +107,7 @@ test_that("where takes the caller's variables, and a column wins over one", {
 test_that("a model of columns with odd names takes the user's own table", {
   odd <- stats::setNames(sleep, c("RT (ms)", "day no.", "Reader Id"))
   model <- et_lmer(`RT (ms)` ~ `day no.` + (`day no.` || `Reader Id`), odd)
-  plain <- lmerTest::lmer(Reaction ~ Days + (Days || Subject), sleep)
+  plain <- et_lmer(Reaction ~ Days + (Days || Subject), sleep)
   expect_named(lme4::fixef(model), c("(Intercept)", "`day no.`"))
   expect_equal(unname(coef(summary(model))), unname(coef(summary(plain))))
   expect_equal(predict(model, odd), predict(plain, sleep))
