@@ -206,7 +206,9 @@ def progress(
     from tqdm import tqdm
 
     on_screen = sys.stderr is not None and sys.stderr.isatty()
-    return tqdm(items, desc=label, total=total, unit=unit, initial=done, delay=2, mininterval=0.2 if on_screen else 10)
+    interval = 0.2 if on_screen else 10
+    # With miniters=0, the clock runs on while one long item takes its time.
+    return tqdm(items, desc=label, total=total, unit=unit, initial=done, delay=2, mininterval=interval, miniters=0)
 
 
 def require_choice(what: str, value: str, choices: Iterable[str]) -> str:
