@@ -1,16 +1,14 @@
 # One model of benchmark_models.py, fitted as an R user would fit it. Prints what `eyetools lmer --json` also has.
 #
-# Rscript benchmark_models.R FITTER TABLE FORMULA FAMILY R_FOLDER
+# Rscript benchmark_models.R FITTER TABLE FORMULA FAMILY LIBRARY
 
-given <- as.list(setNames(commandArgs(TRUE), c("fitter", "table", "formula", "family", "r_folder")))
+given <- as.list(setNames(commandArgs(TRUE), c("fitter", "table", "formula", "family", "library")))
 data <- read.csv(given$table)
 formula <- as.formula(given$formula)
 
 if (given$fitter == "et_lmer") {
-  # As eyetools/mixed/requests.py loads it.
-  eyetools <- new.env(parent = asNamespace("stats"))
-  for (file in list.files(given$r_folder, "[.]R$", full.names = TRUE)) sys.source(file, eyetools, keep.source = FALSE)
-  result <- eyetools$et_summary(eyetools$et_lmer(formula, data, family = given$family))
+  library(eyetools, lib.loc = given$library)
+  result <- et_summary(et_lmer(formula, data, family = given$family))
 } else {
   model <- switch(given$fitter,
     lmerTest = lmerTest::lmer(formula, data),

@@ -21,7 +21,6 @@ from _timing import Timing, timed
 
 import eyetools
 from eyetools.messages import collect_notes
-from eyetools.mixed.requests import SCRIPTS
 
 HERE = Path(__file__).resolve().parent
 EYETOOLS = [sys.executable, "-m", "eyetools"]
@@ -109,7 +108,7 @@ def time_model(work: Work, corpora: Path, folder: Path, fitters: list[str]) -> N
         if fitter == "command":
             command = [*EYETOOLS, "lmer", "table.csv", "--formula", work.formula, "--family", work.family, "--json"]
         else:
-            command = ["Rscript", script, name, "table.csv", work.formula, work.family, SCRIPTS]
+            command = ["Rscript", script, name, "table.csv", work.formula, work.family, str(folder)]
         timing = timed(command, folder)
         fit = json.loads(timing.output)
         found = f"{fit['n_obs']:,} rows, log-likelihood {fit['log_lik'] or float('nan'):.4f}"
@@ -154,6 +153,8 @@ def main(
     fitters = [fitter for fitter in FITTERS if fitter not in skip]
     design = POWER_DESIGN | {"cores": cores} | (QUICK_POWER if quick else {})
     with tempfile.TemporaryDirectory() as folder:
+        if "et_lmer" in fitters:
+            subprocess.run(["R", "CMD", "INSTALL", "--library=" + folder, HERE.parent], check=True, capture_output=True)
         for name in only or (["devs2"] if quick else [*WORKS, "power"]):
             if name == "power":
                 size = "{simulations} simulated studies of {readers} readers by {items} items".format(**design)

@@ -26,7 +26,8 @@ fit_by_hand <- function(case) {
   if (case$family == "gaussian") {
     model <- lmerTest::lmer(formula, case$data, REML = case$reml, control = do.call(lme4::lmerControl, all_checks))
   } else {
-    control <- do.call(lme4::glmerControl, c(all_checks, optimizer = "bobyqa", list(optCtrl = list(maxfun = 1e5))))
+    settings <- c(all_checks, optimizer = "bobyqa", list(optCtrl = list(maxfun = 1e5)), tolPwrss = case$tolerance)
+    control <- do.call(lme4::glmerControl, settings)
     model <- lme4::glmer(formula, case$data, match.fun(case$family)(case$link), control = control)
   }
   table <- coef(summary(model))
@@ -104,6 +105,11 @@ main <- function(folder, corpora, pattern, r_folder = NULL) {
     fits <- list(reference = reference_for(case, folder))
     if (!is.null(eyetools)) {
       fits$product <- observed(fit_by_eyetools(case, eyetools))
+    }
+    if (case$family != "gaussian") {
+      # By default, glmer stops looking for the modes early, and its criterion is then only near Laplace's.
+      exact_case <- modifyList(case, list(name = paste0(case$name, "-exact"), tolerance = 1e-12))
+      fits$exact <- reference_for(exact_case, folder)
     }
     line <- c(case[names(case) != "data"], fits)
     writeLines(jsonlite::toJSON(line, auto_unbox = TRUE, na = "null", digits = I(17)))

@@ -153,6 +153,11 @@ def main(output: Path, corpora: Path, only: str, references_only: bool, quick: b
     fits.to_csv(output / ("fits.csv" if only == "." and not quick else "some-fits.csv"))
     report("Fits that lme4 reports as converged", fits[fits["lme4_converged"]])
     report("Fits that lme4 does not report as converged", fits[~fits["lme4_converged"]])
+    exact = [case | {"reference": case["exact"]} for case in cases if "exact" in case]
+    if exact:
+        fits = table_of_fits(exact)
+        report("Generalised fits that glmer with tolPwrss = 1e-12 reports as converged", fits[fits["lme4_converged"]])
+        report("And those that it does not", fits[~fits["lme4_converged"]])
 
 
 if __name__ == "__main__":

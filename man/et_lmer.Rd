@@ -72,9 +72,10 @@ looked up among your variables, as in \code{~ region == one} inside a loop. \cod
 \item{means, adjust}{Factors to give marginal means and pairwise contrasts for, as in \code{"cond"} or \code{"cond | group"},
 and the adjustment of their p values.}
 
-\item{optimizer}{\code{"nloptwrap"}, \code{"bobyqa"}, \code{"Nelder_Mead"} or \code{"nlminbwrap"}.}
+\item{optimizer}{\code{"nloptwrap"}, \code{"bobyqa"}, \code{"Nelder_Mead"} or \code{"nlminbwrap"}, to let lme4 search for the optimum.
+Otherwise it is found with the exact gradient, which is many times as fast, and lme4 checks it.}
 
-\item{retry}{Whether to try the other optimizers when a fit is singular or does not converge.}
+\item{retry}{Where lme4 searches, whether to try its other optimizers when a fit is singular or does not converge.}
 
 \item{simplify}{Whether to reduce the random effects of a fit that is singular or does not converge: first the
 correlations go, and then the effects whose variance is zero. Otherwise the formula is never changed.}

@@ -57,7 +57,8 @@ expect_lme4s_gradient <- function(both, tolerance) {
   differences <- vapply(seq_along(at), function(k) {
     (both$ours(replace(at, k, at[k] + 1e-4))$value - both$ours(replace(at, k, at[k] - 1e-4))$value) / 2e-4
   }, 0)
-  expect_equal(c(2 * (point$gradient %*% root)[both$layout$places], point$fixed_gradient), differences, tolerance = 1e-5)
+  gradient <- c(2 * (point$gradient %*% root)[both$layout$places], point$fixed_gradient)
+  expect_equal(gradient, differences, tolerance = 1e-5)
 }
 
 random_parts <- c(
