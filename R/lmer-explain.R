@@ -66,17 +66,18 @@ remedy_for_failure <- function(fit, plan, work) {
 
 explain_attempts <- function(fit) {
   first <- fit$attempts[[1]]
+  first_name <- optimizer_name(first)
   tried <- paste0("Optimizers tried: ", paste(vapply(fit$attempts, describe_attempt, ""), collapse = "; "), ".")
   best_log_lik <- max(vapply(fit$attempts, `[[`, 0, "log_lik"), na.rm = TRUE)
   first_was_at_optimum <- isTRUE(best_log_lik - first$log_lik <= same_optimum)
   if (first_was_at_optimum && is_sound(fit)) {
-    note("The results are those of ", fit$optimizer, ", which converged where ", first$optimizer, " did not. ", tried)
+    note("The results are those of ", fit$optimizer, ", which converged where ", first_name, " did not. ", tried)
     return()
   }
   caution(tried)
   if (fit$optimizer != first$optimizer) {
     reason <- if (first_was_at_optimum) "converged, unlike " else "found a better fit of the same model than "
-    caution("The results are those of ", fit$optimizer, ", which ", reason, first$optimizer, ".")
+    caution("The results are those of ", fit$optimizer, ", which ", reason, first_name, ".")
   } else if (fit$best != fit$optimizer) {
     # The user named the optimizer, so its fit is the one shown.
     reason <- if (first_was_at_optimum) {
@@ -88,15 +89,17 @@ explain_attempts <- function(fit) {
   }
 }
 
+optimizer_name <- function(fit) if (fit$optimizer == "gradient") "the gradient search" else fit$optimizer
+
 describe_attempt <- function(fit) {
   if (is.null(fit$model)) {
-    return(paste0(fit$optimizer, " (failed: ", fit$error, ")"))
+    return(paste0(optimizer_name(fit), " (failed: ", fit$error, ")"))
   }
   state <- if (fit$converged) "converged" else "did not converge"
   if (fit$singular) {
     state <- paste0(state, ", singular")
   }
-  sprintf("%s (%s, log-likelihood %.3f)", fit$optimizer, state, fit$log_lik)
+  sprintf("%s (%s, log-likelihood %.3f)", optimizer_name(fit), state, fit$log_lik)
 }
 
 explain_trouble <- function(fit, plan, work) {

@@ -89,7 +89,7 @@ untested_fit <- function(formula, method, scope, start = NULL, is_enough = funct
   c(searched, list(attempts = list(searched), best = searched$optimizer))
 }
 
-# `searched` is the fit of a search that did not converge, or NULL. It stands only if it is better than all of theirs.
+# `searched` is the fit of a search that did not converge, or NULL. It counts as the first attempt.
 fit_by_optimizers <- function(formula, method, scope, searched) {
   optimizers <- engine_for(formula, method)$optimizers
   fit_by <- function(optimizer, method) {
@@ -111,7 +111,7 @@ fit_by_optimizers <- function(formula, method, scope, searched) {
   }
   # Under separation, a higher likelihood only means larger estimates.
   if (!is.null(searched) && is.null(first$separation)) {
-    attempts <- c(attempts, list(searched))
+    attempts <- c(list(searched), attempts)
   }
 
   best <- best_attempt(attempts)

@@ -20,17 +20,25 @@ script_comments <- function(kept, data_name, verdict) {
     paste0("Fits ", result$formula, " to the table ", data_name, ", which must lie beside this script."),
     paste0("First fitted with ", paste(names(versions), versions, collapse = ", "), "."),
     sprintf("%s stands for the column %s.", kept$stand_ins, names(kept$stand_ins)),
-    if (any(vapply(kept$calls, starts_at_optimum, TRUE))) {
-      paste(
-        "eyetools found the optimum with the exact gradient of lme4's criterion. Here lme4 starts from that optimum,",
-        "and searches on. To let it search by itself, take out `start` and `control`."
-      )
-    },
+    search_comments(kept$calls),
     describe_rows(result), verdict[nzchar(verdict)], result$messages, result$notes
   )
 }
 
-starts_at_optimum <- function(call) engine_name(call) %in% c("lmer", "glmer") && !is.null(call$start)
+search_comments <- function(calls) {
+  if (!any(vapply(calls, starts_at_optimum, TRUE))) {
+    return(character())
+  }
+  found <- "eyetools found the optimum with the exact gradient of lme4's criterion."
+  if (any(vapply(calls, stays_at_optimum, TRUE))) {
+    return(paste(
+      found, "The predictors' scales are too uneven for glmer's own search and Hessian, so here it only works out the",
+      "model at that optimum, and any Hessian below is eyetools'. To let it fit other data, scale the predictors, and",
+      "take out `start`, `control` and the Hessian."
+    ))
+  }
+  paste(found, "Here lme4 starts there, and searches on. To let it search by itself, take out `start` and `control`.")
+}
 
 # The script's code, as a list of calls.
 script_steps <- function(model, data_name) {
@@ -41,6 +49,8 @@ script_steps <- function(model, data_name) {
   if (result$engine == "glmer" && is.null(model@optinfo$derivs)) {
     # The standard errors take the variances as known: the fit is singular, or judge_lme4() found the others unsound.
     steps <- c(steps, quote(model@optinfo$derivs <- NULL))
+  } else if (stays_at_optimum(kept$calls$model)) {
+    steps <- c(steps, bquote(model@optinfo$derivs <- list(Hessian = .(model@optinfo$derivs$Hessian))))
   }
   steps <- c(steps, bquote(stopifnot(nobs(model) == .(result$n_obs))), quote(print(summary(model), digits = 7)))
   if (isTRUE(result$comparison$chisq >= 0)) {

@@ -40,7 +40,7 @@ true_start <- function(truth) {
   unit <- if (is.na(truth$sigma)) 1 else truth$sigma
   list(
     effects = unlist(effects), covariance = crossprod(block_diagonal(roots)) / unit^2,
-    fixed = stats::setNames(as.list(truth$effects), paste0("x", seq_along(truth$effects)))
+    terms = paste0("x", seq_along(truth$effects)), fixed = truth$effects
   )
 }
 

@@ -88,7 +88,7 @@ def attempts_sentence(estimates: Estimates) -> str:
     names = [str(attempt.optimizer) for attempt in estimates.attempts if attempt.optimizer != GRADIENT]
     tried = f"optimizers {series(names)} were tried" if len(names) > 1 else f"optimizer {names[0]} was tried"
     if len(names) < len(estimates.attempts):
-        return f"A search with the exact gradient did not converge, and the {tried}."
+        return f"A search with the exact gradient failed the checks of convergence, and the {tried}."
     return f"The {tried}."
 
 

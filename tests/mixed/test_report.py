@@ -92,16 +92,18 @@ def test_the_script_repeats_the_fit_without_eyetools(table, tmp_path):
     assert "eyetools found the optimum with the exact gradient" in (moved / "my fit.R").read_text()
 
 
-@pytest.mark.parametrize("random", ["(1 | subj) + (1 | item)", "(a * b | subj) + (1 | item)"])
-def test_the_script_repeats_a_logistic_fit(two_by_two, tmp_path, random):
-    fit = lmer(f"I(gaze > 230) ~ a * b + {random}", two_by_two, family="binomial")
-    assert fit.singular == ("*" in random)
+@pytest.mark.parametrize(
+    "terms", ["(1 | subj)", "(a * b | subj)", "I(2000 + len) + (1 | subj)", "I(1e5 * len) + (1 | subj)"]
+)
+def test_the_script_repeats_a_logistic_fit(two_by_two, tmp_path, terms):
+    fit = lmer(f"I(gaze > 230) ~ a * b + {terms} + (1 | item)", two_by_two, family="binomial")
+    assert fit.singular == ("a * b" in terms)
     fit.save(tmp_path / "fit.R")
     with (tmp_path / "fit.R").open("a") as script:
         script.write("cat(format(c(coef(summary(model))[, 1:2], logLik(model)), digits = 17), file = 'numbers')\n")
     subprocess.run(["Rscript", "fit.R"], cwd=tmp_path, check=True, capture_output=True)
     expected = [*fit.fixed["estimate"], *fit.fixed["std_error"], fit.log_lik]
-    assert np.loadtxt(tmp_path / "numbers").tolist() == pytest.approx(expected, abs=1e-3)
+    assert np.loadtxt(tmp_path / "numbers").tolist() == pytest.approx(expected, rel=2e-3)
 
 
 def test_the_methods_say_who_searched(two_by_two, tmp_path):

@@ -136,6 +136,31 @@ test_that("a predictor's unit and origin change no fit", {
   expect_equal(et_summary(moved)$fixed$df, et_summary(plain)$fixed$df, tolerance = 1e-3)
 })
 
+test_that("they change no test of a logistic model either", {
+  study <- simulated_study(2, slope_sd = 1)
+  tests_with <- function(values) {
+    formula <- cbind(of_5, 5 - of_5) ~ b + (b | reader) + (1 | item)
+    result <- et_summary(fitted_by_default(formula, transform(study, b = values), family = "binomial"))
+    c(result[c("singular", "converged", "optimizer", "log_lik")], z = result$fixed$statistic[2])
+  }
+  plain <- tests_with(study$a)
+  expect_false(plain$singular)
+  for (values in list(study$a * 1e-4, study$a * 123457, study$a + 100)) {
+    expect_equal(tests_with(values), plain, tolerance = 1e-3)
+  }
+})
+
+test_that("a start keeps its fixed effects under odd names", {
+  odd <- stats::setNames(simulated_study(1)[c("yes", "o", "reader")], c("yes", "my x", "reader"))
+  settings <- list(
+    formula = "yes ~ `my x` + (1 | reader)", family = "binomial", factorial = list(covariates = "my x", groups = "reader")
+  )
+  first <- run_model(settings, odd, "", names(odd), NULL)
+  settings$start <- jsonlite::parse_json(jsonlite::toJSON(first$result$factorial$start, auto_unbox = TRUE, digits = NA))
+  expect_gt(first$model@optinfo$feval, 2)
+  expect_equal(run_model(settings, odd, "", names(odd), NULL)$model@optinfo$feval, 1)
+})
+
 test_that("a variance whose best value is zero is exactly zero, and no optimizer is tried after it", {
   model <- fitted_by_default(Yield ~ (1 | Batch), lme4::Dyestuff2)
   expect_identical(model@theta, 0)
@@ -158,8 +183,9 @@ test_that("lme4's optimizers take over where lme4 does not accept the optimum", 
   # A search that stops early, and claims a minimum.
   local_mocked_bindings(least_gain = 1)
   result <- et_summary(fitted_by_default(formula, lme4::sleepstudy))
-  expect_equal(result$attempts$optimizer, c("nloptwrap", "gradient"))
-  expect_equal(result$attempts$converged, c(TRUE, FALSE))
+  expect_equal(result$attempts$optimizer, c("gradient", "nloptwrap"))
+  expect_equal(result$attempts$converged, c(FALSE, TRUE))
+  expect_match(c(result$notes, result$messages), "those of nloptwrap, which .* the gradient search", all = FALSE)
   expect_equal(result$optimizer, "nloptwrap")
   expect_equal(result$reml_criterion, 1743.628272, tolerance = 1e-9)
 })
