@@ -22,8 +22,8 @@ gradient_fit <- function(call, scope, start = NULL) {
     return(NULL)
   }
   fit <- judge_lme4(list(
-    call = starting_at(call, found$model, found$optimum), formula = call$formula, model = found$model, said = heard$said,
-    log_lik = as.numeric(stats::logLik(found$model)), add_tests = found$add_tests
+    call = starting_at(call, found$model, found$optimum), formula = call$formula, model = found$model,
+    said = heard$said, log_lik = as.numeric(stats::logLik(found$model)), add_tests = found$add_tests
   ))
   fit$optimizer <- "gradient"
   fit$singular <- found$optimum$is_singular

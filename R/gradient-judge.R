@@ -1,4 +1,4 @@
-# lme4 as the judge of a gradient search: its own criterion and checks at the optimum, and the model that it makes there.
+# lme4 as the judge of a gradient search: its own criterion and checks at the optimum, and the model that it makes.
 #
 # lme4's checks have fixed limits, so they fail for a predictor in very large or small units, or far from 0, and its
 # remedy is to rescale. They are therefore applied to the whitened parameters, which are those of the rescaled model.

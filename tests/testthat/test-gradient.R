@@ -152,9 +152,8 @@ test_that("they change no test of a logistic model either", {
 
 test_that("a start keeps its fixed effects under odd names", {
   odd <- stats::setNames(simulated_study(1)[c("yes", "o", "reader")], c("yes", "my x", "reader"))
-  settings <- list(
-    formula = "yes ~ `my x` + (1 | reader)", family = "binomial", factorial = list(covariates = "my x", groups = "reader")
-  )
+  roles <- list(covariates = "my x", groups = "reader")
+  settings <- list(formula = "yes ~ `my x` + (1 | reader)", family = "binomial", factorial = roles)
   first <- run_model(settings, odd, "", names(odd), NULL)
   settings$start <- jsonlite::parse_json(jsonlite::toJSON(first$result$factorial$start, auto_unbox = TRUE, digits = NA))
   expect_gt(first$model@optinfo$feval, 2)
