@@ -2,7 +2,7 @@
 # optimizers take thousands. lme4 parses the formula, judges the optimum, and makes the model:
 #
 # gradient-layout.R     The random effects, from what lme4 parsed.
-# gradient-equations.R  Their linear algebra.
+# gradient-equations.R  Their linear algebra, by gradient-dense.R or gradient-sparse.R.
 # gradient-criteria.R   The criteria and their gradients.
 # gradient-search.R     The search.
 # gradient-curvature.R  The Hessian at the optimum, and Satterthwaite's degrees of freedom.
