@@ -52,7 +52,7 @@ dense_factor <- function(products, root, shapes, layout) {
     log_det = log_det,
     times = function(values) dense_times(values, parts, first$effects),
     solve = function(values) dense_solve(values, parts, first$effects),
-    precision = function() dense_precision(parts, across(), layout),
+    precision = function() dense_precision(parts, across(), root, layout),
     whole_precision = function() whole_precision(parts, dense(across())),
     leverage = function() dense_leverage(parts, layout)
   )
@@ -85,17 +85,28 @@ dense_solve <- function(values, parts, in_first) {
   )
 }
 
-dense_precision <- function(parts, across, layout) {
+dense_precision <- function(parts, across, root, layout) {
   width <- length(layout$groups[[1]]$columns)
   side_by_side <- matrix(parts$s11@x, width)
   of_first <- rowSums(matrix(parts$s11@x, width^2)) - side_by_side %*% dense(parts$c1 %*% t(side_by_side))
   of_rest <- lapply(layout$groups[-1], function(group) {
     rows <- group$effects - nrow(across)
-    reduced <- parts$reduced[rows, , drop = FALSE]
-    width <- length(group$columns)
-    diagonal_blocks(parts$reduced, rows, width) - sandwich_blocks(reduced, parts$c22, width)
+    precision_of_group(parts, rows, tcrossprod(root[group$columns, , drop = FALSE]))
   })
   block_diagonal(c(list(of_first - sandwich_blocks(across, parts$c22, width)), of_rest))
+}
+
+# For one of the rest, whose effects have these `rows` of its matrices.
+precision_of_group <- function(parts, rows, covariance) {
+  width <- nrow(covariance)
+  variances <- eigen(covariance, symmetric = TRUE, only.values = TRUE)$values
+  if (min(variances) < 1e-3 * max(variances, 0.1)) {
+    of_rows <- parts$reduced[rows, , drop = FALSE]
+    return(diagonal_blocks(parts$reduced, rows, width) - sandwich_blocks(of_rows, parts$c22, width))
+  }
+  # Away from a singular fit, it follows from how much the data narrow the effects, and no large product is needed.
+  narrowing <- length(rows) / width * covariance - diagonal_blocks(parts$c22, rows, width)
+  solve(covariance, t(solve(covariance, narrowing)))
 }
 
 # The sum of the blocks on the diagonal of bread %*% filling %*% t(bread).

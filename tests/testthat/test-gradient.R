@@ -80,6 +80,16 @@ test_that("the criteria are lme4's, and their gradients are the finite differenc
   }
 })
 
+test_that("the solvers give the same gradient where a variance is zero", {
+  withr::local_seed(1)
+  formula <- y ~ a + (a + f | reader) + (a | item)
+  gradient_by <- function(solver) {
+    both <- both_criteria(formula, simulated_study(1), solver = solver)
+    both$criterion$at(diag(c(0.5, 0, 0.3, 0.2, 0.4, 0)), numeric())$gradient
+  }
+  expect_equal(gradient_by(dense_solver), gradient_by(sparse_solver), tolerance = 1e-9)
+})
+
 test_that("groups that seldom meet give the same gradient", {
   withr::local_seed(1)
   rows <- data.frame(reader = factor(sample(70, 300, TRUE)), word = factor(sample(60, 300, TRUE)), x = rnorm(300))
