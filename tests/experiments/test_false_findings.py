@@ -92,7 +92,10 @@ def test_a_variance_that_is_only_stuck_at_zero_is_not_believed(analyse, corpora,
         m <- lmerTest::lmer(log(gzd) ~ b + c + (b + c || subject) + (b + c || item), d,
                             control = lme4::lmerControl("bobyqa"))
         coef(summary(m))[, "df"]""")
-    tables = analyse(path, "condition", measures="gzd").tables
+    results = analyse(path, "condition", measures="gzd")
+    if results.record["versions"]["lme4"] < "2.0-6":
+        pytest.skip("without diag(), the correlations of a factor's contrasts stay")
+    tables = results.tables
     assert tables["models"]["converged"].all()
     assert tables["effects"]["df"].tolist() == pytest.approx(expected, rel=0.02)
 

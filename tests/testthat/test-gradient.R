@@ -211,10 +211,11 @@ test_that("lme4 alone fits what the search does not take, and what the user give
   expect_equal(optimizers(Reaction ~ Days + (1 | Subject), sleep, optimizer = "bobyqa"), "bobyqa")
   expect_equal(optimizers(Reaction ~ 0 + (1 | Subject), sleep), "nloptwrap")
   expect_equal(optimizers(round(Reaction) ~ Days + (1 | Subject), sleep, family = poisson("sqrt")), "Nelder_Mead")
-  skip_if_not(has_covariance_structures())
-  expect_equal(optimizers(Reaction ~ Days + cs(Days | Subject), sleep), "nloptwrap")
-  expect_equal(optimizers(Reaction ~ Days + diag(Days | Subject, hom = TRUE), sleep), "nloptwrap")
-  expect_equal(optimizers(Reaction ~ Days + diag(Days | Subject), sleep), "gradient")
+  if (has_covariance_structures()) {
+    expect_equal(optimizers(Reaction ~ Days + cs(Days | Subject), sleep), "nloptwrap")
+    expect_equal(optimizers(Reaction ~ Days + diag(Days | Subject, hom = TRUE), sleep), "nloptwrap")
+    expect_equal(optimizers(Reaction ~ Days + diag(Days | Subject), sleep), "gradient")
+  }
 })
 
 test_that("lme4's functions that search again work on the model", {
