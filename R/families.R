@@ -6,6 +6,7 @@
 # is_valid, valid   A test of the outcome's values, and the same in words. Binomial outcomes have a check of their own.
 # latent_variance   The residual variance that R-squared uses, or NA. It is from Nakagawa and Schielzeth (2013), and for
 #                   the cloglog link and for counts from Nakagawa, Johnson and Schielzeth (2017).
+# variance_slope    The derivative of its variance by its mean. The gradient search takes only a family that has it.
 # simulate          Draws outcomes with the given means, for power. A family without it cannot be simulated.
 families <- list(
   gaussian = list(
@@ -22,6 +23,7 @@ families <- list(
     has_dispersion = FALSE,
     is_calibrated = TRUE,
     latent_variance = function(model, link) switch(link, logit = pi^2 / 3, probit = 1, cloglog = pi^2 / 6),
+    variance_slope = function(mu) 1 - 2 * mu,
     simulate = function(means, sigma) stats::rbinom(length(means), 1, means)
   ),
   poisson = list(
@@ -31,6 +33,7 @@ families <- list(
     is_valid = function(values) is_count(values),
     valid = "a count",
     latent_variance = function(model, link) if (link == "log") log1p(1 / mean(lme4::getME(model, "y"))) else NA_real_,
+    variance_slope = function(mu) 1,
     simulate = function(means, sigma) stats::rpois(length(means), means)
   ),
   Gamma = list(

@@ -70,8 +70,9 @@ link_bends <- list(
   log = function(eta, mu) 1
 )
 
-# For each family that it takes: the derivative of the variance by the mean.
-variance_slopes <- list(binomial = function(mu) 1 - 2 * mu, poisson = function(mu) 1)
+has_laplace_gradient <- function(family) {
+  !is.null(families[[family$family]]$variance_slope) && family$link %in% names(link_bends)
+}
 
 is_canonical <- function(family) family$link %in% c("logit", "log")
 
@@ -127,7 +128,7 @@ row_terms <- function(eta, outcome) {
   score <- outcome$weights * (outcome$y - mu) * relative_slope
   expected <- outcome$weights * slope * relative_slope
   link_bend <- link_bends[[family$link]](eta, mu)
-  excess <- link_bend - relative_slope * variance_slopes[[family$family]](mu)
+  excess <- link_bend - relative_slope * families[[family$family]]$variance_slope(mu)
   list(
     eta = eta, deviance = sum(family$dev.resids(outcome$y, mu, outcome$weights)), score = score,
     # Rounding could make the weight of a row that is all but certain negative.

@@ -55,11 +55,8 @@ exact_curvature <- function(optimum, criterion, layout) {
   }))
 
   root <- as_triangle(optimum$whitened, layout)
-  by_entry <- function(figures) {
-    do.call(cbind, lapply(seq_along(layout$places), function(k) figures(as_triangle(seq_along(fall) == k, layout))))
-  }
-  chain <- by_entry(function(unit) as_weights(2 * tcrossprod(unit, root), layout))
-  bend <- by_entry(function(unit) 2 * (optimum$gradient %*% unit)[layout$places])
+  chain <- by_entry(layout, function(unit) as_weights(2 * tcrossprod(unit, root), layout))
+  bend <- by_entry(layout, function(unit) 2 * (optimum$gradient %*% unit)[layout$places])
   list(
     hessian = crossprod(chain, hessian %*% chain) + bend,
     sigma = -optimum$sigma / 2 * drop(fall %*% chain), covariance = covariance %*% chain

@@ -54,8 +54,7 @@ searched_model <- function(call, scope, start) {
 }
 
 can_search <- function(parsed) {
-  family <- parsed$family
-  is_known <- is.null(family) || (family$family %in% names(variance_slopes) && family$link %in% names(link_bends))
+  is_known <- is.null(parsed$family) || has_laplace_gradient(parsed$family)
   is_known && ncol(parsed$X) > 0 && has_plain_covariances(parsed$reTrms)
 }
 
@@ -79,13 +78,13 @@ start_of <- function(model) {
   if (!inherits(model, "merMod")) {
     return(NULL)
   }
-  effects <- random_layout(model)$cnms
-  roots <- lapply(lme4::getME(model, "Tlist"), as.matrix)
   # With few events, Laplace's approximation can have a second optimum, where the random effects all but decide the
   # outcome. A start there could give another result than the same formula has by itself.
   if (lme4::isGLMM(model) && max(abs(model@resp$eta)) > most_extreme_start) {
     return(NULL)
   }
+  effects <- random_layout(model)$cnms
+  roots <- lapply(lme4::getME(model, "Tlist"), as.matrix)
   list(
     effects = unlist(Map(effect_keys, names(effects), effects), use.names = FALSE),
     covariance = tcrossprod(block_diagonal(roots)), terms = names(lme4::fixef(model)), fixed = model@beta

@@ -130,12 +130,14 @@ triangular_root <- function(root) {
   replace(lower, abs(lower) < 1e-10, 0)
 }
 
-# The matrix that turns the entries of a whitened triangular root into theta.
-theta_map <- function(layout) {
-  n_theta <- length(layout$places)
-  one_by_one <- lapply(seq_len(n_theta), function(k) as_triangle(seq_len(n_theta) == k, layout))
-  matrix(vapply(one_by_one, function(root) (layout$whitening %*% root)[layout$places], numeric(n_theta)), n_theta)
+# The matrix of a linear function of a triangular root: a column for each of the root's entries.
+by_entry <- function(layout, linear) {
+  entries <- seq_along(layout$places)
+  do.call(cbind, lapply(entries, function(k) linear(as_triangle(entries == k, layout))))
 }
+
+# The matrix that turns the entries of a whitened triangular root into theta.
+theta_map <- function(layout) by_entry(layout, function(root) (layout$whitening %*% root)[layout$places])
 
 # The transposed model matrix of the random effects, or that of some of its `columns`, which must be whole groups.
 transposed_z <- function(layout, columns = seq_len(ncol(layout$x))) {

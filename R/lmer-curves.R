@@ -77,8 +77,9 @@ test_linearity <- function(fit, name, plan, work) {
   if (is.null(formulas)) return(NULL)
 
   method <- utils::modifyList(method_for(plan, work), list(reml = FALSE, retry = "unconverged", tests = FALSE))
-  curved <- best_fit(formulas$curved, method, work$scope, start_of(fit$model))
-  straight <- best_fit(formulas$straight, method, work$scope, start_of(fit$model))
+  start <- start_of(fit$model)
+  curved <- best_fit(formulas$curved, method, work$scope, start)
+  straight <- best_fit(formulas$straight, method, work$scope, start)
   has_failed <- function(fit) is.null(fit$model) || !fit$converged
   if (has_failed(curved) || has_failed(straight)) {
     note(

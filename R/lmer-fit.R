@@ -10,7 +10,8 @@ same_optimum <- 0.01
 
 # How to fit, with the user's choices checked. `any_mixed` is whether any of the formulas in hand has a random term.
 # `retry` says when other optimizers are tried: "never", if the fit is "unconverged", or if it is "unsound", which
-# includes singular. The method's `tests` are whether a linear mixed model needs its degrees of freedom.
+# includes singular. The method's `tests` are whether a linear mixed model needs its degrees of freedom. It may also
+# be given a `first_optimizer`, for when the search does not do. Unlike `optimizer`, that does not replace the search.
 fitting_method <- function(family, link, reml, optimizer, any_mixed, retry = "unsound") {
   if (is.function(family)) {
     family <- family()
@@ -176,7 +177,7 @@ model_call <- function(formula, method, optimizer) {
 }
 
 # Runs one call. An error does not stop the work, and comes back as the fit's `error`.
-fit_once <- function(call, scope, optimizer = NULL) {
+fit_once <- function(call, scope, optimizer) {
   engine <- engines[[engine_name(call)]]
   heard <- overhear(tryCatch({
     call <- engine$with_start(call, scope)

@@ -8,7 +8,6 @@ matters little.
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -21,6 +20,7 @@ from unittest.mock import patch
 import click
 import numpy as np
 import pandas as pd
+from _timing import measured
 
 import eyetools
 from eyetools.examples.demo import FORMULA
@@ -57,15 +57,8 @@ class Run(NamedTuple):
 
 
 def run(*command: object) -> Run:
-    with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen([str(part) for part in command], stdout=output, stderr=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
-            raise click.ClickException(f"This failed: {' '.join(map(str, command))}")
-        output.seek(0)
-        # macOS counts the peak memory in bytes, and Linux in kibibytes.
-        peak_bytes = usage.ru_maxrss if sys.platform == "darwin" else usage.ru_maxrss * 1024
-        return Run(usage.ru_utime + usage.ru_stime, peak_bytes / 1e9, output.read())
+    timing = measured(command)
+    return Run(timing.cpu, timing.megabytes / 1000, timing.output)
 
 
 def twice(name: str, corpora: Path, scratch: Path, *options: str) -> None:
