@@ -94,6 +94,29 @@ _WORKS = {
         "Simonsohn, U., Simmons, J. P., & Nelson, L. D. (2020). Specification curve analysis. "
         "*Nature Human Behaviour, 4*(11), 1208–1214. https://doi.org/10.1038/s41562-020-0912-z",
     ),
+    "hypothesis_matrix": Work(
+        "Schad et al., 2020",
+        "Schad, D. J., Vasishth, S., Hohenstein, S., & Kliegl, R. (2020). How to capitalize on a priori contrasts in "
+        "linear (mixed) models: A tutorial. *Journal of Memory and Language, 110*, Article 104038. "
+        "https://doi.org/10.1016/j.jml.2019.104038",
+    ),
+    "savage_dickey": Work(
+        "Wagenmakers et al., 2010",
+        "Wagenmakers, E.-J., Lodewyckx, T., Kuriyal, H., & Grasman, R. (2010). Bayesian hypothesis testing for "
+        "psychologists: A tutorial on the Savage–Dickey method. *Cognitive Psychology, 60*(3), 158–189. "
+        "https://doi.org/10.1016/j.cogpsych.2009.12.001",
+    ),
+    "divergence": Work(
+        "Reingold & Sheridan, 2014",
+        "Reingold, E. M., & Sheridan, H. (2014). Estimating the divergence point: A novel distributional analysis "
+        "procedure for determining the onset of the influence of experimental variables. *Frontiers in Psychology, "
+        "5*, Article 1432. https://doi.org/10.3389/fpsyg.2014.01432",
+    ),
+    "boundary_paradigm": Work(
+        "Rayner, 1975",
+        "Rayner, K. (1975). The perceptual span and peripheral cues in reading. *Cognitive Psychology, 7*(1), 65–81. "
+        "https://doi.org/10.1016/0010-0285(75)90005-5",
+    ),
     "drift": Work(
         "Carr et al., 2022",
         "Carr, J. W., Pescuma, V. N., Furlan, M., Ktori, M., & Crepaldi, D. (2022). Algorithms for the automated "
