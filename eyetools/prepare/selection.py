@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ..corpus import Corpus
 from ..formats.source import TableSource
 from ..messages import named_values, spell
 from ..options import Pairs, option, option_group
 from ..paths import user_path
+from .display_changes import by_changes, checked_limit
 from .exclusions import by_list, by_reader_means, by_values, trial_numbers, without_trials
 from .regions import with_regions
 
@@ -28,6 +31,13 @@ class Selection:
         "A table of single trials to leave out, by reader_id and item, text_id or words, as inspect saves.",
         "FILE",
     )
+    drop_bad_changes: float | None = option(
+        None,
+        "Drop trials whose display change was not triggered by a saccade across the boundary, came with a blink, or "
+        "ended over this many ms into the next fixation.",
+        "MS",
+        kind=float,
+    )
     regions: Pairs = option(
         None, "A named span of words, as in critical=start:end or spillover=end+1.", "NAME=FIRST:LAST", repeat=True
     )
@@ -45,7 +55,8 @@ def _without_excluded(corpus: Corpus, selection: Selection) -> Corpus:
     if isinstance(selection.exclude_readers, str):
         reader_rules = [selection.exclude_readers]
     trial_list = selection.exclude_trials
-    if not values_by_column and not reader_rules and trial_list is None:
+    longest_delay = selection.drop_bad_changes
+    if not values_by_column and not reader_rules and trial_list is None and longest_delay is None:
         return corpus
 
     trials = trial_numbers(corpus)
@@ -53,6 +64,11 @@ def _without_excluded(corpus: Corpus, selection: Selection) -> Corpus:
     exclusions += [by_reader_means(corpus, trials, str(rule)) for rule in reader_rules]
     if trial_list is not None:
         exclusions.append(by_list(corpus, trial_list))
+    if longest_delay is not None:
+        is_left = np.ones(len(trials), dtype=bool)
+        for exclusion in exclusions:
+            is_left &= ~exclusion.flags
+        exclusions += by_changes(corpus, trials, checked_limit(longest_delay), is_left)
     corpus = without_trials(corpus, trials, exclusions)
     if isinstance(trial_list, str | Path):
         corpus = replace(corpus, files=(*corpus.files, user_path(trial_list)))
