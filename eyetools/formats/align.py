@@ -174,6 +174,8 @@ def _check_inside(table: Table, lookup: WordLookup, texts: np.ndarray) -> None:
             f"Use {spell('index_zero', 'first-word')} if they count words from 0, or "
             f"{spell('index_zero', 'off-text')} if they count from 1 and less means off the text."
         )
+    elif lookup.lengths.max() == 1:
+        remedy = f"If the table of words has whole texts too, name their column with {use_column('text')}."
     else:
         remedy = "Check that the words are those this reader saw, and leave word_index empty off the text."
     raise InputError(

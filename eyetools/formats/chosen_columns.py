@@ -8,8 +8,8 @@ from ..io import find_name
 from ..messages import InputError, nearest
 from .table import ID_COLUMNS, Names, Table, find_parts, use_column
 
-# The option is meant for the corpus's own tables. Of a table that is joined to them, it names only the key.
-KEY_OF_JOINED = {"items": "text_id", "readers": "reader_id"}
+# The option is meant for the corpus's own tables. Of a table that is joined to them, it names only the keys.
+KEY_OF_JOINED = {"items": ("text_id",), "readers": ("reader_id",), "trials": ID_COLUMNS}
 
 
 class OpenedTable(NamedTuple):
@@ -21,7 +21,7 @@ def chosen_for(chosen: Names, role: str) -> Names:
     """The columns that the user named, as far as they can be meant for a table with this role."""
     if role not in KEY_OF_JOINED:
         return chosen
-    return {ours: theirs for ours, theirs in chosen.items() if ours == KEY_OF_JOINED[role]}
+    return {ours: theirs for ours, theirs in chosen.items() if ours in KEY_OF_JOINED[role]}
 
 
 def text_columns(head: Table, role: str, opened: Sequence[OpenedTable]) -> list[str]:
@@ -60,7 +60,7 @@ def _unused_name(ours: str, theirs: str, headers: list[list[str]], opened: Seque
         return InputError(f"{option} cannot be used: a table has one column for {ours}.")
     if any(find_parts(table.header, theirs) for table in opened):
         return InputError(
-            f"{option}: only the table of items or readers has {theirs}, and its columns "
+            f"{option}: only the table of items, trials or readers has {theirs}, and its columns "
             f"keep their names. Call the column {ours} there, or name one of the source's."
         )
     lacking = next((name for name in theirs.split("+") if not find_name(known, name)), theirs)

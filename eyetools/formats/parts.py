@@ -38,7 +38,7 @@ class PartSettings(Protocol):
 class Part:
     """A file, a data frame or a list of texts.
 
-    `role` is words, fixations, readers, measures or items, if the file's name or an option says so.
+    `role` is words, fixations, readers, measures, items or trials, if the file's name or an option says so.
     """
 
     content: Path | pd.DataFrame | tuple[str, ...]

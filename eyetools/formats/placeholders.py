@@ -1,20 +1,66 @@
-"""Rows in a table of fixations that only say that a trial took place, such as Data Viewer's row of dots."""
+"""Rows in a table of fixations that only say that a trial took place, or that a word was never fixated."""
 
 import numpy as np
 import pandas as pd
 
 from ..io import MISSING_MARKS, as_text, first_row, fold
 from ..messages import InputError, note
-from ..names import CONDITION_NAMES, named_as
+from ..names import CONDITION_NAMES, POSITION_NAMES, named_as
 from .fixation_order import is_occasion
 from .positions import WORD_POSITION_NAMES
 from .table import ID_COLUMNS, Table
+
+# Were this many rows fixations of unknown duration, some would share their word with another fixation.
+_ROWS_THAT_PROVE_SKIPS = 20
 
 
 def without_placeholders(table: Table) -> Table:
     """The fixations without the rows that stand for no fixation."""
     if table.stored or not table.has("duration"):
         return table
+    return _without_empty_rows(_without_unfixated_words(table))
+
+
+def _without_unfixated_words(table: Table) -> Table:
+    unfixated = _unfixated_words(table)
+    if not unfixated.any() or unfixated.all():
+        return table
+    note(
+        f"{table.label}: left out {unfixated.sum():,} row(s) that have a word but no duration, the first being row "
+        f"{first_row(unfixated) + 1}. They stand for words that were never fixated."
+    )
+    return table.take(~unfixated.to_numpy())
+
+
+def _unfixated_words(table: Table) -> pd.Series:
+    """Which rows stand for a word without fixations. Programs such as EMreading add one for each.
+
+    They have no duration, and no `fixation_index` either. Without that column, the proof is that each is alone on its
+    word, and that together they fill the gaps between the fixated words.
+    """
+    untimed = _is_missing(table.column("duration"))
+    nothing = pd.Series(False, untimed.index)
+    positions = table.parts("word_index") or named_as(table.frame, POSITION_NAMES)
+    if not untimed.any() or not positions:
+        return nothing
+    words = pd.to_numeric(as_text(table.frame[positions[0]]), errors="coerce")
+    untimed &= words.notna()
+    for name in table.all_parts("x", "y", "landing"):
+        untimed &= _is_missing(table.frame[name])
+    trials = _trials(table)
+    is_timed = ~_is_missing(table.column("duration"))
+    is_fixated = is_timed.groupby([trials, words], dropna=False).transform("any")
+    if table.has("fixation_index"):
+        return untimed & ~is_fixated & _is_missing(table.column("fixation_index"))
+    if untimed.sum() < _ROWS_THAT_PROVE_SKIPS or (untimed & is_fixated).any():
+        return nothing
+    by_trial = words.groupby(trials)
+    has_no_gap = by_trial.transform("nunique") == by_trial.transform("max") - by_trial.transform("min") + 1
+    is_repeat = pd.DataFrame({"trial": trials, "word": words}).duplicated()
+    return untimed if has_no_gap[untimed].mean() >= 0.9 and not is_repeat[untimed].any() else nothing
+
+
+def _without_empty_rows(table: Table) -> Table:
     placeholders = _placeholders(table)
     if not placeholders.any():
         return table

@@ -46,8 +46,8 @@ class Source:
         The source if it is a file or a folder, and if it is a folder. Otherwise None.
     format, options, chosen
         The format that the user named or None, the options of reading, and the columns that the user named.
-    words, readers, items
-        The parts that the options `words`, `reader_table` and `item_table` gave, or None.
+    words, readers, items, trials
+        The parts that the options `words`, `reader_table`, `item_table` and `trial_table` gave, or None.
     exact
         Whether the source is a corpus that eyetools has read before.
     places_later
@@ -65,6 +65,7 @@ class Source:
         words: GivenPart | None,
         readers: GivenPart | None,
         items: GivenPart | None,
+        trials: GivenPart | None = None,
         places_later: bool = False,
     ) -> None:
         self.given = existing_path(given) if isinstance(given, str | os.PathLike) else given
@@ -81,6 +82,7 @@ class Source:
         self.words = None if words is None else self.part(words, "words")
         self.readers = None if readers is None else self.part(readers, "readers")
         self.items = None if items is None else self.part(items, "items")
+        self.trials = None if trials is None else self.part(trials, "trials")
 
     def part(self, item: GivenPart, role: str | None = None) -> Part:
         """A part of this source, such as a file that a published corpus keeps beside the one that was named."""
@@ -214,7 +216,7 @@ class Source:
         """The files that the option `sheet` is for: the source's workbooks, or else the first that an option gave."""
         if in_source := _workbooks_among(visible(self.folder) if self.folder else [self.path]):
             return in_source
-        added = [part.path for part in (self.words, self.items, self.readers) if part]
+        added = [part.path for part in (self.words, self.items, self.trials, self.readers) if part]
         return _workbooks_among(added)[:1]
 
     @property

@@ -15,7 +15,7 @@ from .parts import Part
 from .positions import with_positions
 from .prose import refuse_other_than_prose
 from .source import Source
-from .table import Table, use_column
+from .table import Table, find_parts, use_column
 
 # UTF-8 that was read as cp1252, the replacement character, and a question mark in place of a letter.
 _WRONG_ENCODING = "[ÃÂ][\x80-\xbf]|â€.|\ufffd|[a-z]\\?[a-z]"
@@ -27,7 +27,7 @@ def open_words(source: Source, parts: list[Part], as_prose: bool = False) -> Tab
     part = parts[0]
     if not (as_prose or part.is_prose):
         table = source.open(parts, "words")
-        return with_positions(table) if is_by_word(table) else table
+        return with_positions(_apart_from_spellings(table)) if is_by_word(table) else table
     if not isinstance(part.content, Path):
         return _table_of_texts(part.content, "The list of texts")
     content, label = source.text(part.content), str(part.content)
@@ -36,6 +36,14 @@ def open_words(source: Source, parts: list[Part], as_prose: bool = False) -> Tab
         part.refuse_export()
         refuse_other_than_prose(content, label, source.options.region_marker)
     return _table_of_texts(content.split("\n"), label)
+
+
+def _apart_from_spellings(words: Table) -> Table:
+    """Fixations may number their words in a column `word`. That name for `word_index` is not meant for the words."""
+    spellings = words.parts("word")
+    names = [name for name in words.chosen.get("word_index", ()) if find_parts(words.frame, name) != spellings]
+    chosen = {ours: theirs for ours, theirs in {**words.chosen, "word_index": names}.items() if theirs}
+    return replace(words, chosen=chosen)
 
 
 def _table_of_texts(lines: Sequence[str], label: str) -> Table:
@@ -47,7 +55,7 @@ def _table_of_texts(lines: Sequence[str], label: str) -> Table:
 
 def is_by_word(table: Table) -> bool:
     """Whether a row is a word, and not a text."""
-    only_text_is_chosen = "text" in table.chosen and "word" not in table.chosen
+    only_text_is_chosen = "text" in table.chosen and not table.is_chosen("word")
     return table.has("word") and not only_text_is_chosen
 
 

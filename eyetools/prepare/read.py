@@ -18,6 +18,7 @@ from .cleaning import Cleaning, apply_cleaning
 from .items import with_items
 from .lines import with_wrapped_lines
 from .selection import Selection, apply_selection
+from .trial_table import with_trials
 
 # These can be given to `read_corpus` by position, so its signature names them as well.
 _FORMAT = option(None, f"The source's format, if it is not detected: {', '.join(FORMATS)}.", "NAME")
@@ -39,6 +40,7 @@ class CorpusOptions:
     words: GivenPart | None = _WORDS
     reader_table: TableSource | None = option(None, "A table with a row for each reader.", "FILE")
     item_table: TableSource | None = option(None, "A table with a row for each text or item.", "FILE")
+    trial_table: TableSource | None = option(None, "A table with a row for each reader and item.", "FILE")
     line_width: int | None = option(None, "Wrap texts whose lines are unknown at this many letters.", "N", kind=int)
     assign_lines: bool = option(False, "Put each fixation on a line by its x and y, correcting vertical drift.")
     reading: Reading = Reading()
@@ -108,6 +110,7 @@ def read_as_recorded(source: CorpusSource, options: CorpusOptions) -> Corpus:
         options.words,
         options.reader_table,
         options.item_table,
+        trials=options.trial_table,
         places_later=bool(options.assign_lines),
     )
     return with_wrapped_lines(_read(opened, options), options.line_width)
@@ -136,7 +139,7 @@ def _keywords_for(format: Format, options: CorpusOptions) -> dict[str, Any]:
 
 
 def _read(source: Source, options: CorpusOptions) -> Corpus:
-    """The corpus as its format gives it, with the table of items and the record of where it came from."""
+    """The corpus as its format gives it, with the tables of items and trials, and the record of where it came from."""
     saved_record = source.saved_record()
     format = _format_of(source)
     keywords = _keywords_for(format, options)
@@ -150,6 +153,10 @@ def _read(source: Source, options: CorpusOptions) -> Corpus:
     if source.items:
         items = source.open([source.items], "items", {})
         corpus = with_items(corpus, items.frame, items.label)
+    if source.trials:
+        trials = source.open([source.trials], "trials", {})
+        aliases = {**saved_record.get("columns", {}), **source.chosen}
+        corpus = with_trials(corpus, trials.frame, trials.label, aliases)
     source.check_all_used()
     for name in _needless_options(source, corpus):
         note(f"{name} has no effect on this source.")

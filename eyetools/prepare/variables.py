@@ -19,6 +19,19 @@ def comparable_labels(values: pd.Series) -> pd.Series:
     return labels.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
 
 
+def matching_labels(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Two tables' values as `comparable_labels`, in which 007 is 7, unless a table has both and so tells them apart.
+
+    >>> [labels.tolist() for labels in matching_labels(pd.Series(["007", "0"]), pd.Series([7.0]))]
+    [['7', '0'], ['7']]
+    """
+    first, second = comparable_labels(first), comparable_labels(second)
+    short_first, short_second = (labels.str.replace(r"^0+(\d+)$", r"\1", regex=True) for labels in (first, second))
+    if short_first.nunique() < first.nunique() or short_second.nunique() < second.nunique():
+        return first, second
+    return short_first, short_second
+
+
 def trial_rows(corpus: Corpus) -> pd.DataFrame:
     """The table from which trials are excluded: the fixations, or else the measures."""
     if corpus.measures is not None:

@@ -446,7 +446,7 @@ def test_a_column_named_for_the_fixations_types_neither_the_words_nor_the_items(
 
 def test_a_column_that_only_the_table_of_items_has_cannot_be_named():
     items = pd.DataFrame({"text_id": [1], "prior": ["It was dark."]})
-    with pytest.raises(InputError, match="only the table of items or readers has prior"):
+    with pytest.raises(InputError, match="only the table of items, trials or readers has prior"):
         read_corpus(["Owls hunt."], columns={"context": "prior"}, item_table=items)
 
 

@@ -106,7 +106,13 @@ def is_results(given: object) -> bool:
 
 
 def refuse_added_hashes(source: Source) -> None:
-    for option, part in (("words", source.words), ("reader_table", source.readers), ("item_table", source.items)):
+    added = {
+        "words": source.words,
+        "reader_table": source.readers,
+        "item_table": source.items,
+        "trial_table": source.trials,
+    }
+    for option, part in added.items():
         if part and has_hashes(part):
             raise InputError(
                 f"What {spell(option)} names has Ibex's hashes of IP addresses, which must not reach an output. "
