@@ -172,12 +172,7 @@ check_codes_for_missing <- function(plan, work) {
     values <- data[[name]]
     codes <- union(suspected_codes(values), short_codes(values, plan$sources[[name]]))
     if (length(codes)) {
-      rows <- which(values %in% codes)
-      refuse(
-        name, " is ", paste(codes, collapse = " or "), " in ", count(length(rows)), ", the first being row ",
-        rownames(data)[rows[1]], ". That is no possible value, and it would decide the result. If it stands for a ",
-        "missing one, say ", spell("missing", codes[1]), "."
-      )
+      refuse_code(name, codes, rownames(data)[values %in% codes])
     }
     is_outcome <- identical(as.name(name), plan$roles$outcome)
     if (is_outcome && in_ms(values) && min(values, na.rm = TRUE) == 0) {
@@ -187,6 +182,14 @@ check_codes_for_missing <- function(plan, work) {
       )
     }
   }
+}
+
+refuse_code <- function(name, codes, rows) {
+  refuse(
+    name, " is ", paste(codes, collapse = " or "), " in ", count(length(rows)), ", the first being row ", rows[1],
+    ". That is no possible value, and it would decide the result. If it stands for a missing one, say ",
+    spell("missing", codes[1]), "."
+  )
 }
 
 # Whether rows with one outcome are `lacking` a value over five times as often as the others, and not by chance.

@@ -21,7 +21,7 @@
 #' @export
 et_power <- function(formula, data = NULL, ..., where = NULL) {
   known <- if (is.character(data)) names_in_file(data) else names(data)
-  call_python("power", formula, data, ..., where = where_as_text(where, known, parent.frame()))
+  call_with_definitions("power", formula, data, ..., where = where_as_text(where, known, parent.frame()))
 }
 
 most_cells <- 64

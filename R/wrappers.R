@@ -57,7 +57,13 @@ et_save <- function(x, ...) {
 #' }
 #' @export
 et_describe <- function(data, by = NULL, measures = NULL, ..., where = NULL) {
-  call_python("describe", data, by, measures, ..., where = where_for_python(where, parent.frame()))
+  call_with_definitions("describe", data, by, measures, ..., where = where_for_python(where, parent.frame()))
+}
+
+# As call_python(), with `compute` and `hypothesis` as the texts that Python takes.
+call_with_definitions <- function(.target, ..., compute = NULL, hypothesis = NULL) {
+  definitions <- list(compute = as_definitions(compute, "compute"), hypothesis = as_definitions(hypothesis, "hypothesis"))
+  do.call(call_python, c(list(.target, ...), lapply(Filter(length, definitions), as.list)), quote = TRUE)
 }
 
 # Only Python knows a source's columns, and so which names are the caller's variables. It calls this back with them.
@@ -92,7 +98,7 @@ where_for_python <- function(where, caller) {
 #' }
 #' @export
 et_experiment <- function(source = NULL, factors = NULL, ..., where = NULL) {
-  call_python("experiment", source, factors, ..., where = where_for_python(where, parent.frame()))
+  call_with_definitions("experiment", source, factors, ..., where = where_for_python(where, parent.frame()))
 }
 
 #' @rdname et_experiment

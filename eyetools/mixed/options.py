@@ -14,6 +14,18 @@ from ..options import DECIMAL, ENCODING, SHEET, Names, Pairs, option, option_gro
 Where = Names | Callable[[list[str]], Names]
 
 WHERE = option(None, "Keep only the rows that meet this condition, in R code: gaze >= 80.", "CONDITION", repeat=True)
+COMPUTE = option(
+    None,
+    "A new column, in R code: gaze=gdur - gsacc, or font=ifelse(cond > 2, 'big', 'small').",
+    "NAME=EXPRESSION",
+    repeat=True,
+)
+HYPOTHESIS = option(
+    None,
+    "A planned comparison of a factor's levels, which becomes the term NAME: cost=cond.b - cond.a.",
+    "NAME=SUM",
+    repeat=True,
+)
 LINK = option(None, "The family's link, such as log or identity. By default, as in R.", "NAME")
 LABELS = option(
     None, "The text to show in tables and figures for a term, a column or a level.", "TERM=TEXT", repeat=True

@@ -1,9 +1,11 @@
 """The methods of a table: where it came from, and whether its record still describes it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ...ledger import Ledger
 from ...record import Record
+from ..document import code
 from ..labels import Labels
 from ..wording import series
 from .features import feature_sentences
@@ -31,6 +33,17 @@ def table_sentences(record: Record, columns: Iterable[str], n_rows: int, ledger:
             "[to complete: say by what rule]."
         )
     return sentences
+
+
+def computed_sentences(texts: Sequence[str], labels: Labels, replaced: Collection[str] = ()) -> list[str]:
+    """How columns were computed, from the texts NAME=EXPRESSION. Those that were `replaced` had other values before."""
+    clauses = []
+    for text in texts:
+        name, expression = text[1:].split("`=", 1) if text.startswith("`") else text.split("=", 1)
+        names_itself = re.search(rf"(?<![\w.'\"]){re.escape(name)}(?![\w.'\"(])", expression)
+        in_place = " (in place of its earlier values)" if name in replaced or names_itself else ""
+        clauses.append(f"{labels.column(name)} as {code(expression)}{in_place}")
+    return [f"We computed {series(clauses)}."] if clauses else []
 
 
 def id_sentences(between_readers: Sequence[str], between_items: Sequence[str], labels: Labels) -> list[str]:
