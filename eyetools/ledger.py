@@ -233,6 +233,14 @@ class Tally:
     measure: str | None = None
     names: Sequence[str] = ()
 
+    @classmethod
+    def together(cls, tallies: Sequence[Self]) -> Self:
+        """Steps that followed each other as one, in which each had the units that the one before it left."""
+        lost = tallies[0].lost.copy()
+        for tally in tallies[1:]:
+            lost[~lost] = tally.lost
+        return replace(tallies[0], rule="", lost=lost)
+
     @property
     def n_before(self) -> int:
         """How many units came to this step."""

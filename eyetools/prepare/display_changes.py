@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import Corpus
-from ..formats.asc.change_columns import BLINK, BOUNDARY, DELAY, EARLY, HOOK, LATE, TRIGGER, TRIGGERS
+from ..formats.asc.change_columns import BLINK, BOUNDARY, DELAY, EARLY, HOOK, LATE, TIME, TRIGGER, TRIGGERS
 from ..io import find_column, labels_of, numbers
 from ..ledger import Step
 from ..messages import InputError, listing, note, spell
@@ -61,7 +61,7 @@ def judged_changes(corpus: Corpus, trials: pd.Series, limit: float) -> pd.DataFr
     delays = numbers(trial_variable(corpus, trials, DELAY).rename(DELAY), spell(STEP))
     triggers = _triggers(trial_variable(corpus, trials, TRIGGER))
     blinks = _blinks(trial_variable(corpus, trials, BLINK))
-    has_none = delays.isna() & triggers.isna()
+    has_none = delays.isna() & triggers.isna() & ~_has_value(corpus, TIME)
     tests = {
         NO_CHANGE: has_none & ~_expects_change(corpus, ~has_none),
         MISSING: has_none,
@@ -100,10 +100,14 @@ def _blinks(values: pd.Series) -> pd.Series:
 
 def _expects_change(corpus: Corpus, has_change: pd.Series) -> pd.Series:
     """A change was meant to happen in a trial that had a boundary, or whose text changed in another trial."""
+    return has_change.groupby(trial_rows(corpus)["text_id"]).transform("any") | _has_value(corpus, BOUNDARY)
+
+
+def _has_value(corpus: Corpus, name: str) -> pd.Series:
+    """Which rows have a value in one of the optional columns."""
     rows = trial_rows(corpus)
-    expected = has_change.groupby(rows["text_id"]).transform("any")
-    boundary = find_column(rows, BOUNDARY)
-    return expected | rows[boundary].notna() if boundary else expected
+    column = find_column(rows, name)
+    return rows[column].notna() if column else pd.Series(False, index=rows.index)
 
 
 def by_changes(corpus: Corpus, trials: pd.Series, limit: float, is_left: np.ndarray) -> list[TrialExclusion]:
@@ -111,17 +115,24 @@ def by_changes(corpus: Corpus, trials: pd.Series, limit: float, is_left: np.ndar
     changes = judged_changes(corpus, trials, limit)
     if (changes["verdict"] == NO_CHANGE).all():
         raise InputError(f"{DELAY} and {TRIGGER} are empty in every trial. Fill them, or leave out {spell(STEP)}.")
-    by_trial = changes.assign(text_id=trial_rows(corpus)["text_id"])[is_left & ~trials.duplicated()]
+    changes["text_id"] = trial_rows(corpus)["text_id"]
+    changes["lacks_boundary"] = _has_value(corpus, TIME) & ~_has_value(corpus, BOUNDARY)
+    by_trial = changes[is_left & ~trials.duplicated()]
     _note_unjudged(by_trial)
     exclusions = []
-    for fault, wording in FAULTS.items():
+    for fault in FAULTS:
         settings: dict[str, object] = {"fault": fault}
         if fault == SLOW:
             settings |= _outcome(by_trial)
-        rule = wording.format(late=too_late(limit))
+        rule = fault_wording(fault, limit)
         flags = (changes["verdict"] == fault).to_numpy()
         exclusions.append(TrialExclusion(Step(STEP, limit, rule, settings), f"whose display change {rule}", flags))
     return exclusions
+
+
+def fault_wording(fault: str, limit: float) -> str:
+    """Words that follow "the display change"."""
+    return FAULTS[fault].format(late=too_late(limit))
 
 
 def too_late(limit: float) -> str:
@@ -137,8 +148,11 @@ def too_late(limit: float) -> str:
 
 
 def _outcome(by_trial: pd.DataFrame) -> dict[str, object]:
-    """For the methods: how many trials stay without a change, and the delays of the good changes."""
-    outcome: dict[str, object] = {"trials_without_change": int((by_trial["verdict"] == NO_CHANGE).sum())}
+    """For the methods: how many trials had no change or no known boundary, and the delays of the good changes."""
+    outcome: dict[str, object] = {
+        "trials_without_change": int((by_trial["verdict"] == NO_CHANGE).sum()),
+        "trials_without_boundary": int(by_trial["lacks_boundary"].sum()),
+    }
     delays = by_trial[DELAY][by_trial["verdict"] == GOOD]
     if len(delays):
         outcome["delays"] = {

@@ -1,5 +1,7 @@
 """One trial as a figure, drawn as on the HTML page of `inspect`."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
@@ -21,8 +23,11 @@ _TEXT_LINE_INCHES = 0.19
 _TITLE_LETTERS_PER_INCH = 13
 
 
-def trial_figure(scene: Scene, trial: int, title: str) -> Figure:
-    """One trial on its layout. A circle's area is its duration, and a cross is a fixation that cleaning removed."""
+def trial_figure(scene: Scene, trial: int, title: str, boundary: float = np.nan, moment: float = np.nan) -> Figure:
+    """One trial on its layout. A circle's area is its duration, and a cross is a fixation that cleaning removed.
+
+    `boundary` and `moment` are the marks of a display change, as `Changes` has them.
+    """
     words, fixations = _placed(scene, trial)
     drawn = fixations.dropna(subset=["x", "y"])
     letter_width = float(words["letter"].iloc[0])
@@ -43,7 +48,8 @@ def trial_figure(scene: Scene, trial: int, title: str) -> Figure:
     title = "\n".join(fill(text.strip(), title_letters) for text in (title, caption) if text)
     on_page = set(words["region"].dropna())
     regions = {name: colour for name, colour in scene.region_colours().items() if name in on_page}
-    legend = _legend(regions, drawn)
+    change_marks = _change_marks(words, fixations, boundary, moment)
+    legend = _legend(regions, drawn) | {meaning: Line2D([], [], **look) for meaning, (_, look) in change_marks.items()}
     above = 0.15 + _TEXT_LINE_INCHES * len(title.splitlines())
     below = 0.15 + _TEXT_LINE_INCHES * np.ceil(len(legend) / _LEGEND_COLUMNS)
     height = above + axes_height + below
@@ -54,6 +60,8 @@ def trial_figure(scene: Scene, trial: int, title: str) -> Figure:
         font_size = letter_width * inches_per_pixel * 72 / _LETTER_EMS
         _draw_words(axes, words, regions, font_size)
         _draw_fixations(axes, drawn, font_size)
+        for points, look in change_marks.values():
+            axes.plot(*points, **look)
         axes.set(xlim=(x0, x1), ylim=(y1, y0))
         axes.axis("off")
         if legend:
@@ -154,6 +162,23 @@ def _draw_markers(axes: Axes, fixations: pd.DataFrame, marker: str, font_size: f
     faces = [to_rgba(COLOURS[kind], 0.3) for kind in fixations["kind"]]
     rims = [COLOURS[kind] for kind in fixations["kind"].mask(fixations["moved"], "moved")]
     axes.scatter(fixations["x"], fixations["y"], areas, faces, marker=marker, edgecolors=rims, linewidths=0.6)
+
+
+def _change_marks(
+    words: pd.DataFrame, fixations: pd.DataFrame, boundary: float, moment: float
+) -> dict[str, tuple[list[list[float]], dict[str, Any]]]:
+    """The xs and ys of each mark of a display change, and its look, by its meaning."""
+    marks: dict[str, tuple[list[list[float]], dict[str, Any]]] = {}
+    colour = COLOURS["change"]
+    if np.isfinite(boundary):
+        ends = [[boundary, boundary], [words["top"].min(), words["bottom"].max()]]
+        marks["the boundary"] = ends, {"color": colour, "linestyle": "--", "linewidth": 1}
+    if np.isfinite(moment):
+        # In a saccade these are the fixations on either side, and otherwise the one in which the change began.
+        around = fixations.iloc[max(int(np.ceil(moment)) - 1, 0) : int(moment) + 1]
+        point = [[around["x"].mean()], [around["y"].mean() - 1.5 * words["letter"].iloc[0]]]
+        marks["the display began to change"] = point, {"color": colour, "linestyle": "", "marker": "v"}
+    return marks
 
 
 def _legend(regions: dict[str, str], drawn: pd.DataFrame) -> dict[str, Artist]:

@@ -10,11 +10,20 @@ import pandas as pd
 from ..corpus import EDGES, trial_keys
 from ..io.columns import LARGEST_EXACT_INTEGER
 from ..prepare.lines import LOW_CONFIDENCE
+from .changes import Changes
 from .layout import layout_caption
 from .readers import LONG_MS, SHORT_MS, unusual_cells
 from .scene import COLOURS, REACH, TIER, Scene
 
-_SCRIPTS = ("page.data.js", "page.readers.js", "page.marks.js", "page.layout.js", "page.trial.js", "page.js")
+_SCRIPTS = (
+    "page.data.js",
+    "page.readers.js",
+    "page.marks.js",
+    "page.layout.js",
+    "page.trial.js",
+    "page.change.js",
+    "page.js",
+)
 
 
 def page_html(content: dict[str, Any]) -> str:
@@ -46,6 +55,12 @@ def scene_content(scene: Scene, readers: pd.DataFrame, trials: pd.DataFrame, num
         "pages": [_page(words, scene.lines[number]) for number, words in scene.words.groupby("page")],
         "fixations": _columns(drawn.dropna(axis="columns", how="all"), 2),
     }
+
+
+def change_content(changes: Changes, numbers: np.ndarray) -> dict[str, Any]:
+    """The display changes, in the order of the page's trials."""
+    table = changes.marks.assign(bad=changes.is_bad, description=changes.descriptions())
+    return {"changes": _columns(table.iloc[numbers], 3)}
 
 
 def _page(words: pd.DataFrame, lines: pd.Series) -> dict[str, Any]:

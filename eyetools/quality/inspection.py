@@ -19,8 +19,9 @@ from ..prepare.cleaning import apply_cleaning
 from ..prepare.read import read_as_recorded, with_assigned_lines
 from ..prepare.selection import apply_selection
 from ..prepare.trial_list import listed_rows, wordings
+from .changes import Changes, changes_of
 from .doubts import trial_table
-from .html_page import page_html, scene_content
+from .html_page import change_content, page_html, scene_content
 from .readers import reader_table
 from .scene import Scene, scene_of
 
@@ -56,6 +57,7 @@ class Inspection:
     trials: pd.DataFrame
     _corpus: Corpus
     _scene: Scene
+    _changes: Changes | None
     _notes: list[str]
     _numbers: np.ndarray  # for each row of `trials`, its trial in the scene
     _listed: pd.DataFrame  # the keys and `words` of the trials in `exclude_trials`, even those that were left out
@@ -67,7 +69,10 @@ class Inspection:
         doubtful = f"{self.trials['doubtful'].sum():,} doubtful trial(s)"
         if counts:
             doubtful += f": {counts}"
-        return f"{self._corpus.summary()}.\n{doubtful}."
+        lines = [f"{self._corpus.summary()}.", f"{doubtful}."]
+        if self._changes:
+            lines.append(self._changes.summary())
+        return "\n".join(lines)
 
     def plot(
         self, reader: str | int | None = None, text: str | int | None = None, trial: str | int | None = None
@@ -101,7 +106,11 @@ class Inspection:
             title = f"Simulated. {title}"
         if row["doubts"]:
             title += f": {row['doubts']}"
-        return trial_figure(self._scene, self._numbers[rows.index[0]], title)
+        number = self._numbers[rows.index[0]]
+        if self._changes is None:
+            return trial_figure(self._scene, number, title)
+        title += f". {self._changes.descriptions()[number]}"
+        return trial_figure(self._scene, number, title, *self._changes.marks.iloc[number])
 
     def save(self, path: str | Path) -> None:
         """Write the page, one HTML file that works offline.
@@ -121,6 +130,8 @@ class Inspection:
             "listed": self._listed.to_dict("records"),
             "study": self._study,
         }
+        if self._changes:
+            content |= change_content(self._changes, self._numbers)
         with replacing(path) as scratch:
             scratch.write_text(page_html(content), "utf-8")
 
@@ -165,6 +176,10 @@ def inspect(source: CorpusSource, output: str | Path | None = None, **options: A
         scene = scene_of(corpus, apply_cleaning(corpus, corpus_options.cleaning), source_words)
         trials = trial_table(scene)
         readers = reader_table(corpus, scene, trials, inspection_options.accuracy)
+        changes = changes_of(corpus, scene, selection.drop_bad_changes)
+    if changes:
+        readers = readers.join(changes.by_reader(trials["reader_id"]), on="reader_id")
+        trials = trials.join(changes.trials)
     keys = trial_keys(trials)
     trials["marked"] = pd.MultiIndex.from_frame(trials[keys]).isin(pd.MultiIndex.from_frame(marks[keys]))
     trials = trials.sort_values("severity", ascending=False, kind="stable")
@@ -173,6 +188,7 @@ def inspect(source: CorpusSource, output: str | Path | None = None, **options: A
         trials.reset_index(drop=True),
         _corpus=corpus,
         _scene=scene,
+        _changes=changes,
         _notes=notes,
         _numbers=trials.index.to_numpy(),
         _listed=marks,

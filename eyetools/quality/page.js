@@ -10,7 +10,7 @@ function show(newPlace, newStep = null) {
   step = newStep;
   const trial = listed[place];
   const marked = trial !== undefined && isMarked(trial);
-  for (const id of ["screen", "timeline", "key", "detail", "doubts"]) $(id).replaceChildren();
+  for (const id of ["screen", "timeline", "key", "detail", "doubts", "change"]) $(id).replaceChildren();
   $("list").querySelector(".current")?.classList.remove("current");
   $("mark").textContent = marked ? "Unmark" : "Mark to exclude";
   $("screen-box").classList.toggle("marked", marked);
@@ -28,8 +28,10 @@ function show(newPlace, newStep = null) {
   $("doubts").textContent = trials.doubts[trial];
   $("detail").textContent = step === null ? "" : describeFixation(layout.fixations[step], layout.page);
   drawKey(layout);
+  describeChange(trial);
   drawTimeline(layout, step, (chosen) => show(place, chosen));
   drawScreen(layout, step); // last, since it takes the room that the others leave
+  drawChange(trial, layout, step);
 }
 
 function showMarks() {
@@ -44,6 +46,7 @@ function passesFilters(trial) {
   const reader = $("reader").value;
   const text = $("text").value;
   if (which === "doubtful" && !trials.doubtful[trial]) return false;
+  if (which === "bad-change" && !data.changes.bad[trial]) return false;
   if (which === "marked" && !isMarked(trial)) return false;
   if (reader && trials.reader_id[trial] !== reader) return false;
   return !text || trials.text_id[trial] === text;
@@ -158,6 +161,7 @@ function setUpControls() {
   for (const id of ["which", "reader", "text"]) $(id).onchange = listTrials;
   fillMenu($("reader"), trials.reader_id);
   fillMenu($("text"), trials.text_id);
+  if (data.changes) add($("which"), "option", { value: "bad-change" }, "with a bad display change");
   const linesWereAssigned = "line_confidence" in data.fixations;
   for (const element of document.querySelectorAll(".with-lines")) element.hidden = !linesWereAssigned;
 }

@@ -15,6 +15,8 @@ const COLUMNS = {
   drift: { heading: "Drift, px", format: (value) => value.toFixed(1) },
   calibration_error: { heading: "Calibration error, °", format: (value) => value.toFixed(2) },
   accuracy: { heading: "Accuracy", format: percent },
+  bad_changes: { heading: "Bad changes", format: percent },
+  change_delay: { heading: "Change delay, ms", format: String },
 };
 const BIN_MS = 25;
 const BIN_COUNT = 33; // the last bin takes all the longer durations

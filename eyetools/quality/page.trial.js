@@ -184,6 +184,7 @@ function drawTimeline({ page, fixations }, step, onChoose) {
   let time = 0;
   for (const [place, fixation] of fixations.entries()) {
     const bar = add(svg, "rect", {
+      class: "bar",
       x: left + (width * time) / totalMs,
       y: rowOf(fixation.word) - 3,
       width: Math.max((width * durations[place]) / totalMs - 1, 1),

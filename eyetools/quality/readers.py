@@ -27,6 +27,8 @@ _LEAST_UNUSUAL = {
     "drift": 5,
     "calibration_error": 0.2,
     "accuracy": 0.1,
+    "bad_changes": 0.1,
+    "change_delay": 3,
 }
 _ACCURACY_NAMES = ("accuracy", "correct", "is_correct", "comprehension_accuracy", "acc")
 _RIGHT_ANSWERS = ["true", "yes", "correct", "c"]

@@ -12,7 +12,7 @@ from ..ledger import rows_as_read, rows_in, steps_of
 from ..prepare.lines import fixation_lines
 from .layout import laid_out
 
-COLOURS = {"plain": "#0072B2", "moved": "#8E2DB0", "doubtful": "#F08A00", "removed": "#D0021B"}
+COLOURS = {"plain": "#0072B2", "moved": "#8E2DB0", "doubtful": "#F08A00", "removed": "#D0021B", "change": "#00795C"}
 _REGION_COLOURS = ("#FCE3A8", "#BFE6D8", "#CFE3F5", "#F1D3E4", "#E2DDF3", "#F8D0BC")
 TIER = 1.7  # the room that a fixation's circle takes, in letter widths
 REACH = 8  # how far from the text the drawing reaches, in letter widths

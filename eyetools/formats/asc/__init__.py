@@ -5,6 +5,7 @@
 - `openings`, `between`, `trials`: where trials begin, and what belongs to each.
 - `area_sets`, `showings`, `screens`: which areas were on the screen together, from when, and for how long.
 - `marks`, `pages`, `notes`: which screens count as reading, and what the user is told of the others.
+- `change_columns`, `change_messages`, `crossing`, `changes`: the display changes of the boundary paradigm.
 - `eyetrack`, `tables`: the corpus.
 """
 
@@ -14,10 +15,11 @@ from pathlib import Path
 from ...corpus import Corpus
 from ...io import plain_suffix
 from ...messages import InputError, progress, require_choice, spell
-from ...options import option, option_group, parse_options
+from ...options import Names, option, option_group, parse_options
 from ..given import visible
 from ..source import Format, Source
 from .between import NEXT, PREVIOUS
+from .change_messages import choose_change_messages
 from .lines import is_asc
 from .marks import choose_marks
 from .pages import pages_of
@@ -45,6 +47,13 @@ class Messages:
     between_trials: str | None = option(
         None, "In ASC files, whose the variables between two trials are, if the file does not show it.", choices=_SIDES
     )
+    change_message: Names = option(
+        None,
+        "In ASC files, the message sent once the display has changed at a boundary; or two, for the change's start and "
+        "end. By default, EyeTrack's.",
+        "TEXT",
+        repeat=True,
+    )
 
 
 def _files(source: Source) -> list[Path]:
@@ -67,7 +76,7 @@ def _matches(source: Source) -> bool:
     return not any(part.role == "fixations" or part.has_prefix("CURRENT_FIX_") for part in source.parts)
 
 
-def _read(source: Source, **options: str | None) -> Corpus:
+def _read(source: Source, **options: object) -> Corpus:
     messages = parse_options(options, Messages)
     if messages.screens is not None:
         require_choice(spell("screens"), messages.screens, _SCREENS)
@@ -78,8 +87,9 @@ def _read(source: Source, **options: str | None) -> Corpus:
     for reader, file in progress("Reading ASC files", files.items(), len(files), "file"):
         trials += trials_of(read_log(file, source.options.encoding), reader, messages.between_trials)
     marks = choose_marks(trials, messages.start_message, messages.end_message, str(source.path))
+    change_messages = choose_change_messages(trials, messages.change_message, str(source.path))
     pages = pages_of(source, trials, marks, messages.screens)
-    return corpus_of(source, trials, pages, marks)
+    return corpus_of(source, trials, pages, marks, change_messages)
 
 
 def _files_by_reader(source: Source) -> dict[str, Path]:

@@ -3,9 +3,12 @@
 DELAY = "change_delay"
 TRIGGER = "change_trigger"
 BLINK = "change_blink"
-# These two are optional: the boundary's x in pixels, and the change's end on the clock of the fixations' `start`.
-BOUNDARY = "change_boundary"
+# The rest are optional: when the change began, on the clock of the fixations' `start`; and in pixels, the boundary's x
+# and that of the fixation from which the delay counts.
 TIME = "change_time"
+BOUNDARY = "change_boundary"
+LANDING = "change_x"
+COLUMNS = (DELAY, TRIGGER, BLINK, TIME, BOUNDARY, LANDING)
 
 SACCADE = "saccade"
 EARLY = "early"

@@ -10,6 +10,7 @@ from .trials import AscTrial
 # What programs usually send when the text appears, and when it goes. The first that most trials have counts.
 _STARTS = ("SYNCTIME", "DISPLAY ON", "DISPLAY_ON", "DISPLAY_SENTENCE", "DISPLAY_SCREEN", "!V IAREA FILE")
 _ENDS = ("DISPLAY OFF", "DISPLAY_OFF", "ENDBUTTON", "ENDSENTENCE", "END_SENTENCE", "BLANK_SCREEN")
+_EXAMPLE_TRIALS = 40  # enough to get past the practice trials, which may lack the message
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,18 @@ def _has_before_the_end(trial: AscTrial, name: str) -> bool:
 
 def _checked(trials: list[AscTrial], name: str, tracker_line: str, label: str) -> str:
     """A message that the user named. `tracker_line` is START or END, which needs no message."""
-    if name != tracker_line and any(_has(trial, name) for trial in trials):
-        return name
-    if name.upper() == tracker_line:
+    is_sent = any(_has(trial, name) for trial in trials)
+    if name == tracker_line or (name.upper() == tracker_line and not is_sent):
         return tracker_line
+    require_message(trials, name, label)
+    return name
+
+
+def require_message(trials: list[AscTrial], name: str, label: str) -> None:
+    """Refuse a message that no trial has, and offer the nearest."""
+    if any(_has(trial, name) for trial in trials):
+        return
     examples = []
-    for trial in trials[:5]:
+    for trial in trials[:_EXAMPLE_TRIALS]:
         examples += [message.text[:40] for message in trial.messages if message.text[:1].isalpha()]
     raise InputError(f"No trial of {label} has the message {name}. {nearest(name, dict.fromkeys(examples))}")

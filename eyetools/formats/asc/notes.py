@@ -52,23 +52,24 @@ class Irregularities:
             )
         if self.resumed:
             note(
-                f"The recording stops and starts again in {_counted([trial for trial, _ in self.resumed])}. The text "
-                f"is taken to be read on. To keep only the first recording, use {spell('end_message', 'END')}."
+                f"The recording stops and starts again in {counted_trials([trial for trial, _ in self.resumed])}. The "
+                f"text is taken to be read on. To keep only the first recording, use {spell('end_message', 'END')}."
             )
         if self.interrupted:
             note(
-                f"A later recording, which begins with another message, is left out of {_counted(self.interrupted)}. "
-                f"If the text is read on in it, name the message that ends the reading with {spell('end_message')}."
+                "A later recording, which begins with another message, is left out of "
+                f"{counted_trials(self.interrupted)}. If the text is read on in it, name the message that ends the "
+                f"reading with {spell('end_message')}."
             )
 
     def _report_screens(self, words_were_given: bool) -> None:
         if self.paged:
             note(
-                f"There are several pages in {_counted(self.paged)}, and each is a text of its own. If the later ones "
-                f"are questions, use {spell('screens', 'first')}."
+                f"There are several pages in {counted_trials(self.paged)}, and each is a text of its own. If the later "
+                f"ones are questions, use {spell('screens', 'first')}."
             )
         if self.shortened:
-            message = f"Later screens, such as questions, are left out of {_counted(self.shortened)}."
+            message = f"Later screens, such as questions, are left out of {counted_trials(self.shortened)}."
             if not words_were_given:
                 message += f" To keep those that have areas as pages, use {spell('screens', 'all')}."
             note(
@@ -82,7 +83,8 @@ def note_left_out(trials: Collection[AscTrial], n_trials: int, cause: str) -> No
         note(f"Left out {len(trials):,} of {n_trials:,} trial(s) that {cause}. By file and trial: {_listed(trials)}.")
 
 
-def _counted(trials: Collection[AscTrial]) -> str:
+def counted_trials(trials: Collection[AscTrial]) -> str:
+    """How many trials there are, and the first few of them."""
     return f"{len(trials):,} trial(s) (by file and trial: {_listed(trials)})"
 
 

@@ -17,6 +17,9 @@ from ..source import Source
 from ..table import OUR_COLUMNS, TRIAL, Table, use_column
 from ..trials import assemble_trials
 from ..words import open_words
+from . import change_columns
+from .change_messages import ChangeMessages
+from .changes import Crossings, crossings_of
 from .events import EYES
 from .eyetrack import eyetrack_variables
 from .marks import Marks
@@ -55,10 +58,16 @@ _MEASURED = _FixationColumns._fields
 _QUALITY = _QualityColumns._fields
 
 
-def corpus_of(source: Source, trials: list[AscTrial], pages: list[Page], marks: Marks) -> Corpus:
+def corpus_of(
+    source: Source, trials: list[AscTrial], pages: list[Page], marks: Marks, change_messages: ChangeMessages | None
+) -> Corpus:
     """The corpus, with the pages' own areas as its words if they have any, and else with the words that were given."""
-    fixations = _fixations(source, trials, pages)
     record = _record(trials, marks)
+    crossings: Crossings = {}
+    if change_messages:
+        crossings = crossings_of(pages, change_messages)
+        record["change_message"] = [name for name in change_messages if name]
+    fixations = _fixations(source, trials, pages, crossings)
     if pages[0].areas:
         return _with_own_areas(source, fixations, pages, record)
     given = source.find("words")
@@ -82,7 +91,7 @@ def _record(trials: list[AscTrial], marks: Marks) -> dict[str, Any]:
     return record
 
 
-def _fixations(source: Source, trials: list[AscTrial], pages: list[Page]) -> Table:
+def _fixations(source: Source, trials: list[AscTrial], pages: list[Page], crossings: Crossings) -> Table:
     """The fixations of one eye, with their trials' variables and their page's place in `pages`."""
     rows = []
     for place, page in enumerate(pages):
@@ -91,7 +100,9 @@ def _fixations(source: Source, trials: list[AscTrial], pages: list[Page]) -> Tab
     frame = pd.DataFrame(rows, columns=[_PAGE_ROW, *_MEASURED, *_QUALITY])
     if frame["pixels_per_degree"].isna().all():
         del frame["pixels_per_degree"]
-    of_pages = _variables(trials, pages).iloc[frame[_PAGE_ROW]].reset_index(drop=True)
+    if crossings:
+        frame = frame.join(_changes(pages, crossings), on=[_PAGE_ROW, "eye"])
+    of_pages = _variables(trials, pages, list(frame)).iloc[frame[_PAGE_ROW]].reset_index(drop=True)
     keys = [name for name in ("file", "text_id", "trial_order", "trial_label") if name in of_pages]
     frame = pd.concat([of_pages[keys], frame, of_pages.drop(columns=keys)], axis="columns")
     parts = [source.part(file) for file in dict.fromkeys(trial.file for trial in trials)]
@@ -129,8 +140,24 @@ def _fixations_on(page: Page, eye: str) -> list[tuple[_FixationColumns, _Quality
     return rows
 
 
-def _variables(trials: list[AscTrial], pages: list[Page]) -> pd.DataFrame:
-    """A row for each page: its file, its trial's number and label, and the variables that the experiment sent."""
+def _changes(pages: list[Page], crossings: Crossings) -> pd.DataFrame:
+    """The columns of the display changes, by the page's place and the eye."""
+    places = {page: place for place, page in enumerate(pages)}
+    index = pd.MultiIndex.from_tuples([(places[page], EYES[eye]) for page, eye in crossings])
+    changes = pd.DataFrame(list(crossings.values()), index, change_columns.COLUMNS)
+    changes = changes.astype({change_columns.TRIGGER: "str", change_columns.BLINK: "boolean"})
+    # Times have one decimal at most, and subtracting them adds noise that a limit would see.
+    changes = changes.round({change_columns.DELAY: 3, change_columns.TIME: 3})
+    if changes[change_columns.BOUNDARY].isna().all():
+        del changes[change_columns.BOUNDARY]
+    return changes
+
+
+def _variables(trials: list[AscTrial], pages: list[Page], ours: list[str]) -> pd.DataFrame:
+    """A row for each page: its file, its trial's number and label, and the variables that the experiment sent.
+
+    `ours` are the columns that the fixations have already.
+    """
     of_eyetrack = eyetrack_variables(trials)
     cells = pd.DataFrame([_values(page) | of_eyetrack.get(page.trial, {}) for page in pages], dtype="str")
     questions = sum(of_eyetrack.get(page.trial, {}).get("screen") == "question" for page in pages)
@@ -142,7 +169,7 @@ def _variables(trials: list[AscTrial], pages: list[Page]) -> pd.DataFrame:
     keys = pd.DataFrame([(page.trial.reader, page.trial.number, page.trial.label) for page in pages], columns=_KEYS)
     if any(page.n_pages > 1 for page in pages):
         keys["page"] = [page.number for page in pages]
-    taken = {*OUR_COLUMNS, *_MEASURED, *_QUALITY, *keys} - {"text_id", "text"}
+    taken = {*OUR_COLUMNS, *_MEASURED, *_QUALITY, *ours, *keys} - {"text_id", "text"}
     cells = cells.rename(columns=lambda name: f"{name}_source" if fold(name) in taken else name)
     with collect_notes(quiet=True):
         typed = infer_types(cells.fillna("").replace(".", ""), TEXT_NAMES, "", "", ".")
@@ -218,6 +245,7 @@ def _with_given_words(source: Source, fixations: Table, words: Table, record: di
 def _variable_of_texts(fixations: Table, known: set[str], words: Table) -> str:
     """The variable that holds the most of the texts' ids. Two that hold as many must be copies of each other."""
     frame = fixations.frame.drop_duplicates(TRIAL).drop(columns=[*TRIAL, *_MEASURED, "trial_order", "n_blinks"])
+    frame = frame.drop(columns=list(change_columns.COLUMNS), errors="ignore")
     values = {name: as_text(frame[name]) for name in frame}
     n_ids = {}
     for name, cells in values.items():

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from ...ledger import Ledger, Loss, Step, names_of_step
+from ...prepare.display_changes import STEP as BAD_CHANGES
 from ..conditions import COMPARISONS, condition_words
 from ..document import italic
 from ..labels import Labels
 from ..references import cite
 from ..wording import counted, percent, series
+from .display_changes import change_sentences
 
 # What we did in each step. {under} and {over} are its threshold, and the rest are its other settings.
 _STEPS = {
@@ -44,7 +46,7 @@ def reason_aside(ledger: Ledger, names: Iterable[str]) -> str:
 
 
 def cleaning_sentences(ledger: Ledger, labels: Labels) -> list[str]:
-    """What was done to the trials and fixations. Exclusions and cleaning each get a sentence."""
+    """What was done to the trials and fixations. Exclusions, display changes and cleaning are told apart."""
     sentences = []
     if any(step.step == "assign_lines" for step in ledger.steps):
         sentences.append(
@@ -53,11 +55,20 @@ def cleaning_sentences(ledger: Ledger, labels: Labels) -> list[str]:
         )
     steps = [step for step in ledger.steps if step.step != "assign_lines"]
     when = "first"
-    for _, run in groupby(steps, key=lambda step: str(step.step).startswith("exclude")):
-        phrases = [_step_phrase(step, labels) + _step_details(step, ledger) for step in run]
-        sentences.append(f"We {when} {_joined(phrases)}.")
+    for kind, run in groupby(steps, key=_kind_of):
+        if kind == BAD_CHANGES:
+            sentences += change_sentences(list(run), ledger, labels)
+        else:
+            phrases = [_step_phrase(step, labels) + _step_details(step, ledger) for step in run]
+            sentences.append(f"We {when} {_joined(phrases)}.")
         when = "then"
     return sentences
+
+
+def _kind_of(step: Step) -> str:
+    if step.step == BAD_CHANGES:
+        return BAD_CHANGES
+    return "exclusion" if str(step.step).startswith("exclude") else "cleaning"
 
 
 def _joined(phrases: Sequence[str]) -> str:
