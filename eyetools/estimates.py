@@ -240,15 +240,48 @@ class FittedCell:
 
 
 @dataclass(frozen=True)
-class FactorialEstimates:
-    """What only an experiment's model has. `coefficient_parts` has an entry for each fixed effect.
+class FittedLine:
+    """A cell's `mean` where a moderator is 0, its `slope` along that, and the `covariance` matrix of the two."""
 
-    `start` is where R's search for a similar model can begin. Only R reads it.
+    moderator: str
+    levels: Mapping[str, str]
+    mean: float
+    slope: float
+    covariance: Sequence[Sequence[float | None]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimpleEstimate(Figures):
+    """The coefficient with these `parts` where the column `by` is `at` one of its levels, or a moderator's values."""
+
+    parts: Sequence[CodedColumn]
+    by: str
+    at: str
+
+
+@dataclass(frozen=True)
+class FactorialEstimates:
+    """What only an experiment's model has.
+
+    Attributes
+    ----------
+    coefficient_parts
+        An entry for each fixed effect.
+    contrasts
+        Each factor's coding, with a row for each level and a column for each contrast.
+    dispersion
+        What the variances of the estimates were multiplied by, for counts that vary more than the model assumes.
+    start
+        Where R's search for a similar model can begin. Only R reads it.
     """
 
     coefficient_parts: Sequence[Sequence[CodedColumn]] = ()
+    contrasts: Mapping[str, Sequence[Sequence[float]]] = field(default_factory=dict)
     tests: Sequence[WaldTest] = ()
+    simple_effects: Sequence[SimpleEstimate] = ()
     cells: Sequence[FittedCell] = ()
+    lines: Sequence[FittedLine] = ()
+    dispersion: float = 1.0
     random_terms: str = ""
     outcome_mean: float = 0.0
     start: Mapping[str, Any] | None = None

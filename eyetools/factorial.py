@@ -3,8 +3,7 @@
 experiments/ works these out, and report/ puts them into words.
 """
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NamedTuple
@@ -12,12 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from .design import Design, RandomTerm
-from .estimates import Estimates
+from .estimates import Estimates, WaldTest
+from .hypotheses import Hypothesis
 from .ledger import Limits
 from .slopes import Term
 
 # The name of the only region, where the texts have none.
 ONE_REGION = "all"
+# The coding of a factor that has planned comparisons.
+PLANNED = "planned"
+_OWN_UNIT = "in the measure’s own unit"
 
 
 @dataclass(frozen=True)
@@ -26,43 +29,110 @@ class Transform:
 
     Attributes
     ----------
-    family, outcome
-        The model's family, and its outcome as R code, where {} stands for the measure.
-    inverse
-        From the model's scale back to the measure's.
-    models, scale, unit
-        For the report: what was analysed with which models, the scale of the estimates, and a short name for that.
+    family, link, outcome
+        The model's family and link, and its outcome as R code, where {} stands for the measure.
+    forward, inverse
+        From the measure's scale to that of the model's estimates, and back.
+    models, scale
+        For the report: what was analysed with which models, and the scale of the estimates.
+    unit
+        That of an effect's size in a robustness check.
+    needs_positive
+        Whether it takes only values above 0, as times are. All such scales can stand in for each other.
     """
 
     family: str
+    link: str
     outcome: str
-    inverse: Callable[[float], float]
+    forward: Callable[[np.ndarray], np.ndarray]
+    inverse: Callable[[np.ndarray], np.ndarray]
     models: str
     scale: str
     unit: str
+    needs_positive: bool = False
+
+    @property
+    def keeps_unit(self) -> bool:
+        """Whether its estimates are in the measure's own unit."""
+        return self.scale == _OWN_UNIT
+
+
+def _reciprocal(values: np.ndarray) -> np.ndarray:
+    """Its own inverse. The sign keeps longer times higher."""
+    return -1000 / values
 
 
 TRANSFORMS = {
     "log": Transform(
         family="gaussian",
+        link="identity",
         outcome="log({})",
-        inverse=math.exp,
+        forward=np.log,
+        inverse=np.exp,
         models="the logarithms of {measures} with linear {models}",
         scale="on the log scale",
         unit="%",
+        needs_positive=True,
     ),
     "raw": Transform(
         family="gaussian",
+        link="identity",
         outcome="{}",
-        inverse=float,
+        forward=np.asarray,
+        inverse=np.asarray,
         models="untransformed {measures} with linear {models}",
-        scale="in the measure’s own unit",
+        scale=_OWN_UNIT,
         unit="own unit",
+    ),
+    "inverse": Transform(
+        family="gaussian",
+        link="identity",
+        outcome="I(-1000/{})",
+        forward=_reciprocal,
+        inverse=_reciprocal,
+        models="the negative reciprocals (−1000 / ms) of {measures} with linear {models}",
+        scale="on the scale of −1000 / ms",
+        unit="%",
+        needs_positive=True,
+    ),
+    "gamma": Transform(
+        family="Gamma",
+        link="identity",
+        outcome="{}",
+        forward=np.asarray,
+        inverse=np.asarray,
+        models="{measures} with gamma {models} (identity link)",
+        scale=_OWN_UNIT,
+        unit="%",
+        needs_positive=True,
+    ),
+    "gamma-log": Transform(
+        family="Gamma",
+        link="log",
+        outcome="{}",
+        forward=np.log,
+        inverse=np.exp,
+        models="{measures} with gamma {models} (log link)",
+        scale="on the log scale",
+        unit="%",
+        needs_positive=True,
+    ),
+    "poisson": Transform(
+        family="poisson",
+        link="log",
+        outcome="{}",
+        forward=np.log,
+        inverse=np.exp,
+        models="{measures} with Poisson {models} (log link)",
+        scale="on the log scale",
+        unit="log count",
     ),
     "binomial": Transform(
         family="binomial",
+        link="logit",
         outcome="{}",
-        inverse=lambda log_odds: 1 / (1 + math.exp(-log_odds)),
+        forward=lambda share: np.log(share / (1 - share)),
+        inverse=lambda log_odds: 1 / (1 + np.exp(-log_odds)),
         models="{measures} with logistic {models}",
         scale="in log odds",
         unit="log odds",
@@ -92,6 +162,8 @@ class Factorial:
         Further columns: those that name the words, and those of the user's random terms or of the cells for trimming.
     primary
         The planned regions. If there are any, the others are exploratory.
+    hypotheses
+        The planned comparisons. Those of a factor are its first contrasts, in their order.
     """
 
     design: Design
@@ -106,6 +178,7 @@ class Factorial:
     trim_by: list[str]
     regions: list[str]
     primary: list[str]
+    hypotheses: Sequence[Hypothesis] = ()
 
     @property
     def varied(self) -> dict[str, list[str]]:
@@ -129,9 +202,22 @@ class Factorial:
             terms += [(*term, moderator) for term in crossed]
         return terms + [(covariate,) for covariate in self.covariates]
 
+    def hypotheses_of(self, factor: str) -> list[Hypothesis]:
+        """One factor's planned comparisons."""
+        return [hypothesis for hypothesis in self.hypotheses if hypothesis.factor == factor]
+
+    def unplanned(self, tests: Iterable[WaldTest]) -> list[WaldTest]:
+        """The overall tests that count. Planned comparisons take the place of those of their factor."""
+        return [test for test in tests if not any(map(self.hypotheses_of, test.columns))]
+
     def measures_with(self, transform: str) -> list[str]:
         """The measures that are modelled in one way."""
         return [measure for measure, name in self.measures.items() if name == transform]
+
+    @property
+    def times(self) -> list[str]:
+        """The measures that are modelled on a scale for times, for which another such scale could stand in."""
+        return [measure for measure, name in self.measures.items() if TRANSFORMS[name].needs_positive]
 
     def is_exploratory(self, region: str) -> bool:
         """Whether another region was the planned one."""

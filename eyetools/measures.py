@@ -91,7 +91,20 @@ KINDS = {
     ),
     # Labs differ on whether a word that was not read again has a second pass of 0.
     "second_pass": Measure("second-pass time", "time", "unclear", missing_when="the {0} was not read again"),
-    "rereading": Measure("rereading time", "time", "real"),
+    "rereading": Measure(
+        "rereading time",
+        "time",
+        "real",
+        "the total time on the {0} less any first-pass time",
+        "the {0} was never fixated",
+    ),
+    "reread": Measure(
+        "rereading",
+        "yes-or-no",
+        "real",
+        "whether the {0} was fixated outside its first pass",
+        "the {0} was never fixated",
+    ),
     "nfd": Measure("fixation duration", "time", "skip"),
     "reading_time": Measure("reading time", "time", "skip", "the sum of all fixations in the {0}"),
     "n_fixations": Measure("number of fixations", "count", "real"),
@@ -158,7 +171,15 @@ MEASURES = (
     "regression_out",
 )
 # These come last in a table of measures. A user's column of the same name keeps that name.
-FURTHER_MEASURES = ("first_landing", "launch_site", "refixated", "second_pass", "previous_skipped")
+FURTHER_MEASURES = (
+    "first_landing",
+    "launch_site",
+    "refixated",
+    "second_pass",
+    "previous_skipped",
+    "rereading",
+    "reread",
+)
 # Columns that describe one fixation, even in a corpus so small that they never vary within a trial.
 _PER_FIXATION = ("fixation_index", "word_index", "duration", "landing", "layout_index", UNTIMED)
 _PER_FIXATION_PREFIXES = ("CURRENT_FIX_", "NEXT_FIX_", "NEXT_SAC_", "PREVIOUS_FIX_", "PREVIOUS_SAC_")
@@ -278,7 +299,7 @@ def _measures_per_unit(
 
     measures = measure_cells(trials, fixated_cells, durations, len(cells.trial))
     entry = measures.pop("entry").to_numpy()
-    further = pd.DataFrame({"refixated": measures.pop("refixated"), "second_pass": measures.pop("second_pass")})
+    further = pd.DataFrame({name: measures.pop(name) for name in ("refixated", "second_pass", "rereading", "reread")})
     with suppress(InputError):  # without marks of blinks, there is no such column
         blinked = np.pad(near_blink(given), (0, len(fixations) - len(given)))[order]
         measures["near_blink"] = np.bincount(fixated_cells[blinked & on_text], minlength=len(measures)) > 0

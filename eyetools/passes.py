@@ -44,6 +44,8 @@ def measure_cells(trials: np.ndarray, cells: np.ndarray, durations: np.ndarray, 
     n_fixations = count(on_text)
     n_in_first_pass = count(in_first_pass)
     skipped = count(starts_first_pass) == 0
+    is_rereading = on_text & ~in_first_pass
+    was_reread = count(is_rereading) > 0
     entry = np.full(n_cells, -1)
     entry[cells[starts_first_pass]] = np.flatnonzero(starts_first_pass)
     return pd.DataFrame(
@@ -60,6 +62,8 @@ def measure_cells(trials: np.ndarray, cells: np.ndarray, durations: np.ndarray, 
             "regression_out": pd.arrays.BooleanArray(regressed_from, mask=skipped.copy()),
             "refixated": pd.arrays.BooleanArray(n_in_first_pass > 1, mask=skipped.copy()),
             "second_pass": total(on_text & (run_number == 2)),
+            "rereading": np.where(was_reread, total(is_rereading), np.where(n_fixations > 0, 0, np.nan)),
+            "reread": pd.arrays.BooleanArray(was_reread, mask=n_fixations == 0),
             "entry": entry,
         }
     )

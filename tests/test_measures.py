@@ -114,11 +114,14 @@ def further_by_definition(path, word, landings):
     runs = [sum(ms for _, ms in run) for place, run in groupby(path, key=lambda step: step[0]) if place == word]
     second = runs[1] if len(runs) > 1 else NAN
     previous = by_definition(path, word - 1)[7] if word > 1 else NAN
-    if by_definition(path, word)[7]:
-        return [NAN, NAN, NAN, second, previous]
+    was_skipped = by_definition(path, word)[7]
+    later_runs = runs if was_skipped else runs[1:]
+    rereading = [sum(later_runs), bool(later_runs)] if runs else [NAN, NAN]
+    if was_skipped:
+        return [NAN, NAN, NAN, second, previous, *rereading]
     first = places.index(word)
     launch = start[word] - start[places[first - 1]] - landings[first - 1] if first and places[first - 1] else NAN
-    return [landings[first], launch, places[first + 1 : first + 2] == [word], second, previous]
+    return [landings[first], launch, places[first + 1 : first + 2] == [word], second, previous, *rereading]
 
 
 @given(PATHS, st.integers(0, 9))

@@ -1,25 +1,14 @@
-"""An experiment's effects: each model's coefficients and overall tests, named, and with their p values corrected."""
+"""An experiment's effects: each model's coefficients, overall tests and simple effects, with corrected p values."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, product
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from ..estimates import INTERCEPT, Estimates, Figures, WaldTest
+from ..estimates import CodedColumn, Estimates, Figures, WaldTest
 from ..factorial import Correction, Factorial, MeasureFit
 from ..report.labels import Labels
+from .contrasts import Contrast, compared_levels, label_of, only_completes_coding, term_of  # noqa: F401
 from .correction import adjusted_in_families
-
-
-class Contrast(NamedTuple):
-    """One of the columns that a coefficient multiplies.
-
-    For a factor, `number` says which of its contrasts, from 1, and `levels` are those that the model had.
-    """
-
-    column: str
-    number: int
-    levels: Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,6 +41,10 @@ class Tested:
         """Whether its corrected p value is below `alpha`."""
         return self.p_adjusted is not None and self.p_adjusted < alpha
 
+    def family(self, correction: Correction) -> Hashable:
+        """What it has in common with the tests that it is corrected for."""
+        return (self.columns, self.exploratory) if correction.over_all else (self.term, self.fit.region)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Effect(Tested):
@@ -59,6 +52,22 @@ class Effect(Tested):
 
     figures: Figures
     contrasts: Sequence[Contrast]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SimpleEffect(Effect):
+    """A coefficient where the column `by` is `at` one of its levels, or one of a moderator's three values."""
+
+    by: str
+    at: str
+
+    def family(self, correction: Correction) -> Hashable:
+        """As for the coefficient itself, and over the levels too."""
+        return super().family(correction), self.by
+
+    def follows(self, interaction: Tested) -> bool:
+        """Whether this is one of the simple effects of an interaction."""
+        return self.fit is interaction.fit and {*self.columns, self.by} == set(interaction.columns)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,26 +80,44 @@ class OverallTest(Tested):
 AnyTested = TypeVar("AnyTested", bound=Tested)
 
 
+def _named(
+    fit: MeasureFit, parts: Sequence[CodedColumn], figures: Figures, factorial: Factorial, labels: Labels
+) -> dict[str, Any] | None:
+    """The fields of an `Effect`; or None for a coefficient that nobody asked about."""
+    contrasts = [Contrast(part.column, part.contrast, fit.levels.get(part.column, [])) for part in parts]
+    if any(only_completes_coding(contrast, factorial) for contrast in contrasts):
+        return None
+    return {
+        "fit": fit,
+        "estimates": fit.estimates,
+        "columns": tuple(part.column for part in parts),
+        "term": term_of(contrasts, factorial),
+        "label": label_of(contrasts, factorial, labels),
+        "exploratory": factorial.is_exploratory(fit.region),
+        "p_value": figures.p_value if parts else None,
+        "figures": figures,
+        "contrasts": contrasts,
+    }
+
+
 def effects_of(fit: MeasureFit, factorial: Factorial, labels: Labels) -> list[Effect]:
     """One model's coefficients, not yet corrected."""
     if fit.estimates is None:
         return []
     effects = []
     for figures, parts in zip(fit.estimates.fixed, fit.estimates.factorial.coefficient_parts, strict=True):
-        contrasts = [Contrast(part.column, part.contrast, fit.levels.get(part.column, [])) for part in parts]
-        term = ":".join(_term_of(contrast, factorial) for contrast in contrasts) or INTERCEPT
-        effect = Effect(
-            fit=fit,
-            estimates=fit.estimates,
-            columns=tuple(part.column for part in parts),
-            term=term,
-            label=_label_of(term, contrasts, factorial, labels),
-            exploratory=factorial.is_exploratory(fit.region),
-            p_value=figures.p_value if parts else None,
-            figures=figures,
-            contrasts=contrasts,
-        )
-        effects.append(effect)
+        fields = _named(fit, parts, figures, factorial, labels)
+        if fields:
+            effects.append(Effect(**fields))
+    return effects
+
+
+def _simple_effects_of(fit: MeasureFit, factorial: Factorial, labels: Labels) -> list[SimpleEffect]:
+    effects = []
+    for simple in fit.estimates.factorial.simple_effects if fit.estimates else ():
+        fields = _named(fit, simple.parts, simple, factorial, labels)
+        if fields:
+            effects.append(SimpleEffect(**fields, by=simple.by, at=simple.at))
     return effects
 
 
@@ -98,7 +125,7 @@ def _tests_of(fit: MeasureFit, factorial: Factorial, labels: Labels) -> list[Ove
     if fit.estimates is None:
         return []
     tests = []
-    for result in fit.estimates.factorial.tests:
+    for result in factorial.unplanned(fit.estimates.factorial.tests):
         term = ":".join(result.columns)
         test = OverallTest(
             fit=fit,
@@ -139,77 +166,22 @@ def corrected_effects(
     return effects
 
 
+def corrected_simple_effects(
+    fits: Sequence[MeasureFit], factorial: Factorial, labels: Labels, correction: Correction
+) -> list[SimpleEffect]:
+    """The simple effects of every interaction of an analysis, significant or not, with their corrected p values."""
+    return _corrected([effect for fit in fits for effect in _simple_effects_of(fit, factorial, labels)], correction)
+
+
+def of_significant_interactions(
+    simple_effects: Sequence[SimpleEffect], tests: Sequence[Tested], alpha: float
+) -> list[SimpleEffect]:
+    """The simple effects that follow up one of the `tests` that is significant."""
+    significant = [test for test in tests if test.is_significant(alpha)]
+    return [simple for simple in simple_effects if any(map(simple.follows, significant))]
+
+
 def _corrected(tests: Sequence[AnyTested], correction: Correction) -> list[AnyTested]:
-    def family_of(test: AnyTested) -> Hashable:
-        if correction.over_all:
-            return test.columns, test.exploratory
-        return test.term, test.fit.region
-
-    corrected = adjusted_in_families({test: test.p_value for test in tests}, family_of, correction.method)
+    p_values = {test: test.p_value for test in tests}
+    corrected = adjusted_in_families(p_values, lambda test: test.family(correction), correction.method)
     return [replace(test, p_adjusted=corrected[test].p_value, n_tests=corrected[test].n_tests) for test in tests]
-
-
-def compared_levels(contrast: Contrast, factorial: Factorial) -> tuple[str, str] | None:
-    """The two levels whose difference a contrast estimates, the first less the second, if it is such a difference."""
-    scheme = factorial.contrasts.get(contrast.column)
-    if scheme in ("half", "treatment"):
-        return contrast.levels[contrast.number], contrast.levels[0]
-    if scheme == "successive":
-        return contrast.levels[contrast.number], contrast.levels[contrast.number - 1]
-    return None
-
-
-def names_to_label(factorial: Factorial) -> list[str]:
-    """The columns and terms that a user can give a label."""
-    names_by_column = []
-    for name, levels in factorial.factors.items():
-        names_by_column.append([name, *(name + level for level in levels)] if len(levels) > 2 else [name])
-    names_by_column += [[name] for name in factorial.moderators]
-    terms = []
-    for order in range(1, len(names_by_column) + 1):
-        for columns in combinations(names_by_column, order):
-            terms += [":".join(names) for names in product(*columns)]
-    return [*factorial.measures, *factorial.covariates, *factorial.design.groups.values(), *terms, INTERCEPT]
-
-
-def _own_level(contrast: Contrast, factorial: Factorial) -> str:
-    """The level that a contrast is about. Sum coding has none for the last level, and the others none for the first."""
-    is_sum = factorial.contrasts[contrast.column] == "sum"
-    return contrast.levels[contrast.number - 1 if is_sum else contrast.number]
-
-
-def _has_several_contrasts(contrast: Contrast, factorial: Factorial) -> bool:
-    return len(factorial.levels.get(contrast.column, ())) > 2
-
-
-def _term_of(contrast: Contrast, factorial: Factorial) -> str:
-    """Such as `condhard`. A number, or a factor with two levels, has its bare name."""
-    if _has_several_contrasts(contrast, factorial):
-        return contrast.column + _own_level(contrast, factorial)
-    return contrast.column
-
-
-def _label_of(term: str, contrasts: Sequence[Contrast], factorial: Factorial, labels: Labels) -> str:
-    """Such as `frequency (low − high)`, or `frequency × plausibility`."""
-    # The label of a factor is only a part of that of its coefficient.
-    if term not in factorial.levels and labels.given.get(term):
-        return labels.given[term]
-    pieces = []
-    for contrast in contrasts:
-        piece = labels.column(contrast.column)
-        if contrast.levels and (len(contrasts) == 1 or _has_several_contrasts(contrast, factorial)):
-            piece += f" ({_comparison(contrast, factorial, labels)})"
-        pieces.append(piece)
-    return " × ".join(pieces) or "intercept"
-
-
-def _comparison(contrast: Contrast, factorial: Factorial, labels: Labels) -> str:
-    """What one contrast compares, such as `low − high`."""
-    pair = compared_levels(contrast, factorial)
-    if pair:
-        return " − ".join(labels.level(contrast.column, level) for level in pair)
-    level = labels.level(contrast.column, _own_level(contrast, factorial))
-    if factorial.contrasts[contrast.column] == "sum":
-        return f"{level} − mean"
-    earlier = ", ".join(labels.level(contrast.column, other) for other in contrast.levels[: contrast.number])
-    return f"{level} vs. mean of {earlier}"

@@ -16,7 +16,7 @@ from ..factorial import Factorial, MeasureFit
 from ..formats.source import CorpusSource
 from ..io import provenance
 from ..ledger import MISSING_NAMES, TRIM_NAMES
-from ..messages import InputError, collect_notes, require_known, spell
+from ..messages import InputError, collect_notes, name_list, require_known, spell
 from ..mixed.chosen import ONLY_SKIPPING
 from ..mixed.model import r_versions
 from ..mixed.pool import Pool
@@ -25,10 +25,13 @@ from ..paths import user_path
 from ..prepare import CorpusOptions, read_corpus
 from ..report.labels import Labels
 from . import tables
-from .effects import corrected_effects, corrected_tests, names_to_label
+from .bayes import bayes_factors, priors_by_measure, read_priors
+from .contrasts import names_to_label
+from .divergence import divergence_points, time_measures
+from .effects import corrected_effects, corrected_simple_effects, corrected_tests
 from .findings import Findings
 from .grid import grid_of
-from .models import ModelPlan, fit_measures, random_choice
+from .models import ModelPlan, fit_measures, random_choice, random_texts
 from .observations import read_observations
 from .options import FACTORS, Analysis, Choices, factor_names
 from .plan import Plan, departures, record_of_analysis, write_plan
@@ -118,15 +121,20 @@ def _analyse(
         _check_output(output, inputs)
 
         # Which rows, and what part each column plays.
-        random = random_choice(pool, data.analysis.random)
-        samples = Samples.of(data, choices.factors, random.columns)
+        texts = dict.fromkeys([data.analysis.random, *data.analysis.own_random_terms.values()])
+        random_terms = {text: random_choice(pool, text) for text in texts}
+        samples = Samples.of(data, choices.factors, [name for terms in random_terms.values() for name in terms.columns])
         analysis, factorial = samples.analysis, samples.factorial
-        choices = replace(choices, analysis=analysis)
         labels = Labels(analysis.label_texts)
         labels.check(names_to_label(factorial), {**factorial.factors, "region": factorial.regions})
         other_rules = [TRIM_NAMES, MISSING_NAMES] if analysis.trim_sd else [MISSING_NAMES]
         ledger = samples.ledger.with_reasons(analysis.reason, other_rules)
         grid = grid_of(analysis, choices.corpus_options.cleaning, data.has_fixations) if analysis.robustness else None
+        random = random_texts(analysis, factorial)
+        priors = read_priors(analysis.prior)
+        # These two refuse a mistyped measure before any model is fitted.
+        priors_by_measure(priors, factorial.measures)
+        diverging = time_measures(samples.table, name_list(analysis.divergence), factorial)
 
         # A model for each region and measure.
         trimming = main_trimming(samples.table, factorial, analysis.trim_sd)
@@ -134,40 +142,60 @@ def _analyse(
         tallies = list(ledger.tallies)
         for region, measure in product(factorial.regions, factorial.measures):
             sample = samples.of_measure(samples.table, region, measure, trimming)
-            plans.append(ModelPlan(sample, factorial.measures[measure], random, analysis.simplify))
+            terms = random_terms[random[region, measure]]
+            plans.append(ModelPlan(sample, factorial.measures[measure], terms, analysis.simplify))
             tallies += sample.tallies
         ledger = replace(ledger, tallies=tallies)
         fits = fit_measures(pool, plans, factorial, "Models")
 
         robustness = check_robustness(pool, grid, samples, fits, trimming) if grid else None
         fitted = [fit.estimates for fit in fits if fit.estimates]
-        versions = {**provenance(), **(fitted[0].versions if fitted else r_versions(pool))}
+        versions = provenance() if fitted else provenance() | r_versions(pool)
+        for estimates in fitted:
+            versions |= estimates.versions
 
-    observations = _observations(samples.table, fits, factorial)
+        # What follows from the models, or from their rows.
+        observations = _observations(samples.table, fits, factorial)
+        correction, simulated, named = analysis.correction, samples.record.simulated, labels.among(factorial.varied)
+        effects = corrected_effects(fits, factorial, labels, correction)
+        evidence = bayes_factors(effects, priors, factorial, named, simulated, samples.table) if priors else None
+        divergence = None
+        if diverging:
+            divergence = divergence_points(
+                observations, diverging, factorial, named, correction, analysis.seed, simulated
+            )
+
+    settled = replace(choices, analysis=analysis)
     findings = Findings(
         factorial=factorial,
         fits=fits,
         ledger=ledger,
-        correction=analysis.correction,
-        labels=labels.among(factorial.varied),
+        correction=correction,
+        labels=named,
         record=samples.record,
         n_rows=data.n_rows,
         per=data.per if data.has_fixations else None,
         sizes={role: observations[column].nunique() for role, column in factorial.design.groups.items()},
         within={name: within(samples.table, factorial.design, name) for name in factorial.factors},
         repeated=analysis.repeated,
+        computed=[computation.text for computation in choices.computations],
+        replaced=data.replaced,
         trim_sd=analysis.trim_sd,
-        random=analysis.random,
+        random=random,
         simplify=analysis.simplify,
         versions=versions,
-        effects=corrected_effects(fits, factorial, labels, analysis.correction),
-        tests=corrected_tests(fits, factorial, labels, analysis.correction),
+        effects=effects,
+        tests=corrected_tests(fits, factorial, labels, correction),
+        simple_effects=corrected_simple_effects(fits, factorial, labels, correction),
+        bayes_factors=evidence,
+        divergence=divergence,
+        observations=samples.table,
         means=_means(observations, factorial, analysis.pooled),
         pooled=analysis.pooled,
         robustness=robustness,
         departures=plan.departures if plan else [],
         notes=notes,
-        study=plan.text() if plan and plan.repeated else record_of_analysis(source, choices, factorial, data.per, grid),
+        study=plan.text() if plan and plan.repeated else record_of_analysis(source, settled, factorial, data.per, grid),
     )
     return Results("results", _tables(findings, observations), _record(findings), lambda: write_up(findings), inputs)
 
@@ -176,6 +204,12 @@ def _tables(found: Findings, observations: pd.DataFrame) -> dict[str, pd.DataFra
     saved = {"effects": tables.effects_table(found.effects)}
     if found.tests:
         saved["tests"] = tables.tests_table(found.tests)
+    if found.simple_effects:
+        saved["simple_effects"] = tables.simple_effects_table(found.simple_effects)
+    if found.bayes_factors:
+        saved["bayes_factors"] = found.bayes_factors.table
+    if found.divergence:
+        saved |= found.divergence.tables
     saved["means"] = found.means
     saved["losses"] = found.ledger.table(list(found.factorial.factors))
     saved["models"] = tables.models_table(found.fits)

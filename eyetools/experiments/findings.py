@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
 from ..report.methods import Procedure
-from .effects import Effect, OverallTest
+from .bayes import BayesFactors
+from .divergence import Divergence
+from .effects import Effect, OverallTest, SimpleEffect, of_significant_interactions
 from .plan import Departure
 from .robustness import Robustness
 
@@ -17,6 +20,8 @@ class Findings(Procedure):
 
     Attributes
     ----------
+    observations
+        The rows that the models were drawn from, with the index of their `rows`.
     means, pooled
         The table of means.csv, and whether they are over observations and not over readers.
     departures
@@ -27,12 +32,31 @@ class Findings(Procedure):
 
     effects: Sequence[Effect]
     tests: Sequence[OverallTest]
+    simple_effects: Sequence[SimpleEffect]
+    bayes_factors: BayesFactors | None
+    divergence: Divergence | None
+    observations: pd.DataFrame
     means: pd.DataFrame
     pooled: bool
     robustness: Robustness | None
     departures: Sequence[Departure]
     notes: list[str]
     study: str
+
+    @cached_property
+    def follow_ups(self) -> list[SimpleEffect]:
+        """The simple effects of the significant interactions."""
+        return of_significant_interactions(self.simple_effects, [*self.effects, *self.tests], self.correction.alpha)
+
+    @property
+    def further_tables(self) -> list[str]:
+        """The tables of results that follow those of the models."""
+        has_rows = {
+            "simple_effects": bool(self.follow_ups),
+            "bayes_factors": self.bayes_factors is not None and self.bayes_factors.has_values,
+            "divergence": self.divergence is not None,
+        }
+        return [name for name in has_rows if has_rows[name]]
 
     def region_name(self, region: str | None) -> str:
         """A region as a heading names it; empty where the texts have no regions."""

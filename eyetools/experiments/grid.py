@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..factorial import TRANSFORMS
 from ..messages import InputError, require_choice, require_known, spell
 from ..prepare.cleaning import Cleaning
 from .options import Analysis
 
 ChoiceValue = float | str | None
+
+# The value of `scale` that leaves each time on the scale of the main analysis.
+AS_PLANNED = "planned"
 
 _USUAL_VALUES: dict[str, list[ChoiceValue]] = {
     "merge_short": [None, 80],
@@ -23,7 +27,10 @@ _USUAL_VALUES: dict[str, list[ChoiceValue]] = {
 }
 _OF_FIXATIONS = ("merge_short", "drop_short", "drop_long")
 # The choices whose values are words, and not numbers.
-_WORDS = {"scale": ("log", "raw"), "random": ("reduced", "intercepts", "maximal")}
+_WORDS = {
+    "scale": (AS_PLANNED, "raw", *(name for name, transform in TRANSFORMS.items() if transform.needs_positive)),
+    "random": ("reduced", "intercepts", "maximal"),
+}
 _MOST_SPECIFICATIONS = 1000
 
 
@@ -82,7 +89,10 @@ def grid_of(analysis: Analysis, cleaning: Cleaning, has_fixations: bool = True) 
     """The usual grid around the main analysis, with the values that the user gave in place of the usual ones."""
     given = {choice.replace("-", "_"): texts for choice, texts in analysis.varied.items()}
     require_known(f"choice for {spell('vary')} called", given, _USUAL_VALUES)
-    main = Specification(cleaning.merge_short, cleaning.drop_short, cleaning.drop_long, analysis.trim_sd)._asdict()
+    scales = {name for name in analysis.transforms.values() if TRANSFORMS[name].needs_positive}
+    scale = "log" if scales <= {"log"} else AS_PLANNED
+    thresholds = (cleaning.merge_short, cleaning.drop_short, cleaning.drop_long, analysis.trim_sd)
+    main = Specification(*thresholds, scale)._asdict()
     values = {}
     for choice, usual in _USUAL_VALUES.items():
         if choice in _OF_FIXATIONS and not has_fixations:

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from ..design import RandomTerm, random_terms
-from ..factorial import TRANSFORMS, Factorial, MeasureFit
-from ..messages import listing
+from ..factorial import PLANNED, TRANSFORMS, Factorial, MeasureFit
+from ..io import fold
+from ..messages import InputError, listing, nearest, spell
 from ..missing import missing_with_outcome
 from ..mixed.model import FactorialRoles, FitTask, MixedModel, RandomTerms, fit_all, read_random_terms
 from ..mixed.options import CodingOptions, ModelOptions
@@ -18,6 +19,7 @@ from ..mixed.requests import Refusal
 from ..report.wording import counted
 from ..slopes import Term, estimable_terms
 from .formulas import fixed_code, name_code, random_code
+from .options import Analysis
 from .samples import Sample
 
 # The values of the option `random` whose terms depend on each model's rows.
@@ -49,6 +51,20 @@ def random_choice(pool: Pool, text: str) -> RandomTerms:
     return RandomTerms(text) if text in RANDOM_CHOICES else read_random_terms(pool, text)
 
 
+def random_texts(analysis: Analysis, factorial: Factorial) -> dict[tuple[str, str], str]:
+    """The random terms that each region and measure starts from, as the user typed them."""
+    given = {fold(name): text for name, text in analysis.own_random_terms.items()}
+    models = list(product(factorial.regions, factorial.measures))
+    known = [*factorial.measures, *(f"{measure}:{region}" for region, measure in models)]
+    for name in analysis.own_random_terms:
+        if fold(name) not in map(fold, known):
+            raise InputError(f"{spell('random_for')} names {name}, which is no model here. {nearest(name, known)}")
+    return {
+        (region, measure): given.get(fold(f"{measure}:{region}"), given.get(fold(measure), analysis.random))
+        for region, measure in models
+    }
+
+
 def fit_measures(pool: Pool, plans: Sequence[ModelPlan], factorial: Factorial, label: str) -> list[MeasureFit]:
     """Fit each plan. One that cannot be fitted gets its `problems`, and does not stop the others."""
     fits = []
@@ -75,6 +91,7 @@ def _prepare(plan: ModelPlan, factorial: Factorial) -> tuple[MeasureFit, MixedMo
     problems: list[str] = []
     try:
         _check_outcome(sample, rows, factorial)
+        _check_planned_levels(rows, factorial)
         constant = _constant_predictors(rows, factorial, problems)
         factors = [name for name in factorial.factors if name not in constant]
         if not factors:
@@ -104,13 +121,23 @@ def _prepare(plan: ModelPlan, factorial: Factorial) -> tuple[MeasureFit, MixedMo
     formula = f"{outcome} ~ {' + '.join(filter(None, [*fixed_code(terms, factors), random]))}"
     # A factor that is no fixed effect keeps its coding too, since it may have a random slope.
     contrasts = {name: scheme for name, scheme in factorial.contrasts.items() if name not in constant}
+    levels = {name: _levels_in(rows, name) for name in contrasts}
+    planned = [hypothesis for hypothesis in factorial.hypotheses if hypothesis.factor in contrasts]
+    coding = CodingOptions(contrast={name: scheme for name, scheme in contrasts.items() if scheme != PLANNED})
+    moderators = [name for name in factorial.moderators if (name,) in terms]
     model = MixedModel(
         formula,
-        ModelOptions(family=transform.family, coding=CodingOptions(contrast=contrasts), simplify=plan.simplify),
-        FactorialRoles(factors, numeric_covariates, list(factorial.design.groups.values())),
+        ModelOptions(family=transform.family, link=transform.link, coding=coding, simplify=plan.simplify),
+        FactorialRoles(
+            factors,
+            moderators,
+            numeric_covariates,
+            list(factorial.design.groups.values()),
+            [hypothesis.factor for hypothesis in planned],
+            [hypothesis.weights[level] for hypothesis in planned for level in levels[hypothesis.factor]],
+        ),
         start=plan.start,
     )
-    levels = {name: _levels_in(rows, name) for name in contrasts}
     return replace(fit, allowed=allowed, levels=levels, random_choices=choices, problems=problems), model
 
 
@@ -128,6 +155,14 @@ def _check_outcome(sample: Sample, rows: pd.DataFrame, factorial: Factorial) -> 
         raise _CannotFit(f"No row has a usable value of {measure}.")
     if rows[measure].nunique() == 1:
         raise _CannotFit(f"{measure} is {rows[measure].iloc[0]:.15g} in every row.")
+
+
+def _check_planned_levels(rows: pd.DataFrame, factorial: Factorial) -> None:
+    for hypothesis in factorial.hypotheses:
+        present = _levels_in(rows, hypothesis.factor)
+        for level, weight in hypothesis.weights.items():
+            if weight and level not in present:
+                raise _CannotFit(f"No row has {hypothesis.factor} = {level}, which {hypothesis.name} compares.")
 
 
 def _constant_predictors(rows: pd.DataFrame, factorial: Factorial, problems: list[str]) -> list[str]:

@@ -1,20 +1,28 @@
 """The choices of an experiment's analysis."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from ..design import BETWEEN_ITEMS, BETWEEN_READERS, REPEATED, Ids
 from ..factorial import TRANSFORMS, Correction
+from ..formats.source import TableSource
 from ..io import find_name
 from ..ledger import REASON
 from ..messages import InputError, name_list, named_values, require_choice, spell
 from ..missing import LIMITS, MISSING, Codes, Missing
-from ..mixed.options import POOLED, WHERE, Where
-from ..options import LANGUAGE, LM, Names, Pairs, option, option_group, options_of
+from ..mixed.compute import Computation, read_computations
+from ..mixed.options import COMPUTE, HYPOTHESIS, POOLED, WHERE, Where
+from ..options import LANGUAGE, LM, SEED, Names, Pairs, changed_options, option, option_group, options_of
+from ..paths import user_path
 from ..prepare import CorpusOptions
+from .bayes.priors import PRIOR, Priors, read_priors
 from .correction import ADJUSTMENTS
+from .divergence.pairs import DIVERGENCE
 
 FACTORS = option(None, "The columns that hold the conditions, as in freq,plaus.", "LIST", repeat=True)
 USUAL_MEASURES = ("first_fixation", "gaze", "go_past", "total_time", "skipped", "regression_out")
@@ -27,6 +35,21 @@ PER = ("reader-region", "reader-word", "trial")
 class Analysis:
     """The choices of an analysis, beyond how its source is read and cleaned."""
 
+    region_columns: Names = option(
+        None,
+        "The source has a column for each of these regions. A file holds one measure, named by its stem, and a "
+        "folder holds several.",
+        "LIST",
+        repeat=True,
+    )
+    append: TableSource | Sequence[TableSource] | None = option(
+        None,
+        "Another table of measures to pool with the source, such as an earlier experiment. The column file says "
+        "which table a row is from.",
+        "FILE",
+        repeat=True,
+    )
+    compute: Pairs = COMPUTE
     measures: Names = option(
         None,
         f"The columns to model. By default those of {', '.join(USUAL_MEASURES)} that there are.",
@@ -35,7 +58,7 @@ class Analysis:
     )
     transform: Pairs = option(
         None,
-        "How a measure is modelled: log, raw or binomial. By default times are logged, and yes-or-no is binomial.",
+        f"How a measure is modelled: {', '.join(TRANSFORMS)}. By default times are logged, and yes-or-no is binomial.",
         "MEASURE=HOW",
         repeat=True,
     )
@@ -78,11 +101,15 @@ class Analysis:
         "FACTOR=HOW",
         repeat=True,
     )
+    hypothesis: Pairs = HYPOTHESIS
     labels: Pairs = option(
         None, "What the report calls a factor, level, measure, region or term.", "NAME=TEXT", repeat=True
     )
     random: str = option(
         "maximal", "The random terms to start from: maximal, intercepts, or terms such as (1|reader_id).", "TERMS"
+    )
+    random_for: Pairs = option(
+        None, "Other random terms for one measure, or with MEASURE:REGION for one model.", "MEASURE=TERMS", repeat=True
     )
     simplify: bool = option(True, "If a fit is singular, remove the correlations and the variances of zero.")
     adjust: str = option(
@@ -97,6 +124,9 @@ class Analysis:
         None, "The planned region. It is corrected by itself, and the others are exploratory.", "REGION", repeat=True
     )
     alpha: float = option(0.05, "A corrected p value below this is called significant.", "P")
+    prior: Priors = PRIOR
+    divergence: Names = DIVERGENCE
+    seed: int = SEED
     robustness: bool = option(False, "Also refit every effect under a grid of other defensible choices.")
     vary: Pairs = option(
         None, "The values of one choice in that grid, as in drop_long=none,800,1200.", "CHOICE=VALUES", repeat=True
@@ -117,6 +147,9 @@ class Analysis:
         for factor, contrast in self.contrasts.items():
             require_choice(f"{spell('contrast')} of {factor}", contrast, CONTRASTS)
         Missing(self.missing, self.limits)  # it checks them
+        read_priors(self.prior)
+        if not (isinstance(self.seed, int | np.integer) and self.seed >= 0):
+            raise InputError(f"{spell('seed')} takes a whole number from 0 up, not {self.seed!r}.")
         if self.trim_by and not (self.trim_sd or self.robustness):
             raise InputError(f"{spell('trim_by')} needs a limit. Add {spell('trim_sd', 2.5)}, or leave it out.")
         if self.vary and not self.robustness:
@@ -133,6 +166,21 @@ class Analysis:
             if present:
                 return present
         return []
+
+    def refuse_model_options(self) -> None:
+        """For an analysis that computes no feature of the texts."""
+        names = [name for name in changed_options(self) if name in ("lm", "language")]
+        if names:
+            raise InputError(
+                f"{spell(names[0])} is only for a covariate that is computed from the texts. Leave it out."
+            )
+
+    @property
+    def appended(self) -> list[TableSource]:
+        """The tables to put below the source."""
+        if self.append is None:
+            return []
+        return list(self.append) if isinstance(self.append, list | tuple) else [cast(TableSource, self.append)]
 
     @property
     def absent(self) -> Missing:
@@ -165,6 +213,11 @@ class Analysis:
         return _one_for_each("contrast", self.contrast)
 
     @property
+    def own_random_terms(self) -> dict[str, str]:
+        """The random terms that the user chose for a measure, or for a measure and a region."""
+        return _one_for_each("random_for", self.random_for)
+
+    @property
     def references(self) -> dict[str, str]:
         """The reference level that the user chose for each factor."""
         return _one_for_each("reference", self.reference)
@@ -192,6 +245,18 @@ class Choices:
     factors: list[str]
     analysis: Analysis
     corpus_options: CorpusOptions
+
+    @cached_property
+    def computations(self) -> list[Computation]:
+        """The option `compute`, as R has read it."""
+        return read_computations(self.analysis.compute)
+
+    @property
+    def further_files(self) -> list[Path]:
+        """The files that are read beside the source, and that no output may replace."""
+        options = self.corpus_options
+        tables = (options.reader_table, options.item_table, options.trial_table, options.selection.exclude_trials)
+        return [user_path(table) for table in tables if isinstance(table, str | Path)]
 
 
 def factor_names(given: Names) -> list[str]:

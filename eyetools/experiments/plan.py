@@ -7,17 +7,20 @@ from pathlib import Path
 import pandas as pd
 
 from ..config import config_text
-from ..factorial import Factorial
+from ..factorial import PLANNED, Factorial
 from ..factors import DEFAULT_CONTRAST
 from ..formats.source import CorpusSource
 from ..io import check_folder
 from ..messages import InputError, flag, name_list
+from ..mixed.compute import compute_texts
+from ..mixed.hypotheses import check_hypotheses, hypothesis_texts
 from ..mixed.where import condition_texts
 from ..options import Option, as_keywords, changed_options
 from ..paths import user_path
 from ..report.document import code
 from ..report.saving import Folder, save
 from ..version import __version__
+from .bayes import read_priors
 from .grid import Grid, grid_of
 from .options import USUAL_MEASURES, Choices
 from .transforms import usual_transform
@@ -97,14 +100,18 @@ def _as_typed(value: object) -> str:
 def write_plan(source: CorpusSource | None, choices: Choices, output: str | Path | None, earlier: Plan | None) -> str:
     """The text of study.toml for an analysis whose data do not exist yet. It is saved if there is an `output`."""
     analysis = choices.analysis
-    measures = name_list(analysis.measures) or list(USUAL_MEASURES)
+    # A plan cannot be mended once it is registered, so what can be checked without data is.
+    check_hypotheses(analysis.hypothesis)
+    computed = [computation.name for computation in choices.computations]
+    # With a column for each region, the files' names are the measures.
+    measures = name_list(analysis.measures) or ([] if analysis.region_columns else list(USUAL_MEASURES))
     usual_transforms = {name: usual_transform(name) for name in measures if usual_transform(name)}
     settled = replace(
         analysis,
         measures=measures,
         transform={**usual_transforms, **analysis.transforms},
         contrast={**dict.fromkeys(choices.factors, DEFAULT_CONTRAST), **analysis.contrasts},
-        where=condition_texts(analysis.where, [*choices.factors, *measures, "region", "item"]),
+        where=condition_texts(analysis.where, [*choices.factors, *measures, *computed, "region", "item"]),
         vary=grid_of(analysis, choices.corpus_options.cleaning).as_typed() if analysis.robustness else None,
     )
     text = _study_text(source, replace(choices, analysis=settled))
@@ -135,7 +142,7 @@ def record_of_analysis(
         choices.analysis,
         measures=list(factorial.measures),
         transform=factorial.measures,
-        contrast=factorial.contrasts,
+        contrast={name: scheme for name, scheme in factorial.contrasts.items() if scheme != PLANNED},
         reader=design.reader,
         # Naming the column would say that its ids are the items, where they are the items' versions.
         item=None if design.item_of else design.item or "none",
@@ -156,6 +163,13 @@ def _study_text(source: CorpusSource | None, choices: Choices) -> str:
     codes = [f"{column}={code:.15g}" if column else f"{code:.15g}" for column, code in analysis.absent.codes()]
     spelt_out = replace(
         analysis,
+        region_columns=name_list(analysis.region_columns),
+        append=[table if isinstance(table, str | Path) else _IN_MEMORY for table in analysis.appended],
+        compute=compute_texts(analysis.compute),
+        hypothesis=hypothesis_texts(analysis.hypothesis),
+        random_for=analysis.own_random_terms,
+        prior=[prior.as_typed() for prior in read_priors(analysis.prior)],
+        divergence=name_list(analysis.divergence),
         labels=analysis.label_texts,
         missing=codes,
         limits={measure: f"{low:.15g}:{high:.15g}" for measure, (low, high) in analysis.absent.bounds().items()},
@@ -168,11 +182,13 @@ def _study_text(source: CorpusSource | None, choices: Choices) -> str:
     of_analysis = {name: value for name, value in as_keywords(spelt_out).items() if not _is_empty(value)}
     if not analysis.predictors:
         del of_analysis["lm"]
+    if not analysis.divergence:
+        del of_analysis["seed"]
     if not analysis.repeated:
         del of_analysis["repeated"]
 
     arguments = {"source": source, "factors": choices.factors, **changed_options(choices.corpus_options), **of_analysis}
-    for name in ("source", "words", "reader_table", "item_table", "exclude_trials"):
+    for name in ("source", "words", "reader_table", "item_table", "trial_table", "exclude_trials"):
         if not isinstance(arguments.get(name), str | Path | None):
             arguments[name] = _IN_MEMORY
     return (

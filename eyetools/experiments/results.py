@@ -13,7 +13,7 @@ from ..io import check_folder
 from ..paths import user_path
 from ..report import render
 from ..report.document import Document, Picture, TextTable
-from ..report.saving import Content, Folder, Manuscript, save
+from ..report.saving import WORKBOOK, Content, Folder, Manuscript, save
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class WriteUp:
 def check_results_folder(folder: str | Path | None, name: str, files: Iterable[str], inputs: Iterable[Path]) -> None:
     """Refuse, before the work, a folder in which `Results.save` would harm a file."""
     documents = [f"{name}.docx", f"{name}.tex", f"{name}.json", "report.html", "means.tex", "means.png", "means.pdf"]
-    check_folder(folder, name, [*files, *documents], inputs)
+    check_folder(folder, name, [*files, *documents, WORKBOOK], inputs)
 
 
 class Results:
@@ -95,4 +95,4 @@ class Results:
         for name, make in self._written.files.items():
             files[name] = make()
         files[f"{self.name}.json"] = self.record
-        save({user_path(folder): Folder(self.name, files)}, self._inputs)
+        save({user_path(folder): Folder(self.name, files, has_workbook=True)}, self._inputs)

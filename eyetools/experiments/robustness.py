@@ -17,7 +17,7 @@ from ..report.wording import capital, series
 from ..style import pages_bytes
 from .effects import Effect, corrected_effects
 from .formulas import same_code
-from .grid import Grid, Specification, value_text
+from .grid import AS_PLANNED, Grid, Specification, value_text
 from .models import ModelPlan, fit_measures
 from .samples import Sample, Samples, Trimming
 from .specification_curve import Curve, curve_pages
@@ -167,10 +167,12 @@ class _Planner:
             sample = self._samples.of_measure(self._tables[cleaning], main.region, main.measure, trimming)
             self._drawn[which] = (sample, self._hash(sample))
         sample, data = self._drawn[which]
-        transform = specification.scale if main.transform == "log" else main.transform
+        is_rescaled = main.measure in self._samples.factorial.times and specification.scale != AS_PLANNED
+        transform = specification.scale if is_rescaled else main.transform
         random = _random_terms(main, specification.random)
         key = _ModelKey(main.region, main.measure, data, transform, random)
-        start = main.estimates.factorial.start if main.estimates else None
+        is_alike = TRANSFORMS[transform].family == TRANSFORMS[main.transform].family
+        start = main.estimates.factorial.start if main.estimates and is_alike else None
         terms = RandomTerms(random or "intercepts")
         plan = ModelPlan(sample, transform, terms, simplify=False, allowed=main.allowed, start=start)
         self.plans.setdefault(key, plan)
@@ -247,18 +249,22 @@ def _table(
 
 
 def _comparable_sizes(effect: Effect, factorial: Factorial) -> np.ndarray:
-    """An effect and its interval. For a time they are percentages, so that its log and raw models can be compared."""
+    """An effect and its interval. For a time they are percentages, so that its scales can be compared."""
     figures = effect.figures
     sizes = np.array([figures.estimate, figures.conf_low, figures.conf_high], dtype=float)
-    if factorial.measures[effect.fit.measure] != "log":
+    if effect.fit.measure not in factorial.times:
         return sizes
-    return sizes * (100 if effect.fit.transform == "log" else 100 / effect.estimates.factorial.outcome_mean)
+    transform, mean = TRANSFORMS[effect.fit.transform], effect.estimates.factorial.outcome_mean
+    if transform.keeps_unit:
+        return sizes * 100 / mean
+    # -1000 / ms changes by 1000 / mean² for each ms.
+    return sizes * (100 * mean / 1000 if effect.fit.transform == "inverse" else 100)
 
 
 def _reported_grid(grid: Grid, factorial: Factorial) -> Grid:
     """The grid without what changes no defensible analysis."""
     grid = grid.with_values("random", [value for value in grid.values["random"] if value != "intercepts"])
-    return grid if factorial.measures_with("log") else grid.with_values("scale", grid.values["scale"][:1])
+    return grid if factorial.times else grid.with_values("scale", grid.values["scale"][:1])
 
 
 def _summary(rows: pd.DataFrame, n_models: int, labels: Labels) -> dict[str, object]:

@@ -9,13 +9,15 @@ import pandas as pd
 
 from ..corpus import Text
 from ..design import Design, design_of
-from ..factorial import ONE_REGION, Factorial, Moderator
+from ..factorial import ONE_REGION, PLANNED, Factorial, Moderator
 from ..factors import DEFAULT_CONTRAST, holds_labels, in_order, levels_of, refuse_number_as_factor, standardised
+from ..hypotheses import Hypothesis
 from ..io import column_named, find_name, labels_of, values_of
 from ..ledger import Limits
 from ..messages import InputError, listing, name_list, nearest, note, spell
 from ..missing import refuse_codes
 from ..mixed.chosen import ONLY_SKIPPING
+from ..mixed.hypotheses import read_hypotheses
 from .options import Analysis
 from .transforms import transform_of, usual_transform
 
@@ -88,6 +90,8 @@ def find_roles(
     contrasts = dict.fromkeys(coded, DEFAULT_CONTRAST) | _for_columns(analysis.contrasts, "contrast", coded, rows)
     levels = _levels(rows, design, factors, contrasts, analysis)
     check_factors({name: levels[name] for name in factors})
+    hypotheses = _hypotheses({name: levels[name] for name in factors}, list(filter(None, roles)), analysis)
+    contrasts |= {hypothesis.factor: PLANNED for hypothesis in hypotheses}
     for name in numeric_predictors_in(rows, analysis):
         refuse_codes(rows[name])
     limits = {name: Limits(name, *bounds) for name, bounds in analysis.absent.bounds_of(measures).items()}
@@ -110,6 +114,7 @@ def find_roles(
         trim_by=[name for name in trim_by if name != region],
         regions=regions,
         primary=primary,
+        hypotheses=hypotheses,
     )
 
 
@@ -185,6 +190,20 @@ def _levels(
         if name not in orders:
             refuse_number_as_factor(rows, design, name)
     return {name: levels_of(rows[name], orders.get(name), references.get(name), contrasts[name]) for name in contrasts}
+
+
+def _hypotheses(levels: Mapping[str, list[str]], columns: list[str], analysis: Analysis) -> list[Hypothesis]:
+    """The planned comparisons among the factors' `levels`. None may have the name of one of the `columns`."""
+    hypotheses = read_hypotheses(analysis.hypothesis, levels, columns)
+    for hypothesis in hypotheses:
+        # A plan names the usual coding for every factor whose hypotheses it cannot yet tell.
+        scheme = analysis.contrasts.get(find_name(analysis.contrasts, hypothesis.factor) or "", DEFAULT_CONTRAST)
+        if scheme != DEFAULT_CONTRAST:
+            raise InputError(
+                f"{hypothesis.factor} has both {spell('contrast')} and {spell('hypothesis')}, and a factor's "
+                "hypotheses are its coding. Keep one of the two."
+            )
+    return hypotheses
 
 
 def _chosen_transforms(rows: pd.DataFrame, measures: list[str], analysis: Analysis) -> dict[str, str]:

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..factorial import Factorial
+from ..factorial import TRANSFORMS, Factorial
 from ..factors import in_order
 from ..io import labels_of
 from ..ledger import MISSING_NAMES, TRIM_NAMES, Ledger, Tally
 from ..messages import collect_notes, note, spell
+from ..missing import Missing
 from ..mixed.chosen import ONLY_SKIPPING, ChosenRows, choose_rows
 from ..mixed.where import Conditions
 from ..prepare.cleaning import Cleaning
@@ -97,7 +98,7 @@ class Samples:
         conditions = Conditions.read(data.analysis.where, whole.columns)
         analysis = replace(data.analysis, where=conditions.texts)
         record = Record.from_dict(whole.attrs["eyetools"])
-        chosen = _choose(whole, analysis, conditions)
+        chosen = _choose(whole, analysis, conditions, data.absent)
         factorial = find_roles(chosen.rows, factors, analysis, random_columns, data.position, data.texts)
         table = as_typed(chosen.rows, factorial)
         is_placed = _is_placed(table, factorial)
@@ -106,7 +107,7 @@ class Samples:
         tallies += _condition_tallies(whole, chosen.failed, conditions, factorial.factors)
         if not is_placed.all():
             tallies.append(Tally("no_condition", "", "observations", pd.DataFrame(), ~is_placed))
-        codes = [*data.codes, *chosen.ledger.codes]
+        codes = list(dict.fromkeys([*data.codes, *chosen.ledger.codes]))
         ledger = replace(
             chosen.ledger, steps=record.steps, codes=codes, limits=list(factorial.limits.values()), tallies=tallies
         )
@@ -115,7 +116,7 @@ class Samples:
     def table_after(self, cleaning: Cleaning) -> pd.DataFrame:
         """`table` as it would be after another cleaning of the fixations."""
         with collect_notes(quiet=True):
-            chosen = _choose(self.data.table(cleaning), self.analysis, self.conditions)
+            chosen = _choose(self.data.table(cleaning), self.analysis, self.conditions, self.data.absent)
         table = as_typed(chosen.rows, self.factorial)
         return table[_is_placed(table, self.factorial)]
 
@@ -142,7 +143,7 @@ class Samples:
         if measure in factorial.limits:
             limits = factorial.limits[measure]
             leave_out("limits", limits.rule, ~rows[measure].between(limits.low, limits.high), limits.names)
-        if transform == "log":
+        if TRANSFORMS[transform].needs_positive:
             leave_out("not_positive", f"{measure} <= 0", rows[measure] <= 0)
         for name in (
             *factorial.design.groups.values(),
@@ -152,14 +153,17 @@ class Samples:
         ):
             leave_out("missing_covariate", name, rows[name].isna())
         if trimming and transform != "binomial" and len(rows):
-            values = rows[measure].transform(np.log) if transform == "log" else rows[measure]
+            values = rows[measure]
+            # A count may be 0, which has no place on the scale of its link.
+            if TRANSFORMS[transform].needs_positive:
+                values = pd.Series(TRANSFORMS[transform].forward(values.to_numpy()), index=rows.index)
             leave_out("trim", f"{trimming.sds:g} SD", trimming.outliers(values, rows), TRIM_NAMES)
         return Sample(region, measure, table, rows.index.to_numpy(), tallies)
 
 
-def _choose(table: pd.DataFrame, analysis: Analysis, conditions: Conditions) -> ChosenRows:
+def _choose(table: pd.DataFrame, analysis: Analysis, conditions: Conditions, absent: Missing) -> ChosenRows:
     measures = measures_in(table, analysis)
-    return choose_rows(table, measures, numeric_predictors_in(table, analysis), conditions, analysis.absent)
+    return choose_rows(table, measures, numeric_predictors_in(table, analysis), conditions, absent)
 
 
 def _is_placed(table: pd.DataFrame, factorial: Factorial) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..factorial import MeasureFit
-from .effects import Effect, OverallTest
+from .effects import Effect, OverallTest, SimpleEffect
 from .formulas import name_code
 
 _EFFECT_COLUMNS = [
@@ -43,6 +43,14 @@ def effects_table(effects: Sequence[Effect]) -> pd.DataFrame:
     ]
     types = {**dict.fromkeys(_EFFECT_NUMBERS, float), "n_tests": int, "exploratory": bool}
     return pd.DataFrame(rows, columns=_EFFECT_COLUMNS).astype(types)
+
+
+def simple_effects_table(effects: Sequence[SimpleEffect]) -> pd.DataFrame:
+    """A row for each term of an interaction, at each level of the column that it interacts with."""
+    table = effects_table(effects)
+    table.insert(3, "by", pd.Series([effect.by for effect in effects], dtype="str"))
+    table.insert(4, "at", pd.Series([effect.at for effect in effects], dtype="str"))
+    return table
 
 
 def tests_table(tests: Sequence[OverallTest]) -> pd.DataFrame:

@@ -1,7 +1,8 @@
-"""Choosing how a measure is modelled: by its log, as it is, or as yes or no."""
+"""Choosing how a measure is modelled: by its log, as it is, as yes or no, or as the user says."""
 
 import pandas as pd
 
+from ..factorial import TRANSFORMS
 from ..ledger import Limits
 from ..measures import KINDS
 from ..messages import InputError, spell
@@ -23,8 +24,8 @@ def transform_of(values: pd.Series, limits: Limits | None, chosen: str | None) -
     """The transform that the user has `chosen`, or else one that suits. Values that it would misread are refused."""
     values = values[values.between(limits.low, limits.high)] if limits else values.dropna()
     name = str(values.name)
-    # The user's own choice of a log leaves out whatever has none.
-    refuse_codes(values[values > 0] if chosen == "log" else values)
+    # The user's own choice of a scale such as the log leaves out whatever is not on it.
+    refuse_codes(values[values > 0] if chosen and TRANSFORMS[chosen].needs_positive else values)
     is_binary = values.isin([0, 1]).all()
     transform = chosen or usual_transform(name)
     if transform == "binomial" and not is_binary:
@@ -32,6 +33,8 @@ def transform_of(values: pd.Series, limits: Limits | None, chosen: str | None) -
             f"{name} holds values other than 0 and 1, so it is not binomial. Name a code for a missing value with "
             f"{spell('missing')}, or use {spell('transform', {name: 'raw'})}."
         )
+    if transform == "poisson":
+        _refuse_other_than_counts(values)
     if chosen:
         return chosen
     if transform == "log":
@@ -41,6 +44,15 @@ def transform_of(values: pd.Series, limits: Limits | None, chosen: str | None) -
     if is_binary:
         return "binomial"
     return _transform_of_time(values, is_our_measure=False) if in_ms(values) else "raw"
+
+
+def _refuse_other_than_counts(values: pd.Series) -> None:
+    others = values[(values < 0) | (values % 1 != 0)]
+    if len(others):
+        raise InputError(
+            f"{values.name} is {others.iloc[0]:g} in row {others.index[0] + 1}, and a Poisson model takes only counts. "
+            f"Name a code for a missing value with {spell('missing')}, or choose another {spell('transform')}."
+        )
 
 
 def _transform_of_time(values: pd.Series, is_our_measure: bool) -> str:

@@ -8,9 +8,10 @@ from ..ledger import Tally
 from ..report.coefficients import figure_texts
 from ..report.document import TextTable, code, italic
 from ..report.wording import capital, decimals, p_value, percent, series
-from .effects import Tested
+from .effects import Effect, Tested
 from .findings import Findings
-from .prose import estimate_places, statistic_name
+from .follow_up import place_of
+from .sizes import estimate_places, statistic_name
 
 # Rows of cells, among which a text is a heading across the table.
 Rows = list[list[str] | str]
@@ -20,6 +21,7 @@ _LOSS_NAMES = {
     "exclude": "trials with {rule}",
     "exclude_readers": "trials of readers with mean {rule}",
     "exclude_trials": "listed trials",
+    "drop_bad_changes": "trials whose display change {rule}",
     "start_within": "fixations before the start of reading",
     "drop_strays": "fixations that strayed from the line being read",
     "drop_blinks": "fixations next to a blink",
@@ -42,36 +44,62 @@ _CAUSES = {
 }
 
 
+def _estimate_headings(found: Findings, effects: Sequence[Effect]) -> list[str]:
+    statistics = []
+    if any(effect.figures.df is not None for effect in effects):
+        statistics.append(italic("t"))
+    if any(effect.figures.df is None for effect in effects):
+        statistics.append(italic("z"))
+    return [italic("b"), italic("SE"), "95% CI", italic("df"), "/".join(statistics), *_p_headings(found)]
+
+
+def _estimate_cells(found: Findings, effect: Effect) -> list[str]:
+    texts = figure_texts(effect.figures, estimate_places(found, effect.fit.measure))
+    figures = [texts.estimate, texts.std_error, texts.interval, texts.df, texts.statistic]
+    return [*figures, *_p_cells(found, effect.figures.p_value, effect)]
+
+
 def models_table(found: Findings) -> TextTable:
     """Each model's coefficients."""
-    statistics = []
-    if any(effect.figures.df is not None for effect in found.effects):
-        statistics.append(italic("t"))
-    if any(effect.figures.df is None for effect in found.effects):
-        statistics.append(italic("z"))
-    header = ["Effect", italic("b"), italic("SE"), "95% CI", italic("df"), "/".join(statistics), *_p_headings(found)]
-
+    header = ["Effect", *_estimate_headings(found, found.effects)]
     rows: Rows = []
     for fit in found.fits if found.fitted else ():
         rows.append(_model_heading(found, fit))
         if fit.estimates is None:
             rows.append(["Could not be fitted"] + [""] * (len(header) - 1))
-        for effect in found.effects:
-            if effect.fit is fit:
-                texts = figure_texts(effect.figures, estimate_places(found, fit.measure))
-                figures = [texts.estimate, texts.std_error, texts.interval, texts.df, texts.statistic]
-                rows.append([capital(effect.label), *figures, *_p_cells(found, effect.figures.p_value, effect)])
+        rows += [[capital(each.label), *_estimate_cells(found, each)] for each in found.effects if each.fit is fit]
+    footnote = _footnote(found, _scale_remarks(found))
+    return TextTable(
+        "Fixed effects of the models", header, rows, 1, footnote, found.table_numbers.get("models", ""), name="models"
+    )
 
-    scales = []
+
+def simple_effects_table(found: Findings) -> TextTable:
+    """The simple effects of the significant interactions, taken each way."""
+    rows: Rows = []
+    for fit in found.fits:
+        effects = [effect for effect in found.follow_ups if effect.fit is fit]
+        if effects:
+            rows.append(_model_heading(found, fit))
+        for effect in effects:
+            rows.append([f"{capital(effect.label)} {place_of(found, effect)}", *_estimate_cells(found, effect)])
+    header = ["Effect", *_estimate_headings(found, found.follow_ups)]
+    title = "Simple effects of the significant interactions"
+    footnote = _footnote(found, _scale_remarks(found))
+    return TextTable(
+        title, header, rows, 1, footnote, found.table_numbers.get("simple_effects", ""), name="simple_effects"
+    )
+
+
+def _scale_remarks(found: Findings) -> list[str]:
+    measures_by_scale: dict[str, list[str]] = {}
     for name, transform in TRANSFORMS.items():
-        measures = series(map(found.labels.column, found.factorial.measures_with(name)))
-        if measures:
-            scales.append(f"{transform.scale} for {measures}")
-    remarks = [f"Estimates are {series(scales)}."]
+        for measure in found.factorial.measures_with(name):
+            measures_by_scale.setdefault(transform.scale, []).append(found.labels.column(measure))
+    remarks = [f"Estimates are {series(f'{scale} for {series(names)}' for scale, names in measures_by_scale.items())}."]
     if _is_corrected(found):
         remarks.append("The intervals are not corrected.")
-    number = found.table_numbers.get("models", "")
-    return TextTable("Fixed effects of the models", header, rows, 1, _footnote(found, remarks), number, name="models")
+    return remarks
 
 
 def tests_table(found: Findings) -> TextTable:
@@ -154,7 +182,7 @@ def _add_region_heading(rows: Rows, found: Findings, region: str | None) -> None
 
 def _is_corrected(found: Findings) -> bool:
     """Whether any p value was corrected, which takes more than one test in a family."""
-    return any(test.n_tests > 1 for test in (*found.effects, *found.tests))
+    return any(test.n_tests > 1 for test in (*found.effects, *found.tests, *found.follow_ups))
 
 
 def _p_headings(found: Findings) -> list[str]:

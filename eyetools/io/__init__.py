@@ -31,7 +31,16 @@ from .outputs import Outputs, replacing, replacing_folder
 from .ownership import check_folder
 from .read import in_utf8, read_header, read_start, read_table, read_text
 from .spellings import MISSING_MARKS
-from .write import FIGURE_SUFFIXES, TABLE_SUFFIXES, check_output, provenance, write_json, write_table
+from .write import (
+    FIGURE_SUFFIXES,
+    TABLE_SUFFIXES,
+    check_output,
+    fits_a_sheet,
+    provenance,
+    write_json,
+    write_sheets,
+    write_table,
+)
 
 __all__ = [
     "FIGURE_SUFFIXES",
@@ -47,6 +56,7 @@ __all__ = [
     "find_column",
     "find_name",
     "first_row",
+    "fits_a_sheet",
     "fold",
     "ids",
     "in_utf8",
@@ -72,5 +82,6 @@ __all__ = [
     "with_computed",
     "with_own_columns",
     "write_json",
+    "write_sheets",
     "write_table",
 ]

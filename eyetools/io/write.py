@@ -8,6 +8,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,6 +38,9 @@ _SHEET_ROWS = 1_048_575
 _SHEET_COLUMNS = 16_384
 _CELL_CHARACTERS = 32_767
 _EXCEL_DIGITS = 15
+# A column of a sheet is as wide as the text in its first rows, within these numbers of letters.
+_ROWS_FOR_WIDTH = 200
+_NARROWEST, _WIDEST = 11, 50
 
 
 def check_output(
@@ -169,19 +173,32 @@ def _write_parquet(table: pd.DataFrame, path: Path) -> None:
     table.to_parquet(path, index=False)
 
 
-def _write_workbook(table: pd.DataFrame, path: Path) -> None:
-    import xlsxwriter
+def fits_a_sheet(table: pd.DataFrame) -> bool:
+    """Whether a table has few enough rows and columns for Excel."""
+    return len(table) <= _SHEET_ROWS and table.shape[1] <= _SHEET_COLUMNS
 
-    if len(table) > _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
+
+def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+    if not fits_a_sheet(table):
         raise InputError(
             f"The table has {len(table):,} rows and {table.shape[1]:,} columns, but a sheet of {path.name} holds "
             f"{_SHEET_ROWS:,} and {_SHEET_COLUMNS:,}. Write .csv or .parquet instead."
         )
+    write_sheets({"Sheet1": table}, path)
+
+
+def write_sheets(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
+    """Write a workbook with a sheet for each table."""
+    import xlsxwriter
+
     # The workbook is zipped in memory. A zip file that met a full disk would print a second error when it is freed.
     content = io.BytesIO()
     try:
         with xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
-            _fill_sheet(book.add_worksheet(), table, path.name)
+            # Without today's date, the same tables give the same file.
+            book.set_properties({"created": datetime(1980, 1, 1)})
+            for name, table in tables.items():
+                _fill_sheet(book.add_worksheet(name), table, path.name)
     except xlsxwriter.exceptions.FileCreateError as error:
         raise OSError(str(error)) from error
     path.write_bytes(content.getvalue())
@@ -190,6 +207,9 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
 def _fill_sheet(sheet: "Worksheet", table: pd.DataFrame, file_name: str) -> None:
     sheet.freeze_panes(1, 0)
     for column, name in enumerate(table.columns):
+        texts = [value for value in table.iloc[:_ROWS_FOR_WIDTH, column] if isinstance(value, str)]
+        letters = max(map(len, [str(name), *texts]))
+        sheet.set_column(column, column, min(max(letters + 2, _NARROWEST), _WIDEST))
         _write_cell(sheet, 0, column, str(name))
     for row, values in enumerate(table.itertuples(index=False, name=None), 1):
         for column, value in enumerate(values):

@@ -17,14 +17,17 @@ from .requests import Refusal, Responder
 
 @dataclass(frozen=True)
 class FactorialRoles:
-    """The columns of an experiment's model: its factors, the covariates that are numbers, and its readers and items.
+    """The columns of an experiment's model: its factors, moderators and numeric covariates, and its readers and items.
 
     A model that has these was checked against its data already, and R gives it the tests of a factorial design.
     """
 
     factors: Sequence[str]
+    moderators: Sequence[str]
     covariates: Sequence[str]
     groups: Sequence[str]
+    hypothesis_factors: Sequence[str] = ()
+    hypothesis_weights: Sequence[float] = ()
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,29 @@
 """What the figures of results share."""
 
+from typing import NamedTuple
+
 from matplotlib.figure import Figure
 
-from ..style import RED
+from ..style import BLUE, GREEN, GREY, ORANGE, RED
+
+_COLOURS = [BLUE, ORANGE, GREEN, RED, "#CC79A7", "#56B4E9", "#000000", GREY]
+_MARKERS = "os^Dv<>"
+_DASHES = ["-", "--", ":", "-."]
+_N_LOOKS = 24  # after so many lines, the looks repeat
+
+
+class Look(NamedTuple):
+    """How one condition is drawn. Marker and dashes change with the colour, so that it survives printing in grey."""
+
+    colour: str
+    marker: str
+    dashes: str
+
+
+def line_look(index: int) -> Look:
+    """The look of a figure's line, counted from 0."""
+    look = index % _N_LOOKS
+    return Look(_COLOURS[look % len(_COLOURS)], _MARKERS[look % len(_MARKERS)], _DASHES[look % len(_DASHES)])
 
 
 def put_warning(figure: Figure, text: str) -> None:

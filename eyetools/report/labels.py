@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ..estimates import INTERCEPT
-from ..measures import KINDS
+from ..measures import KINDS, our_name
 from ..messages import InputError, nearest, spell
 from .wording import capital, missing
 
@@ -55,7 +55,14 @@ class Labels:
     def measure(self, name: str, means: Iterable[float] = ()) -> str:
         """A measure's name as it heads a row or an axis, with its unit if its `means` are of that size."""
         heading = capital(self.column(name))
-        return f"{heading} (ms)" if name not in self.given and unit_of(name, means) else heading
+        return f"{heading} (ms)" if name not in self.given and self.unit(name, means) else heading
+
+    def unit(self, measure: str, means: Iterable[float]) -> str:
+        """` ms` for a time, by its name or its label, unless its means show that it was transformed. Else nothing."""
+        largest = max((mean for mean in means if not missing(mean)), default=0)
+        kind = KINDS.get(our_name(measure) or "")
+        is_time = kind.family == "time" if kind else self.column(measure).endswith((" time", " duration"))
+        return " ms" if is_time and 20 < largest < 60_000 else ""
 
     def level(self, column: str, level: object) -> str:
         """A level's name, which is left as it is unless the user gave it another."""
@@ -100,10 +107,3 @@ class Labels:
                 f"{spell('labels')} names {unknown[0]}, which is no column, level or term here. "
                 f"{nearest(unknown[0], known)}"
             )
-
-
-def unit_of(measure: str, means: Iterable[float]) -> str:
-    """` ms` for one of the durations, unless its means show that it was transformed. Otherwise nothing."""
-    largest = max((mean for mean in means if not missing(mean)), default=0)
-    is_time = measure in KINDS and KINDS[measure].family == "time"
-    return " ms" if is_time and 20 < largest < 60_000 else ""

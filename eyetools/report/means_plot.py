@@ -11,17 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..prepare.lines import fixed_width
-from ..style import BLUE, GREEN, GREY, ORANGE, RED, drawing, fill
+from ..style import drawing, fill
 from .document import PAGE_WIDTH
-from .figures import put_warning
+from .figures import line_look, put_warning
 from .labels import Labels
 from .wording import capital
 
-# Marker and dashes change with the colour, so that a figure survives printing in grey.
-_COLOURS = [BLUE, ORANGE, GREEN, RED, "#CC79A7", "#56B4E9", "#000000", GREY]
-_MARKERS = "os^Dv<>"
-_DASHES = ["-", "--", ":", "-."]
-_N_LOOKS = 24  # after so many lines, the looks repeat
 _MOST_REGIONS_SIDE_BY_SIDE = 4
 _TICKS_PER_INCH = 5
 _LETTERS_PER_INCH = 10
@@ -162,14 +157,14 @@ def _draw_lines(axes: Axes, rows: pd.DataFrame, arrangement: _Arrangement, label
             points = points[points[factor] == level]
         if arrangement.x_factor is not None:
             points = points.set_index(arrangement.x_factor).reindex(arrangement.x_levels)
-        look = index % _N_LOOKS
+        look = line_look(index)
         axes.errorbar(
             np.arange(len(points)) + (index - middle) * spacing,
             points["mean"],
             yerr=points["std_error"],
-            color=_COLOURS[look % len(_COLOURS)],
-            marker=_MARKERS[look % len(_MARKERS)],
-            linestyle=_DASHES[look % len(_DASHES)],
+            color=look.colour,
+            marker=look.marker,
+            linestyle=look.dashes,
             markersize=3.5,
             linewidth=1,
             # The space is for a name that starts with an underscore, which matplotlib would leave out of the legend.

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any, Union
 
 import pandas as pd
 
-from ..io import FIGURE_SUFFIXES, TABLE_SUFFIXES, Outputs, check_folder, check_output, write_json, write_table
+from ..io import (
+    FIGURE_SUFFIXES,
+    TABLE_SUFFIXES,
+    Outputs,
+    check_folder,
+    check_output,
+    fits_a_sheet,
+    write_json,
+    write_sheets,
+    write_table,
+)
 from ..messages import InputError
 from ..paths import user_path
 from . import render
@@ -18,6 +28,8 @@ if TYPE_CHECKING:
 
 # The forms of a report that hold their figures.
 ILLUSTRATED_SUFFIXES = (".html", ".docx")
+# A folder's tables, for those who open them in a spreadsheet.
+WORKBOOK = "tables.xlsx"
 USUAL_SUFFIXES = (*TABLE_SUFFIXES, *render.SUFFIXES, *FIGURE_SUFFIXES)
 
 
@@ -34,10 +46,20 @@ Content = Union[pd.DataFrame, Document, Manuscript, "Figure", dict[str, Any], st
 
 @dataclass(frozen=True)
 class Folder:
-    """The files of a folder, by name. They replace those of an earlier result of that `kind`, and other files stay."""
+    """The files of a folder, by name. They replace those of an earlier result of that `kind`, and other files stay.
+
+    With `has_workbook`, its tables are also the sheets of `WORKBOOK`.
+    """
 
     kind: str
     files: Mapping[str, Content]
+    has_workbook: bool = False
+
+    @property
+    def sheets(self) -> dict[str, pd.DataFrame]:
+        """Its tables, for the workbook. One that is too long for a sheet is only in its own file."""
+        tables = {Path(name).stem: table for name, table in self.files.items() if isinstance(table, pd.DataFrame)}
+        return {name: table for name, table in tables.items() if fits_a_sheet(table)}
 
 
 def save(targets: Mapping[Path, Content | Folder], inputs: Sequence[str | Path] = ()) -> None:
@@ -48,6 +70,8 @@ def save(targets: Mapping[Path, Content | Folder], inputs: Sequence[str | Path] 
                 scratch = outputs.folder(path, content.kind, inputs)
                 for name, file_content in content.files.items():
                     _write(file_content, scratch / name)
+                if content.has_workbook:
+                    write_sheets(content.sheets, scratch / WORKBOOK)
             else:
                 _write(content, outputs.file(path))
 

@@ -4,7 +4,7 @@ It says nothing that the estimates, the ledger and the table's record do not hol
 
 - `data` says how the table was made, and `features` where its computed columns came from;
 - `losses` tells what the ledger holds;
-- `model` describes one model, and `experiment` the design and the models of a whole experiment.
+- `model` describes one model, and `experiment` and `experiment_models` the design and the models of an experiment.
 """
 
 from collections.abc import Sequence
@@ -13,21 +13,21 @@ from ...estimates import Estimates
 from ...ledger import Ledger
 from ...record import Record
 from ..labels import Labels
-from . import data, experiment, losses, model
+from . import data, experiment, experiment_models, losses, model
+from .data import ComputedColumn
 from .experiment import Procedure
 from .features import feature_sentences
 
-__all__ = ["Procedure", "experiment_methods", "feature_sentences", "means_methods", "model_methods"]
+__all__ = ["ComputedColumn", "Procedure", "experiment_methods", "feature_sentences", "means_methods", "model_methods"]
 
 
-def model_methods(estimates: Estimates) -> str:
+def model_methods(estimates: Estimates, computed: Sequence[ComputedColumn] = ()) -> str:
     """A paragraph on one model, in the order in which things were done."""
     record = estimates.record
     ledger = estimates.ledger()
     labels = Labels(estimates.labels)
     sentences = [
-        *data.simulation_sentences(record),
-        *data.table_sentences(record, estimates.variables, estimates.n_rows, ledger, labels),
+        *data.source_sentences(record, estimates.variables, computed, estimates.n_rows, ledger, labels),
         *data.id_sentences(estimates.between_readers, estimates.between_items, labels),
         *losses.code_sentences(ledger, labels),
         *losses.row_sentences(ledger, estimates.n_rows, labels, model.group_sizes(estimates, labels)),
@@ -37,11 +37,17 @@ def model_methods(estimates: Estimates) -> str:
     return " ".join(sentences)
 
 
-def means_methods(record: Record, measures: Sequence[str], n_rows: int, ledger: Ledger, labels: Labels) -> str:
+def means_methods(
+    record: Record,
+    measures: Sequence[str],
+    n_rows: int,
+    ledger: Ledger,
+    labels: Labels,
+    computed: Sequence[ComputedColumn] = (),
+) -> str:
     """A paragraph on the observed means of a table that had `n_rows` rows."""
     sentences = [
-        *data.simulation_sentences(record),
-        *data.table_sentences(record, measures, n_rows, ledger, labels),
+        *data.source_sentences(record, measures, computed, n_rows, ledger, labels),
         *losses.code_sentences(ledger, labels),
         *losses.row_sentences(ledger, n_rows, labels),
         *losses.limit_sentences(ledger, labels),
@@ -60,9 +66,10 @@ def experiment_methods(done: Procedure) -> list[str]:
         *experiment.design_sentences(done),
         *data.table_sentences(done.record, columns, done.n_rows, ledger, labels),
         *experiment.removed_fixation_sentences(done),
+        *data.computed_sentences(done.computed, labels, done.replaced),
         *losses.code_sentences(ledger, labels),
     ]
     if ledger.losses:
         on_data += losses.row_sentences(ledger, ledger.losses[0].of, labels)
-    on_models = [*experiment.model_sentences(done), data.version_sentence(done.versions)]
+    on_models = [*experiment_models.model_sentences(done), data.version_sentence(done.versions)]
     return [" ".join(sentences) for sentences in (on_data, experiment.measure_sentences(done), on_models)]

@@ -1,0 +1,84 @@
+"""The sentences that follow up a significant interaction with its simple effects."""
+
+from collections.abc import Sequence
+
+from ..report.document import italic
+from ..report.wording import series
+from .contrasts import hypothesis_of
+from .effects import Effect, SimpleEffect
+from .findings import Findings
+from .sizes import compared_means, statistics
+
+# Where a moderator stands, by R's name for it.
+_MODERATOR_VALUES = {
+    "mean - 1 SD": f"1 {italic('SD')} below the mean of {{}}",
+    "mean": "the mean of {}",
+    "mean + 1 SD": f"1 {italic('SD')} above the mean of {{}}",
+}
+
+
+def place_of(found: Findings, simple: SimpleEffect) -> str:
+    """Where a simple effect is taken, such as `for delay 120` or `at the mean of age`."""
+    if simple.by in found.factorial.moderators:
+        return f"at {_MODERATOR_VALUES[simple.at].format(found.labels.column(simple.by))}"
+    return f"for {found.labels.condition(simple.by, simple.at)}"
+
+
+def follow_up_sentences(found: Findings, interaction: Effect, told: set[SimpleEffect]) -> list[str]:
+    """What one coefficient's interaction means. The simple effects that were `told` already are not told again."""
+    sentences = []
+    for by in _columns_to_hold(found, interaction):
+        rest = [contrast for contrast in interaction.contrasts if contrast.column != by]
+        simple_effects = [
+            simple
+            for simple in found.follow_ups
+            if simple.follows(interaction) and list(simple.contrasts) == rest and simple.p_adjusted is not None
+        ]
+        if simple_effects and simple_effects[0] not in told:
+            told.update(simple_effects)
+            sentences.append(_sentence(found, simple_effects))
+    return sentences
+
+
+def _columns_to_hold(found: Findings, interaction: Effect) -> list[str]:
+    """At whose levels the prose gives the rest of an interaction. The table has every way."""
+    factorial, columns = found.factorial, interaction.columns
+    moderators = [name for name in columns if name in factorial.moderators]
+    if moderators:
+        # A factor's effect along the moderator, and then the moderator's slope in each condition.
+        return [*moderators, *(name for name in columns if len(columns) == 2 and name not in moderators)]
+
+    def priority(name: str) -> tuple[bool, bool, int]:
+        is_planned = bool(factorial.hypotheses_of(name))
+        return is_planned, "reader" in found.within[name], len(factorial.factors[name])
+
+    # A planned comparison is followed up rather than held, and groups of readers are held. Of equals, the first is.
+    return [min(columns, key=priority)]
+
+
+def _sentence(found: Findings, simple_effects: Sequence[SimpleEffect]) -> str:
+    first, alpha = simple_effects[0], found.correction.alpha
+    significant = [_clause(found, simple) for simple in simple_effects if simple.is_significant(alpha)]
+    others = [_clause(found, simple) for simple in simple_effects if not simple.is_significant(alpha)]
+    if significant and others:
+        verdict = f"was significant {series(significant)}, but not {series(others, 'or')}"
+    elif significant:
+        verdict = f"was significant {series(significant)}"
+    else:
+        verdict = f"was not significant {series(others, 'or')}"
+    return f"in {found.labels.column(first.fit.measure)}, {_subject(found, first)} {verdict}."
+
+
+def _subject(found: Findings, simple: SimpleEffect) -> str:
+    if len(simple.contrasts) > 1:
+        return f"the {simple.label} interaction"
+    if simple.columns[0] in found.factorial.moderators:
+        return f"the slope of {simple.label}"
+    if hypothesis_of(simple.contrasts[0], found.factorial):
+        return f"the comparison {simple.label}"
+    return f"the effect of {simple.label}"
+
+
+def _clause(found: Findings, simple: SimpleEffect) -> str:
+    means = compared_means(found, simple, {simple.by: simple.at})
+    return f"{place_of(found, simple)} ({means}{statistics(found, simple)})"
