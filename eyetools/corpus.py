@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from .paths import user_path
 
 # Han, kana, their punctuation and full-width forms, Thai, Lao, Khmer and Burmese put no spaces between words.
 _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\u0e00-\u0eff\u1780-\u17ff\u1000-\u109f]")
+# Where a source has regions but no sentences, each region is spelt with one of these for each character, spaces too.
+UNKNOWN_LETTER = "░"
 FORMAT_VERSION = 1
 RECORD_FILE = "corpus.json"
 TABLES = ("fixations", "measures", "readers", "words")
@@ -54,7 +56,24 @@ class Text:
         (True, False)
         """
         n_unspaced = sum(1 for word in self.words if _UNSPACED.search(word))
-        return n_unspaced <= len(self.words) / 2
+        return self.has_words and n_unspaced <= len(self.words) / 2
+
+    @property
+    def has_words(self) -> bool:
+        """Whether the words are known. If not, `words` only stands for the regions."""
+        return _are_words(self.words)
+
+
+def _are_words(spellings: Collection[str]) -> bool:
+    return not len(spellings) or any(set(str(word)) != {UNKNOWN_LETTER} for word in spellings)
+
+
+def lack_of_words(purpose: str) -> InputError:
+    """The error for what cannot be done with regions alone."""
+    return InputError(
+        f"{purpose} needs the words, and the source has only regions. Add the sentences to the DA1 files with "
+        f"{spell('words')}, or keep to the measures of regions, with {spell('per', 'reader-region')}."
+    )
 
 
 def bare(word: str) -> str:
@@ -99,7 +118,11 @@ class Corpus:
 
     def summary(self) -> str:
         """The corpus's size in words."""
-        parts = [_counted(self.words["text_id"].nunique(), "text"), _counted(len(self.words), "word")]
+        parts = [_counted(self.words["text_id"].nunique(), "text")]
+        if self.has_words:
+            parts.append(_counted(len(self.words), "word"))
+        else:
+            parts.append(_counted(self.words.groupby(["text_id", "region"]).ngroups, "region"))
         rows = self.readings
         if rows is not None:
             noun = "fixation" if self.measures is None else "measured word"
@@ -119,6 +142,11 @@ class Corpus:
     def readings(self) -> pd.DataFrame | None:
         """The table that has the trials: the fixations, or else the measures."""
         return self.measures if self.fixations is None else self.fixations
+
+    @property
+    def has_words(self) -> bool:
+        """Whether the words are known. If not, each row of `words` is a region, or its part of one line."""
+        return "word" not in self.words or "region" not in self.words or _are_words(self.words["word"])
 
     def texts(self) -> dict[str, Text]:
         """Each text by its id, in order of first appearance, without its lines and with its accents composed."""
@@ -164,6 +192,8 @@ class Corpus:
 
         The key of a text's first layout is its `text_id`. `Text.lines` is None where the lines are unknown.
         """
+        if not self.has_words:
+            raise lack_of_words("EyeLM")
         texts = self.texts()
         shown = self.shown_words()
         lines = shown["line"].to_numpy()

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..compute.runtime import DTYPES, Runtime
-from ..corpus import Corpus
+from ..corpus import Corpus, lack_of_words
 from ..eyelm import EyeLM
 from ..io import provenance
 from ..messages import InputError, collect_notes, name_list, note, require_choice, require_known, spell, whole_number
@@ -34,6 +34,7 @@ from .words import DEFAULT_FEATURES, FEATURES, note_unused
 MOST_LAGS = 20
 _LEVELS_WITH_FIXATION_SCORES = ("fixation", "reader-word", "trial", "reader")
 _LEVELS_OF_REGIONS = ("region", "reader-region")
+_LEVELS_OF_WORDS = ("word", "reader-word")
 
 # These can be given to `features` by position, so its signature names them as well.
 _PER = option(
@@ -164,6 +165,8 @@ def _feature_names(add: str | Iterable[str] | None, corpus: Corpus, per: str) ->
         names = [name for name in name_list(add) if name != "none"]
         require_known("feature", names, [*FEATURES, "eyelm"])
         return names
+    if not corpus.has_words:
+        return []
     if corpus.measures is not None and per == "reader-word":  # there are no fixations for EyeLM to score
         return list(DEFAULT_FEATURES)
     return [*DEFAULT_FEATURES, "eyelm"]
@@ -171,6 +174,10 @@ def _feature_names(add: str | Iterable[str] | None, corpus: Corpus, per: str) ->
 
 def _check(job: Job, per: str) -> None:
     """Refuse before the long work, rather than after it or by ignoring an option."""
+    if not job.corpus.has_words and per in _LEVELS_OF_WORDS:
+        raise lack_of_words(spell("per", per))
+    if not job.corpus.has_words and job.add:
+        raise lack_of_words(f"The feature {job.add[0]}")
     if job.lags > MOST_LAGS:
         raise InputError(f"{spell('lags')} can be at most {MOST_LAGS}, not {job.lags}.")
     scores_fixations = "eyelm" in job.add and per in _LEVELS_WITH_FIXATION_SCORES and job.corpus.measures is None

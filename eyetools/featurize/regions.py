@@ -52,6 +52,10 @@ def text_regions(job: Job) -> TextRegions:
     # A lag stays within a run of regions that adjoin each other.
     end_of_previous = (table["region_start"] + table["n_words"]).groupby(table["text_id"]).shift()
     runs = (table["region_start"] != end_of_previous).cumsum().to_numpy()
+    if not job.corpus.has_words:
+        table = table.drop(columns=list(extent))
+        if "n_characters" in words:
+            table["n_characters"] = by_region["n_characters"].sum(skipna=False).array
     return TextRegions(table, job.lagged(features, runs))
 
 

@@ -17,6 +17,8 @@ from .regions import REGION_KEYS, text_regions
 _WORD_KEYS = ["text_id", "word_index"]
 # The columns of the summaries of trials and readers that need no model. The others are EyeLM's.
 _SUMMARY_MEASURES = ["n_trials", "n_words", "n_fixations", "reading_time", "ms_per_word"]
+# Where the source has only regions, these would describe a region as if it were a word.
+_OF_FIXATED_WORDS = ["word", "word_index", "n_characters", "landing"]
 
 
 def per_word(job: Job) -> pd.DataFrame:
@@ -29,6 +31,9 @@ def per_word(job: Job) -> pd.DataFrame:
 def per_fixation(job: Job) -> pd.DataFrame:
     fixations = job.corpus.require_fixations("A table per fixation")
     table = _with_words_and_readers(job.corpus, fixations)
+    if not job.corpus.has_words:
+        table = _with_fixation_lines(job.corpus, fixations, with_computed(table, saccade_measures(fixations)[["nfd"]]))
+        return table.drop(columns=_OF_FIXATED_WORDS, errors="ignore")
     table = _with_word_features(job, table)
     if "eyelm" in job.add:
         table = job.with_features(table, job.fixation_scores())
@@ -204,6 +209,8 @@ def _summary_of_trials(job: Job) -> pd.DataFrame:
 
 
 def _with_summary(job: Job, table: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
+    if not job.corpus.has_words:
+        summary = summary.drop(columns=["n_words", "ms_per_word"], errors="ignore")
     is_measure = summary.columns.isin(_SUMMARY_MEASURES)
     table = with_computed(table, summary.loc[:, is_measure])
     return job.with_features(table, job.from_eyelm(summary.loc[:, ~is_measure]))

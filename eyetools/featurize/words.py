@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..compute.runtime import Runtime
-from ..corpus import Corpus, Text, word_keys
+from ..corpus import Corpus, Text, lack_of_words, word_keys
 from ..lm import ModelId, layer_count, lexical, locate
 from ..lm.cosine import causal_cosines, prefix_cosines
 from ..lm.masked import masked_surprisals
@@ -202,6 +202,8 @@ def word_features(
 ) -> WordFeatures:
     """Compute the features named in `add`, in the order of `FEATURES`. For `legacy`, see `ModelId`."""
     wanted = [feature for feature in FEATURES if feature in add]
+    if wanted and not all(text.has_words for text in texts.values()):
+        raise lack_of_words(f"The feature {wanted[0]}")
     causal = [feature for feature in wanted if MODEL_ROLES.get(feature) == "lm"]
 
     # There is a job for each causal model, by its suffix. The first job also has the features that need none.

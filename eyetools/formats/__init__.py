@@ -1,6 +1,6 @@
 """The formats of sources. To add one, write a module with a `Format`, and list it here."""
 
-from . import asc, bsc, dataviewer, ibex, measure_table, meco, plain, popeye, ucl
+from . import asc, bsc, da1, dataviewer, ibex, measure_table, meco, plain, popeye, ucl
 from .reading import Reading
 from .source import Format, Source
 
@@ -8,6 +8,7 @@ from .source import Format, Source
 _GUARDED = (
     ucl.FORMAT,
     asc.FORMAT,
+    da1.FORMAT,
     bsc.FORMAT,
     popeye.FORMAT,
     meco.FORMAT,

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..corpus import WordLookup
+from ..corpus import Corpus, WordLookup
 from ..io import as_text, first_row, whole_numbers
 from ..messages import InputError, listing, nearest, note, spell
 from .table import ID_COLUMNS, Table
@@ -125,7 +125,7 @@ def drop_needless_trial_id(fixations: Table) -> Table:
 
 def with_sound_landings(table: Table, words: pd.DataFrame) -> Table:
     """Set aside landing positions that are not letters into the fixated word, unless they are in a stored corpus."""
-    if "landing" not in table.frame:
+    if "landing" not in table.frame or not Corpus(words).has_words:
         return table
     rows = WordLookup(words).fixated_rows(table.frame)
     landings = table.frame["landing"].to_numpy("float64", na_value=np.nan)

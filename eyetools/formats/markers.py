@@ -36,6 +36,11 @@ def split_text(text: str, marker: str | None) -> list[str]:
     return text.split()
 
 
+def without_marker(text: str, marker: str | None) -> str:
+    """A text as it was shown, with every other character in its place."""
+    return re.sub(_pattern_of(marker), "", text) if marker else text
+
+
 def _pattern_of(marker: str) -> str:
     """A pattern for one sign. Of a pair of brackets, it matches either."""
     return f"[{re.escape(marker)}]" if marker in _BRACKETS else f"(?:{re.escape(marker)})"

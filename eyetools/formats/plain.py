@@ -1,7 +1,5 @@
 """Plain texts, and plain tables: alone, in a folder, or as data frames."""
 
-import re
-
 from ..corpus import Corpus
 from ..messages import InputError, listing, spell
 from . import trackers
@@ -14,9 +12,6 @@ from .source import Format, Source
 from .table import Table, use_column
 from .trials import assemble_trials, sentence_areas
 from .words import open_words
-
-# A line of DA1 is a trial: its order, condition, item, time, button and so on, and then four numbers a fixation.
-_DA1_LINE = re.compile(r"(-?\d+\s+){10,}")
 
 
 def is_fixations(part: Part) -> bool:
@@ -46,8 +41,6 @@ def refuse_unread(source: Source) -> None:
         for part in source.parts:
             if part.role != "readers":
                 part.refuse_export()
-    if source.lone and _DA1_LINE.fullmatch(" ".join(source.lone.header) + " "):
-        raise trackers.DA1.refusal(source.path)
 
 
 def _is_text(source: Source) -> bool:

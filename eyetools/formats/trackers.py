@@ -49,14 +49,8 @@ class Export:
         return InputError(f"{label} is {self.name}. {remedy}.")
 
 
-DA1 = Export(
-    "a DA1 file of EyeDoctor or RoboDoc, which has neither words nor pixels",
-    "Give the ASC file that it was made from",
-    (".da1",),
-)
 EXPORTS = (
     Export("an EyeLink recording (.edf)", "Convert it to .asc with SR Research's edf2asc, and give that", (".edf",)),
-    DA1,
     Export("a viewing session of Data Viewer", _REPORTS, (".evs",)),
     Export("a sample report of Data Viewer", _REPORTS, columns="(left|right|average)gazex$|samplemessage$"),
     Export("a saccade report of Data Viewer", _REPORTS, columns="currentsac(start|end|ampl|dur|index|dir|avg|peak)"),

@@ -9,10 +9,11 @@ import pandas as pd
 from ..corpus import Corpus
 from ..formats import FORMATS, Format, Reading, Source
 from ..formats.asc import Messages
+from ..formats.da1 import RegionFile
 from ..formats.plain import refuse_unread
 from ..formats.source import CorpusSource, GivenPart, TableSource
 from ..formats.table import parse_columns, use_column
-from ..messages import InputError, collect_notes, note, note_unless_known, require_choice, spell
+from ..messages import InputError, collect_notes, listing, note, note_unless_known, require_choice, spell
 from ..options import ENCODING, Pairs, as_keywords, changed_options, option, option_group, parse_options, takes_options
 from .cleaning import Cleaning, apply_cleaning
 from .items import with_items
@@ -45,13 +46,14 @@ class CorpusOptions:
     assign_lines: bool = option(False, "Put each fixation on a line by its x and y, correcting vertical drift.")
     reading: Reading = Reading()
     asc: Messages = Messages()
+    da1: RegionFile = RegionFile()
     selection: Selection = Selection()
     cleaning: Cleaning = Cleaning()
 
     @property
     def format_groups(self) -> list[object]:
         """The groups of options that only one format has."""
-        return [self.asc]
+        return [self.asc, self.da1]
 
 
 @takes_options(CorpusOptions)
@@ -113,7 +115,20 @@ def read_as_recorded(source: CorpusSource, options: CorpusOptions) -> Corpus:
         trials=options.trial_table,
         places_later=bool(options.assign_lines),
     )
-    return with_wrapped_lines(_read(opened, options), options.line_width)
+    corpus = _read(opened, options)
+    if not corpus.has_words:
+        _note_cleaning_by_words(options.cleaning)
+    return with_wrapped_lines(corpus, options.line_width)
+
+
+def _note_cleaning_by_words(cleaning: Cleaning) -> None:
+    names = [name for name in ("clean", "start_within") if getattr(cleaning, name)]
+    remedy = f"Add the sentences with {spell('words')}"
+    if cleaning.merge_short and cleaning.merge_within is None:
+        names.append("merge_short")
+        remedy += f", or merge by distance with {spell('merge_within', 1)}"
+    if names:
+        note(f"The source has no words, so a whole region counts as one for {listing(map(spell, names))}. {remedy}.")
 
 
 def with_assigned_lines(corpus: Corpus, options: CorpusOptions) -> Corpus:
@@ -141,7 +156,7 @@ def _keywords_for(format: Format, options: CorpusOptions) -> dict[str, Any]:
 def _read(source: Source, options: CorpusOptions) -> Corpus:
     """The corpus as its format gives it, with the tables of items and trials, and the record of where it came from."""
     saved_record = source.saved_record()
-    format = _format_of(source)
+    format = _format_of(source, options)
     keywords = _keywords_for(format, options)
     if source.exact:
         # A corpus is checked again, since its tables may have been edited. Only new findings are worth a note.
@@ -170,10 +185,13 @@ def _read(source: Source, options: CorpusOptions) -> Corpus:
     return replace(corpus, record=record, files=(*earlier_files, *source.files))
 
 
-def _format_of(source: Source) -> Format:
+def _format_of(source: Source, options: CorpusOptions) -> Format:
     if source.format is not None:
         return FORMATS[source.format]
-    detected = next(format for format in FORMATS.values() if format.matches(source))
+    # A folder may hold DA1 files beside the ASC files that they came from. An option of one format then decides.
+    given = [type(group) for group in options.format_groups if changed_options(group)]
+    formats = sorted(FORMATS.values(), key=lambda format: format.options not in given)
+    detected = next(format for format in formats if format.matches(source))
     if detected.name in ("text", "folder", "table"):
         refuse_unread(source)
     return detected

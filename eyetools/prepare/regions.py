@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..corpus import Corpus
 from ..io import first_row, make_room, whole_numbers
-from ..messages import InputError, listing, named_values, note, spell
+from ..messages import InputError, listing, named_values, note, spell, tell
 from ..options import Pairs
 from .variables import text_variable
 
@@ -22,7 +22,7 @@ def with_regions(corpus: Corpus, regions: Pairs) -> Corpus:
     if not spans:
         return corpus
     words = make_room(corpus.words, ["region"])
-    word_index = words["word_index"]
+    word_index = words["word_index"] if corpus.has_words else _numbers_of_regions(corpus)
     names = pd.Series(None, index=words.index, dtype="str")
     for name, span in spans:
         argument = spell("regions", {name: span})
@@ -37,9 +37,18 @@ def with_regions(corpus: Corpus, regions: Pairs) -> Corpus:
             )
         if not inside.any():
             raise InputError(f"{argument} holds no word of any text. Check the positions.")
-        _note_incomplete_texts(words, name, first, last)
+        _note_incomplete_texts(words.assign(word_index=word_index), name, first, last)
         names[inside] = name
     return replace(corpus, words=words.assign(region=names), record=corpus.record | {"regions": dict(spans)})
+
+
+def _numbers_of_regions(corpus: Corpus) -> pd.Series:
+    """Where a source has only regions, a position is a region's number."""
+    numbers = pd.to_numeric(corpus.words["region"], errors="coerce").astype("float64")
+    if numbers.isna().all():
+        raise InputError(f"The regions have names already, and no words. Give {spell('regions')} with the DA1 files.")
+    tell(f"The source has no words, so the positions in {spell('regions')} are the numbers of its regions.")
+    return numbers
 
 
 def _ends_of_span(corpus: Corpus, span: str, argument: str) -> tuple[pd.Series, pd.Series]:

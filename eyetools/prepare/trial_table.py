@@ -36,14 +36,15 @@ def with_trials(corpus: Corpus, table: pd.DataFrame, label: str, aliases: Names)
 
 
 def _with_shared_variables(corpus: Corpus, rows: pd.DataFrame, table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The rows with the variables of texts and readers that the table has too, and the names of the words' own."""
+    """The rows with their item and each variable of texts or readers that the table shares; and the words' own."""
     of_words = []
     for other, key in ((corpus.words, "text_id"), (corpus.readers, "reader_id")):
         if other is None:
             continue
         groups = pd.factorize(other[key])[0]
         for name in other:
-            if not find_column(table, name) or find_column(rows, name):
+            is_wanted = find_column(table, name) or fold(name) in ITEM_NAMES
+            if not is_wanted or find_column(rows, name):
                 continue
             if constant_within(other[name], groups):
                 rows = rows.join(look_up(rows, other.drop_duplicates(key).set_index(key)[[name]]))
