@@ -10,7 +10,7 @@ from ...factorial import Correction, Factorial
 from ...messages import progress, spell, whole_number
 from ...report.document import Block
 from ...report.labels import Labels
-from .comparison import INDIVIDUAL, CurveComparison, compare_curves, with_verdicts
+from .comparison import INDIVIDUAL, NO_POINT, CurveComparison, compare_curves, with_verdicts
 from .pairs import ConditionPair, condition_pairs, time_measures
 from .procedures import is_reliable
 from .write_up import DivergenceReport
@@ -126,15 +126,15 @@ def _note(comparison: CurveComparison, method: str) -> str:
 
 def _reader_rows(comparison: CurveComparison) -> list[dict[str, object]]:
     pair = comparison.pair
-    if pair.sample is None or not comparison.readers:
+    if not pair.within_readers:
         return []
+    points = dict(zip(pair.sample.reader_ids, comparison.readers, strict=True)) if pair.sample else {}
     rows = []
-    for reader_id, found, counts in zip(pair.sample.reader_ids, comparison.readers, pair.sample.counts(), strict=True):
-        n_against, n_level = counts if pair.slower == pair.level else counts[::-1]
+    for reader_id, (n_level, n_against) in pair.n_values.items():
+        found = points.get(reader_id, NO_POINT)
         own = {"reader_id": reader_id, "share_with_point": found.share, "included": is_reliable(found)}
         rows.append(_names(pair) | found._asdict() | own | {"n_level": n_level, "n_against": n_against})
-    # Ids are text here, and 2 belongs before 10.
-    return sorted(rows, key=lambda row: len(str(row["reader_id"])) if str(row["reader_id"]).isdigit() else 0)
+    return rows
 
 
 def _curve_rows(comparison: CurveComparison) -> list[dict[str, object]]:

@@ -11,7 +11,7 @@ from .pairs import ConditionPair
 from .procedures import DivergencePoint, SurvivalCurves, group_point, mean_point, reader_points, survival_curves
 
 INDIVIDUAL, CONFIDENCE_INTERVAL = "individual", "confidence-interval"
-_NO_POINT = DivergencePoint(math.nan, math.nan, math.nan, 0, math.nan)
+NO_POINT = DivergencePoint(math.nan, math.nan, math.nan, 0, math.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class CurveComparison:
         The test's corrected p value, how many tests it was corrected for, and whether the curves differ.
     apart_by, reversed_by
         The first of the test's times at which the slower condition's curve is reliably the higher, or the lower.
+        There may be neither, if the curves differ only on average.
     """
 
     pair: ConditionPair
@@ -47,8 +48,10 @@ class CurveComparison:
     @property
     def diverges(self) -> bool:
         """Whether the points may be read as an onset: the curves differ, and first in the way that they look for."""
-        if self.apart_by is None:
+        if not (self.test and self.significant):
             return False
+        if self.apart_by is None:
+            return self.reversed_by is None and self.test.mean_gap > 0
         return self.reversed_by is None or self.apart_by < self.reversed_by
 
 
@@ -56,9 +59,9 @@ def compare_curves(pair: ConditionPair, seed: int) -> CurveComparison:
     """Run both procedures and the test. Every pair starts from the same seed, so that none depends on the others."""
     sample = pair.sample
     if sample is None:
-        return CurveComparison(pair, {INDIVIDUAL: _NO_POINT, CONFIDENCE_INTERVAL: _NO_POINT})
+        return CurveComparison(pair, {INDIVIDUAL: NO_POINT, CONFIDENCE_INTERVAL: NO_POINT})
     readers = reader_points(sample, seed) if sample.within_readers else []
-    points = {INDIVIDUAL: mean_point(readers) if readers else _NO_POINT, CONFIDENCE_INTERVAL: group_point(sample, seed)}
+    points = {INDIVIDUAL: mean_point(readers) if readers else NO_POINT, CONFIDENCE_INTERVAL: group_point(sample, seed)}
     return CurveComparison(pair, points, readers, survival_curves(sample), gap_test(sample))
 
 
@@ -84,7 +87,7 @@ def _with_verdict(comparison: CurveComparison, p_adjusted: float | None, n_tests
         return comparison
     # Each time's p value is corrected by as much as that of the whole curves was.
     inflation = p_adjusted / test.p_value if test.p_value else n_tests
-    is_reliable = (test.p_values * inflation < alpha) | (test.p_values == test.p_value)
+    is_reliable = test.p_values * inflation < alpha
     higher, lower = test.time[is_reliable & (test.gap > 0)].tolist(), test.time[is_reliable & (test.gap < 0)].tolist()
     return replace(
         comparison, significant=True, apart_by=min(higher, default=None), reversed_by=min(lower, default=None)

@@ -52,9 +52,7 @@ def survival_figure(panels: Sequence[SurvivalPanel], warning: str = "") -> Figur
             _draw_curves(axes, panel, end, letters)
             _draw_points(axes, panel)
         for axes in grid[:, 0]:
-            axes.set_ylabel("Survival (%)")
-        for axes in grid.flat[max(0, len(panels) - n_columns) : len(panels)]:
-            axes.set_xlabel("Time (ms)")
+            axes.set_ylabel("Survival (%)", fontsize=_POINTS)
         for unused in grid.flat[len(panels) :]:
             unused.remove()
         handles = [
@@ -83,6 +81,7 @@ def _draw_curves(axes: Axes, panel: SurvivalPanel, end: float, letters: int) -> 
         label = fill(name, letters // 2)
         axes.step(curves.time, 100 * survival, where="post", color=colour, linestyle=dashes, linewidth=1, label=label)
     axes.set(xlim=(0, end), ylim=(-22, 103), yticks=[0, 25, 50, 75, 100])
+    axes.set_xlabel("Time (ms)", fontsize=_POINTS)
     axes.spines["left"].set_bounds(0, 100)
     axes.tick_params(labelsize=_POINTS)
     axes.locator_params(axis="x", nbins=5)

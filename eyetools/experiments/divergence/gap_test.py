@@ -2,9 +2,11 @@
 
 Both procedures return a point for curves that differ only by chance, so this test decides what may be claimed. At
 each of some times, whether a value outlasts it is regressed on the condition. The standard error is clustered by
-reader and by item, and the largest standardised gap is set against the largest that chance would give.
+reader and by item. Half of the error rate goes to the mean of those gaps, which best finds a shift of the whole
+curve, and half to the largest, which finds a difference in one part of it and says by when the curves have parted.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +21,21 @@ _TINY = 1e-9
 
 
 class GapTest(NamedTuple):
-    """At each `time`: the slower curve less the faster, and a two-sided p value that allows for all the times."""
+    """At each `time`, and on average: the slower curve less the faster.
+
+    The p values are two-sided, and each allows for all the others.
+    """
 
     time: np.ndarray
     gap: np.ndarray
     p_values: np.ndarray
+    mean_gap: float
+    p_of_mean: float
 
     @property
     def p_value(self) -> float:
         """The p value of the whole curves."""
-        return float(self.p_values.min())
+        return min(float(self.p_values.min()), self.p_of_mean)
 
 
 class _ClusteredVariance(NamedTuple):
@@ -47,11 +54,12 @@ def gap_test(sample: PairedTimes) -> GapTest | None:
     has_both = [_most_have_both(unit, sample.is_slower) for unit in units]
     removed = [sample.cell, *(unit for unit, both in zip(units, has_both, strict=True) if both)]
     centred = _without_means(np.column_stack([sample.is_slower, sample.times[:, None] > time]), removed)
-    condition, outlasts = centred[:, 0], centred[:, 1:]
+    condition = centred[:, 0]
     n_free = len(condition) - 2 - sum(int(group.max()) for group in removed)
     if not len(time) or n_free < 1 or condition @ condition < 1e-6:
         return None
 
+    outlasts = np.column_stack([centred[:, 1:], centred[:, 1:].mean(axis=1)])
     weights = condition / (condition @ condition)
     gap = weights @ outlasts
     residuals = outlasts - np.outer(condition, gap)
@@ -76,7 +84,8 @@ def gap_test(sample: PairedTimes) -> GapTest | None:
     df = variance**2 / np.maximum(sum(part.variance**2 / part.df for part in parts), _TINY**5)
     df = np.clip(df, min(part.df for part in parts), max(part.df for part in parts))
     each_alone = 2 * stdtr(df, -np.abs(np.where(np.abs(gap) > _TINY, gap, 0)) / np.sqrt(variance))
-    return GapTest(time, gap, _allowing_for_all(each_alone, residuals))
+    at_times = np.minimum(2 * _allowing_for_all(each_alone[:-1], residuals[:, :-1]), 1)
+    return GapTest(time, gap[:-1], at_times, float(gap[-1]), min(2 * float(each_alone[-1]), 1.0))
 
 
 def _sums(values: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -137,9 +146,13 @@ def _allowing_for_all(p_values: np.ndarray, residuals: np.ndarray) -> np.ndarray
     covariance = residuals.T @ residuals + _TINY * np.eye(len(p_values))
     scale = np.sqrt(np.diag(covariance))
     root = np.linalg.cholesky(covariance / np.outer(scale, scale) + _TINY * np.eye(len(p_values)))
-    # These draws only work out an integral. They are always the same, so that no seed can change a verdict.
-    normal = np.random.default_rng(0).standard_normal((_N_SIMULATED, len(p_values)))
-    largest = np.abs(normal @ root.T).max(axis=1)
-    n_as_large = (largest[:, None] >= -ndtri(p_values / 2)).sum(axis=0)
+    largest = np.sort(np.abs(root @ _normal_draws()[: len(p_values)]).max(axis=0))
+    n_as_large = _N_SIMULATED - np.searchsorted(largest, -ndtri(p_values / 2))
     # Bonferroni's bound takes over where the chance is too small to simulate.
     return np.clip((n_as_large + 1) / (_N_SIMULATED + 1), p_values, np.minimum(len(p_values) * p_values, 1))
+
+
+@cache
+def _normal_draws() -> np.ndarray:
+    """These only work out an integral. They are always the same, so that no seed can change a verdict."""
+    return np.random.default_rng(0).standard_normal((len(QUANTILES), _N_SIMULATED))

@@ -1,5 +1,6 @@
 """Which measures and pairs of conditions are compared, and the times of each pair."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -66,8 +67,8 @@ class ConditionPair:
     ----------
     slower, sample
         The level with the larger mean of readers' means, and the times. Both are None if there is nothing to compare.
-    n_readers
-        Those who had either level, with or without a value.
+    n_values
+        For each reader who had either level, their number of values in `level` and in `against`.
     """
 
     region: str
@@ -76,7 +77,7 @@ class ConditionPair:
     level: str
     against: str
     within_readers: bool
-    n_readers: int
+    n_values: dict[str, tuple[int, int]]
     slower: str | None = None
     sample: PairedTimes | None = None
 
@@ -138,8 +139,15 @@ def condition_pairs(
             # Rows without a value count here, so that many skips do not turn a factor into one between readers.
             within_readers = varies_within(of_pair["level"], of_pair["reader"])
             slower, sample = _paired_times(of_pair.dropna(subset="time"), within_readers)
-            n_readers = of_pair["reader"].nunique()
-            yield ConditionPair(region, measure, factor, level, against, within_readers, n_readers, slower, sample)
+            n_values = _n_values(of_pair, level, against)
+            yield ConditionPair(region, measure, factor, level, against, within_readers, n_values, slower, sample)
+
+
+def _n_values(rows: pd.DataFrame, level: str, against: str) -> dict[str, tuple[int, int]]:
+    counts = Counter(rows.dropna(subset="time")[["reader", "level"]].itertuples(index=False, name=None))
+    # Ids are text here, and 2 belongs before 10.
+    readers = sorted(set(rows["reader"]), key=lambda reader: (len(reader) if reader.isdigit() else 0, reader))
+    return {reader: (counts[reader, level], counts[reader, against]) for reader in readers}
 
 
 def _plain_rows(rows: pd.DataFrame, measure: str, factor: str, factorial: Factorial) -> pd.DataFrame:

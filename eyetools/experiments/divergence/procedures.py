@@ -193,4 +193,4 @@ def mean_point(readers: list[DivergencePoint]) -> DivergencePoint:
     n = len(points)
     mean = float(points.mean()) if n else math.nan
     margin = float(stdtrit(n - 1, 0.975) * points.std(ddof=1) / math.sqrt(n)) if n > 1 else math.nan
-    return DivergencePoint(mean, mean - margin, mean + margin, n, n / len(readers))
+    return DivergencePoint(mean, float(np.maximum(mean - margin, 0)), mean + margin, n, n / len(readers))

@@ -57,7 +57,7 @@ class DivergenceReport:
             if len(levels) > MOST_LEVELS_IN_PAIRS:
                 which = "the reference and each other level"
             pairs.append(f"{which} of {self.labels.column(factor)}")
-        pooled = ", each time pooling over the rest of the design" if len(pairs) > 1 else ""
+        pooled = ", pooled over the other factors" if len(pairs) > 1 else ""
         return (
             f"We computed survival curves of {measures} (the share of values longer than each time, averaged over "
             f"readers), and estimated their divergence point ({cite('divergence')}) for {series(pairs)}{pooled}. The "
@@ -68,6 +68,8 @@ class DivergenceReport:
         within = any(each.pair.within_readers for each in self._drawn)
         between = dict.fromkeys(each.pair.factor for each in self._drawn if not each.pair.within_readers)
         sentences = []
+        if any(each.readers and len(each.readers) < len(each.pair.n_values) for each in self._drawn):
+            sentences.append("A reader without a value in one of two conditions was left out of their comparison.")
         if within:
             sentences.append(
                 f"In the individual-participant procedure, {N_DRAWN:,} values were drawn with replacement from each of "
@@ -93,11 +95,12 @@ class DivergenceReport:
 
     def _test(self) -> list[str]:
         has_items = any(each.pair.sample and each.pair.sample.item is not None for each in self._drawn)
+        clusters = "reader and by item" if has_items else "reader"
         sentences = [
-            "Such procedures can return a point even if the conditions do not differ, so we interpreted a point only "
-            "if the curves differed in a separate test. At every fifth percentile of the values, the gap between the "
-            f"curves was divided by its standard error, clustered by {'reader and by item' if has_items else 'reader'}"
-            ", and the largest of these was compared with the distribution of such a maximum under no difference."
+            "Such procedures return a point even if the conditions do not differ, so we interpreted a point only if "
+            "the curves differed in a separate test. It took the gap between the curves at every fifth percentile of "
+            f"the values, with standard errors clustered by {clusters}, and divided the error rate equally between "
+            "the mean gap and the largest standardised gap, allowing for the choice of the largest."
         ]
         pairs = [each.pair for each in self.comparisons if each.test]
         is_several = {
@@ -156,12 +159,12 @@ class DivergenceReport:
     def _finding(self, comparison: CurveComparison) -> str:
         """Sentences on one pair, of which the first has no capital."""
         pair = comparison.pair
-        curves = f"the curves of {self._level(pair, pair.level)} and {self._level(pair, pair.against)}"
+        curves = f"the curves for {self._level(pair, pair.level)} and {self._level(pair, pair.against)}"
         if pair.slower is None:
             return f"there were too few values to compare {curves}."
         points = self._points(comparison)
         if comparison.p_adjusted is None:
-            verdict = f"{curves} could not be tested, since the design has too few readers or items for that."
+            verdict = f"{curves} could not be tested, since there were too few values, readers or items."
         else:
             p = f"{'corrected ' if comparison.n_tests > 1 else ''}{p_is(comparison.p_adjusted)}"
             verdict = f"{curves} {'differed' if comparison.significant else 'did not differ reliably'} ({p})."
@@ -174,31 +177,36 @@ class DivergenceReport:
 
         slower, faster = self._level(pair, pair.slower), self._level(pair, pair.faster)
         if not comparison.diverges:
+            where = "on the whole" if comparison.reversed_by is None else f"at {comparison.reversed_by:.0f} ms"
             return (
-                f"{verdict} Although {slower} was slower on average, its curve was reliably below that of {faster} at "
-                f"{comparison.reversed_by:.0f} ms. The estimated point, {points}, looks only for the opposite gap, and "
-                "so does not mark the onset of the difference."
+                f"{verdict} Although the mean was larger for {slower}, its curve lay reliably below that for {faster} "
+                f"{where}. The procedures look only for the opposite gap, so their estimate, {points}, does not mark "
+                "the onset of the difference."
             )
-        text = (
-            f"{verdict.removesuffix('.')}, with longer times for {slower}. They diverged at {points}. In the test, the "
-            f"gap was first reliable at {comparison.apart_by:.0f} ms."
-        )
+        text = f"{verdict.removesuffix('.')}, with longer times for {slower}. The divergence point was {points}."
+        if comparison.apart_by is None:
+            text += " The gap was reliable on average, but not at any one time."
+        else:
+            text += f" The gap was first reliable at {comparison.apart_by:.0f} ms."
         if comparison.reversed_by is not None:
             text += f" The curves later crossed, and the gap was reliably reversed at {comparison.reversed_by:.0f} ms."
         return text
 
     def _points(self, comparison: CurveComparison) -> str:
         parts = []
+        without = ""
         for method, found in comparison.points.items():
             if missing(found.point):
+                if found.share == 0:
+                    without = f", while the {_PROCEDURES[method]} procedure found none"
                 continue
             details = [] if missing(found.conf_low) else [f"95% CI {_interval(found)}"]
             if method == INDIVIDUAL:
-                details.append(f"{found.n} of {counted(comparison.pair.n_readers, 'reader')}")
+                details.append(f"{found.n} of {counted(len(comparison.pair.n_values), 'reader')}")
             elif found.share < 0.95:
                 details.append(f"found in {100 * found.share:.3g}% of the resamples")
             parts.append(f"{found.point:.0f} ms by the {_PROCEDURES[method]} procedure ({'; '.join(details)})")
-        return series(parts)
+        return series(parts) + without if parts else ""
 
     def _the_rest(self, described: Sequence[CurveComparison]) -> str:
         rest = [each for each in self.comparisons if each not in described]
@@ -219,8 +227,9 @@ class DivergenceReport:
         if not claimed:
             return ""
         text = (
-            "The points are descriptive: their intervals reflect the variation between resamples or readers, and not "
-            "the bias of the procedures, which depends on the size of the effect and the number of observations."
+            "A divergence point can reflect a chance gap between the curves, and so can place a late onset much too "
+            "early. Its interval does not allow for that bias. The time at which a gap was first reliable is an upper "
+            "bound on the onset; the test does not show that the effect began any earlier."
         )
         counts = [each.pair.sample.counts().min(axis=1) for each in claimed if each.pair.sample and each.readers]
         fewest = min((float(np.median(of_readers)) for of_readers in counts), default=_FEW_VALUES)
@@ -264,6 +273,8 @@ class DivergenceReport:
             f"The slower condition is named first. {italic('n')} is the number of readers in the estimate, and "
             f"{italic('p')} is from the test of whether the curves differ."
         )
+        if any(missing(each.points[method].point) for each in self.comparisons for method in methods):
+            footnote += " A dash means that the procedure found no point, or did not apply."
         if not all(each.diverges for each in self.comparisons):
             footnote += " † The test does not show that the curves part in this direction, so the point marks no onset."
         header = ["Conditions", *["Point", "95% CI", italic("n")] * len(methods), *p_headings]
@@ -282,8 +293,9 @@ class DivergenceReport:
             names = self._level(pair, pair.slower), self._level(pair, pair.faster)
             panels.append(SurvivalPanel(self._outcome(pair), *names, each.curves, each.points, each.diverges))
         footnote = (
-            "Each curve is the percentage of values that were longer than each time, averaged over readers. The marks "
-            "below the curves are the divergence points, with their 95% intervals."
+            "Each curve is the percentage of values that were longer than each time, averaged over readers. The solid "
+            "one is the slower condition’s. The marks below the curves are the divergence points, with their 95% "
+            "intervals."
         )
         if not all(each.diverges for each in shown):
             footnote += " Open grey marks are points that the test of the curves does not support."
