@@ -60,6 +60,12 @@ def few_readers(random: Random, planted: bool) -> Study:
     return with_times(random, table, effect(table, planted, 0.3), subject_cond=0.15), {}
 
 
+def four_readers(random: Random, planted: bool) -> Study:
+    """the same with 4 readers, who differ still more"""
+    table = rotated(crossed(subject=4, item=60))
+    return with_times(random, table, effect(table, planted, 0.3), subject_cond=0.25), {}
+
+
 def unequal_groups(random: Random, planted: bool) -> Study:
     """groups of 6 and 24 readers, with 40 items"""
     table = between(crossed(subject=30, item=40), "subject", 6)
@@ -175,7 +181,9 @@ def main(corpora: Path | None, null: int, planted: int, points: int, known: int,
     if quick:
         null = planted = points = known = 1
     designs: dict[str, Simulate] = {name: DESIGNS[name] for name in USUAL_DESIGNS}
-    designs |= {simulate.__name__: simulate for simulate in (items_differ, few_readers, unequal_groups, large)}
+    designs |= {
+        simulate.__name__: simulate for simulate in (items_differ, few_readers, four_readers, unequal_groups, large)
+    }
     if corpora:
         designs["shuffled"] = partial(shuffled, published_study(corpora))
 

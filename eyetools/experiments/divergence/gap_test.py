@@ -51,8 +51,7 @@ def gap_test(sample: PairedTimes) -> GapTest | None:
     time = time[time < sample.times.max()]
     units = [sample.reader] if sample.item is None else [sample.reader, sample.item]
     # Where a unit has both conditions, its own speed is no part of the error. Elsewhere it is.
-    has_both = [_most_have_both(unit, sample.is_slower) for unit in units]
-    removed = [sample.cell, *(unit for unit, both in zip(units, has_both, strict=True) if both)]
+    removed = [sample.cell, *(unit for unit in units if _most_have_both(unit, sample.is_slower))]
     centred = _without_means(np.column_stack([sample.is_slower, sample.times[:, None] > time]), removed)
     condition = centred[:, 0]
     n_free = len(condition) - 2 - sum(int(group.max()) for group in removed)
@@ -65,9 +64,10 @@ def gap_test(sample: PairedTimes) -> GapTest | None:
     residuals = outlasts - np.outer(condition, gap)
     scores = weights[:, None] * residuals
     parts = []
-    for unit, both in zip(units, has_both, strict=True):
-        part = _clustered(scores, weights, unit, None if both else sample.cell)
-        if part is None:
+    for unit in units:
+        part = _clustered(scores, weights, unit, removed)
+        n_in_condition = [len(np.unique(unit[side])) for side in (sample.is_slower, ~sample.is_slower)]
+        if part is None or min(n_in_condition) < 2:
             return None
         parts.append(part)
 
@@ -75,14 +75,13 @@ def gap_test(sample: PairedTimes) -> GapTest | None:
     independent = (residuals**2).sum(axis=0) / n_free * (weights @ weights)
     variance = np.max([independent, *(part.variance for part in parts)], axis=0)
     if sample.item is not None:
-        trial = np.unique(sample.reader * (sample.item.max() + 1) + sample.item, return_inverse=True)[1]
+        trial, _, _ = _crossed(sample.reader, sample.item)
         counted_twice = (_sums(scores, trial) ** 2).sum(axis=0)
         variance = np.maximum(variance, parts[0].variance + parts[1].variance - counted_twice)
     variance = np.maximum(variance, _TINY**2)
 
-    # Satterthwaite's degrees of freedom, kept between those of the fewer units and of the more.
-    df = variance**2 / np.maximum(sum(part.variance**2 / part.df for part in parts), _TINY**5)
-    df = np.clip(df, min(part.df for part in parts), max(part.df for part in parts))
+    # Satterthwaite's rule would give many degrees of freedom just when a few units happen to agree.
+    df = min(part.df for part in parts)
     each_alone = 2 * stdtr(df, -np.abs(np.where(np.abs(gap) > _TINY, gap, 0)) / np.sqrt(variance))
     at_times = np.minimum(2 * _allowing_for_all(each_alone[:-1], residuals[:, :-1]), 1)
     return GapTest(time, gap[:-1], at_times, float(gap[-1]), min(2 * float(each_alone[-1]), 1.0))
@@ -90,6 +89,13 @@ def gap_test(sample: PairedTimes) -> GapTest | None:
 
 def _sums(values: np.ndarray, group: np.ndarray) -> np.ndarray:
     return np.column_stack([np.bincount(group, column) for column in values.T])
+
+
+def _crossed(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's combination of two groups, numbered from 0; and the two groups of each combination."""
+    n_second = second.max() + 1
+    combinations, codes = np.unique(first * n_second + second, return_inverse=True)
+    return codes, combinations // n_second, combinations % n_second
 
 
 def _most_have_both(unit: np.ndarray, is_slower: np.ndarray) -> bool:
@@ -112,31 +118,28 @@ def _without_means(values: np.ndarray, groupings: list[np.ndarray]) -> np.ndarra
 
 
 def _clustered(
-    scores: np.ndarray, weights: np.ndarray, unit: np.ndarray, cell: np.ndarray | None
+    scores: np.ndarray, weights: np.ndarray, unit: np.ndarray, removed: list[np.ndarray]
 ) -> _ClusteredVariance | None:
-    """The variance of the gaps over readers or over items. `cell` is given if the condition is between them.
+    """The variance of the gaps over readers or over items; None if one of them alone decides a gap.
 
-    A unit's residuals are too small by its own part in the fit, its leverage, and are scaled up for that.
+    A unit's residuals are too small by its leverage: its part in the gap, and in the means that were `removed`. They
+    are scaled up for that, and the degrees of freedom down.
     """
-    share = np.bincount(unit, weights**2) / (weights @ weights)
-    leverage = share
-    if cell is not None:
-        cell_size = np.bincount(cell)[cell]
-        n_units = len(share)
-        in_own_cell = np.bincount(cell * n_units + unit)[cell * n_units + unit]
-        leverage = share + np.bincount(unit, in_own_cell / cell_size) / np.bincount(unit)
-        n_in_condition = [len(np.unique(unit[side])) for side in (weights > _TINY, weights < -_TINY)]
-        if min(n_in_condition) < 2:
-            return None
+    squares = np.bincount(unit, weights**2)
+    share = squares / squares.sum()
     counts = share > _TINY
-    if (leverage[counts] > 1 - 1e-6).any():
+    in_means = []
+    for group in removed:
+        combination, of_unit, of_group = _crossed(unit, group)
+        in_means.append(np.bincount(of_unit, np.bincount(combination, weights) ** 2 / np.bincount(group)[of_group]))
+    leverage = share[counts] + np.max(in_means, axis=0)[counts] / squares[counts]
+    if leverage.max() > 1 - 1e-6:
         return None
-    scale = np.where(counts, 1 / np.maximum(1 - leverage, _TINY), 0)
     # Units that weigh more than others make the sample worth fewer.
-    influence = share * scale
+    influence = share[counts] / (1 - leverage)
     n_effective = influence.sum() ** 2 / (influence @ influence)
-    df = max(1.0, n_effective - (1 if cell is None else 2))
-    return _ClusteredVariance(scale @ _sums(scores, unit) ** 2, df)
+    df = max(1.0, n_effective * (1 - np.average(leverage, weights=influence)))
+    return _ClusteredVariance(1 / (1 - leverage) @ _sums(scores, unit)[counts] ** 2, df)
 
 
 def _allowing_for_all(p_values: np.ndarray, residuals: np.ndarray) -> np.ndarray:
