@@ -65,6 +65,10 @@ translate <- function(code, data) {
   parts <- Map(as_argument, parts, argument_kinds(name, names(parts)), typed)
   part <- translate_call(name, parts, typed)
   part$typed <- typed
+  if (name == "c") {
+    # Only look_up() needs the names, and it gets them as texts, which a script can hold in any locale.
+    names(part$code) <- NULL
+  }
   part
 }
 

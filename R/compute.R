@@ -33,7 +33,11 @@ as_definition <- function(value, name, option) {
   if (!nzchar(name)) {
     return(as.character(value))
   }
-  paste0(if (grepl("[=<>!()'\"~]", name)) paste0("`", name, "`") else name, "=", value)
+  definition_text(name, value)
+}
+
+definition_text <- function(name, expression) {
+  paste0(if (grepl("[=<>!()'\"~]", name)) paste0("`", name, "`") else name, "=", expression)
 }
 
 with_env_values <- function(code, home) {
@@ -68,7 +72,7 @@ read_computation <- function(text) {
   what <- paste("The expression for", name)
   code <- parse_code(definition$expression, what, "ifelse(cond > 2, 'big', 'small'), with one expression for each name")
   check_computing_code(code, what)
-  list(name = name, code = code, text = text)
+  list(name = name, code = code, text = definition_text(name, definition$expression))
 }
 
 # Refuses all but the listed functions, called with arguments that they have, on columns, numbers and quoted labels.
@@ -148,7 +152,18 @@ with_table_spellings <- function(computations, known, label) {
   computations
 }
 
+rename_in_computation <- function(computation, new) {
+  computation$code <- rename_in_code(computation$code, new)
+  computation$translated <- rename_in_code(computation$translated, new)
+  computation$name <- rename(computation$name, new)
+  computation$inputs <- rename(computation$inputs, new)
+  computation
+}
+
 computed_names <- function(computations) vapply(computations, `[[`, "", "name")
+
+# The `known` columns, and those of the option `compute`.
+with_computed_names <- function(known, compute) union(known, computed_names(read_computations(compute)))
 
 computed_inputs <- function(computations) as.character(unique(gather(computations, `[[`, "inputs")))
 
@@ -164,8 +179,8 @@ made_columns <- function(computations) {
 
 # Making the columns ----
 
-# Makes each column in the table of `work`. `missing` is as read_codes() gives it. Returns the `codes` that were blanked
-# in the inputs, and the part of `missing` that is `left` for the finished table.
+# Makes each column in the table of `work`. `missing` is as read_codes() gives it. Sets `work$codes` to those that
+# were blanked in the inputs, and returns the part of `missing` that is left for the finished table.
 compute_columns <- function(computations, missing, work) {
   blanked <- data.frame(column = character(), value = numeric(), n = integer())
   for (computation in computations) {
@@ -175,7 +190,15 @@ compute_columns <- function(computations, missing, work) {
       missing <- missing[fold_name(missing$column) != fold_name(rename(computation$name, real_names())), ]
     }
   }
-  list(codes = blanked[!duplicated(blanked[c("column", "value")]), ], left = missing)
+  work$codes <- without_repeats(blanked)
+  missing
+}
+
+# A column's code is counted once, however many expressions read it.
+without_repeats <- function(codes) {
+  codes <- unique(codes)
+  rownames(codes) <- NULL
+  codes
 }
 
 compute_column <- function(computation, missing, work) {
@@ -205,12 +228,13 @@ compute_column <- function(computation, missing, work) {
     helper <- computing_helpers[[name]]
     run_step(work, call("<-", as.name(name), call("function", formals(helper), body(helper))))
   }
-  code <- if (part$per_row) part$code else call("unname", part$code)
+  code <- part$code
   if (length(blanking)) {
     code <- as.call(c(quote(`{`), blanking, code))
   }
   set_column(work, computation$name, call("with", quote(model_data), code))
-  work$computed <- c(work$computed, list(c(computation, list(translated = code))))
+  computation$translated <- code
+  work$computed <- c(work$computed, list(computation))
   check_computed(table_of(work)[[computation$name]], computation, inputs, missing)
   blanked
 }
@@ -321,6 +345,23 @@ check_input_codes <- function(numbers, input, values, computation, missing) {
   }
 }
 
+# A table with its computed columns, for a look at them before any model is fitted.
+with_computed_columns <- function(data, settings, label) {
+  computations <- with_table_spellings(read_computations(settings$compute), names(data), label)
+  inputs <- intersect(computed_inputs(computations), names(data))
+  data[inputs] <- lapply(data[inputs], blank_is_missing)
+  work <- new_work(data)
+  compute_columns(computations, read_codes(settings$missing), work)
+  table_of(work)
+}
+
+# What a result says of each computation.
+computed_for_report <- function(plan) {
+  lapply(plan$compute, function(computation) {
+    c(computation[c("text", "replaces")], list(name = plan$sources[[computation$name]], inputs = I(computation$inputs)))
+  })
+}
+
 # For Python ----
 
 action_read_computations <- function(state, request, bytes) {
@@ -343,7 +384,7 @@ action_compute <- function(state, request, bytes) {
   data[] <- lapply(data, blank_is_missing)
   computations <- with_table_spellings(read_computations(request$text), names(data), request$label)
   work <- new_work(data)
-  remarks <- collect_remarks(made <- compute_columns(computations, read_codes(request$missing), work))
+  remarks <- collect_remarks(compute_columns(computations, read_codes(request$missing), work))
   values <- table_of(work)[[computations[[1]]$name]]
-  list(values = I(values), kind = mode(values), codes = made$codes, notes = I(remarks$notes))
+  list(values = I(values), kind = mode(values), codes = work$codes, notes = I(remarks$notes))
 }

@@ -103,13 +103,15 @@ with_factor <- function(hypothesis, factors, levels = list()) {
   what <- paste("The hypothesis", hypothesis$name)
   factors_of <- lapply(typed, function(text) Filter(function(name) !is.na(level_in(text, name)), factors))
   for (text in typed[lengths(factors_of) == 0]) {
-    refuse(what, " has ", text, ", which begins with no factor of the model. ", nearest(sub("[.].*", "", text), factors))
+    hint <- nearest(sub("[.].*", "", text), factors)
+    refuse(what, " has ", text, ", which begins with no factor of the model. ", hint)
   }
   shared <- Reduce(intersect, factors_of)
   if (!length(shared)) {
     refuse(
       what, " has levels of ", paste(unique(unlist(factors_of)), collapse = " and "), ", and can be about only one ",
-      "factor. Give each its own hypotheses, or join them into one factor with ", spell("compute", "ab=paste(a, b)"), "."
+      "factor. Give each its own hypotheses, or join them into one factor with ",
+      spell("compute", "ab=paste(a, b)"), "."
     )
   }
   fitting <- Filter(function(name) all(level_in(typed, name) %in% levels[[name]]), shared)
@@ -160,7 +162,8 @@ hypothesis_matrix <- function(hypotheses, levels) {
   for (k in seq_along(hypotheses)) {
     given <- hypotheses[[k]]$weights
     for (level in setdiff(names(given), levels)) {
-      refuse("The hypothesis ", names[k], " names '", level, "', which is no level of ", factor, ". ", nearest(level, levels))
+      hint <- nearest(level, levels)
+      refuse("The hypothesis ", names[k], " names '", level, "', which is no level of ", factor, ". ", hint)
     }
     check_balance(hypotheses[[k]])
     weights[k, match(names(given), levels)] <- given

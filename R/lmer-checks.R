@@ -64,7 +64,8 @@ record_entry <- function(record, ...) {
 # Cautions that follow from what the table's record says of the model's predictors.
 check_features <- function(plan, work, record) {
   eyelm_is_in_sample <- isTRUE(record_entry(record, "models", "eyelm", "in_sample"))
-  for (name in names_in(plan$roles$predictors)) {
+  predictors <- names_in(plan$roles$predictors)
+  for (name in union(predictors, computed_inputs(plan$compute))) {
     origin <- record_entry(record, "columns", rename(name, plan$sources))
     if (eyelm_is_in_sample && identical(record_entry(origin, "model"), "eyelm")) {
       caution(
@@ -72,7 +73,8 @@ check_features <- function(plan, work, record) {
         "Make the table with ", spell("cross_fit", 3), "."
       )
     }
-    if (identical(record_entry(origin, "feature"), "frequency")) {
+    is_as_given <- name %in% setdiff(predictors, computed_names(plan$compute))
+    if (is_as_given && identical(record_entry(origin, "feature"), "frequency")) {
       check_unlisted_words(name, work)
     }
   }

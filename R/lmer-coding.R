@@ -194,11 +194,11 @@ code_factors <- function(plan, work) {
     }
     run_step(work, call("<-", target, contrasts))
   }
-  wrapped <- setdiff(names(plan$contrast), bare_names(plan$roles$predictors))
+  wrapped <- setdiff(c(names(plan$contrast), hypothesis_factors(plan$hypotheses)), bare_names(plan$roles$predictors))
   if (length(wrapped)) {
     refuse(
-      "A contrast applies only where ", wrapped[1], " stands by itself as a predictor. Write it without a function ",
-      "around it."
+      "A contrast or a hypothesis applies only where ", wrapped[1], " stands by itself as a predictor. Write it ",
+      "without a function around it."
     )
   }
 }
@@ -207,6 +207,7 @@ code_factors <- function(plan, work) {
 drop_empty_levels <- function(name, plan, work) {
   values <- table_of(work)[[name]]
   present <- levels(droplevels(values[table_of(work)$.used]))
+  check_levels_fitted(hypotheses_about(plan$hypotheses, name), setdiff(work$given_levels[[name]], present))
   if (length(present) < 2) {
     refuse(name, " has one level (", present, ") in the rows fitted. Take it out of the formula.")
   }
@@ -222,9 +223,13 @@ drop_empty_levels <- function(name, plan, work) {
   TRUE
 }
 
-# A factor's contrasts, as code or as the matrix that an R user had set. NULL leaves them to R.
+# A factor's contrasts, as code, or as the matrix of its hypotheses or of an R user. NULL leaves them to R.
 contrast_code <- function(name, plan, work, has_lost_levels) {
   levels <- levels(table_of(work)[[name]])
+  hypotheses <- hypotheses_about(plan$hypotheses, name)
+  if (length(hypotheses)) {
+    return(planned_contrasts(hypotheses, levels))
+  }
   own_contrasts <- work$own_contrasts[[name]]
   scheme <- plan$contrast[[name]]
   if (!is.null(plan$reference[[name]])) {

@@ -34,7 +34,7 @@ fitting_method <- function(family, link, reml, optimizer, any_mixed, retry = "un
 
 # The plan's method, adjusted to the table as it has been prepared.
 method_for <- function(plan, work) {
-  options <- c("where", "factors", "scale", "center", "trim_sd", "between_readers", "between_items")
+  options <- c("compute", "where", "factors", "scale", "center", "trim_sd", "between_readers", "between_items")
   was_changed <- any(lengths(plan[options]) > 0) || NROW(work$codes) > 0 || !all(table_of(work)$.used)
   if (was_changed) {
     # Other data lack the column .used, so update(data = ) stops instead of fitting them without these options.

@@ -92,8 +92,13 @@ numeric_variables <- function(plan, work) {
 # Makes the codes and the zeros for skips missing. Returns a row for each: its `column`, `value` and count `n`.
 blank_codes <- function(plan, work) {
   names <- numeric_variables(plan, work)
+  # A code may also be named for a column that is computed, or computed from.
+  computing <- union(computed_inputs(plan$compute), computed_names(plan$compute))
+  has_code <- computing[fold_name(plan$sources[computing]) %in% fold_name(plan$missing$column)]
+  names <- union(names, Filter(function(name) is.numeric(table_of(work)[[name]]), has_code))
+  only_inputs <- setdiff(computed_inputs(plan$compute), names_in(c(plan$roles$variables, plan$where)))
   for (name in setdiff(plan$missing$column, "")) {
-    if (!fold_name(name) %in% fold_name(plan$sources[names])) {
+    if (!fold_name(name) %in% fold_name(plan$sources[c(names, only_inputs)])) {
       refuse(spell("missing"), " names ", name, ", which is no column of numbers in the formula.")
     }
   }

@@ -19,15 +19,27 @@ run_model <- function(settings, data, label, known, record) {
     remarks <- collect_remarks(run <- with_progress(analyse(rename_in_plan(plan, stand_ins), table, record)))
     run$result <- c(in_real_names(run$result), remarks, plan[c("labels", "reason")])
   })
+  planned_terms <- hypothesis_terms(plan$hypotheses)
+  run$result <- in_hypothesis_names(run$result, planned_terms)
+  if (length(plan$compute)) {
+    run$result$computed <- computed_for_report(plan)
+  }
   run$result$versions <- r_versions(packages_for(plan))
-  c(run, list(sources = plan$sources, stand_ins = stand_ins, data = table[rename(plan$columns, stand_ins)]))
+  read <- setdiff(plan$columns, plan$made)
+  c(run, list(
+    sources = plan$sources[read], stand_ins = stand_ins, data = table[rename(read, stand_ins)],
+    planned_terms = planned_terms
+  ))
 }
 
 # The model as its user gets it: under the real names, and with all else from run_model() in its attribute "eyetools".
 fit_model <- function(settings, data, label = "The table", known = names(data), record = attr(data, "eyetools")) {
   in_utf8({
     run <- run_model(settings, data, label, known, record)
-    model <- with_context("stand_ins", run$stand_ins, with_real_names(run$model))
+    with_context("stand_ins", run$stand_ins, {
+      model <- with_real_names(run$model)
+      run$computed <- lapply(run$computed, rename_in_computation, real_names())
+    })
     run$model <- NULL
     attr(model, "eyetools") <- c(run, list(record = record, contrasts = unname(getOption("contrasts"))))
     model
@@ -40,8 +52,13 @@ analyse <- function(plan, data, record) {
     plan <- with_factorial_method(plan)
     work <- prepare_factorial(plan, data)
   } else {
-    plan <- rewrite_plan(plan, function(code) skipping_missing(code, data))
-    work <- prepare_and_check(plan, data, record)
+    if (!nrow(data)) {
+      refuse(plan$label, " has no rows.")
+    }
+    work <- new_work(data)
+    plan$missing <- compute_columns(plan$compute, plan$missing, work)
+    plan <- rewrite_plan(plan, function(code) skipping_missing(code, table_of(work)))
+    prepare_and_check(plan, work, record)
   }
 
   fit <- fit_planned(plan, work)
@@ -60,17 +77,16 @@ analyse <- function(plan, data, record) {
   if (is_factorial) {
     result <- with_factorial_results(result, fit, plan, work)
   }
-  list(model = fit$model, result = withhold(result, fit), steps = work$steps, calls = calls)
+  list(model = fit$model, result = withhold(result, fit), steps = work$steps, computed = work$computed, calls = calls)
 }
 
 # For a formula of the user's, about whose table nothing is known yet.
-prepare_and_check <- function(plan, data, record) {
-  work <- prepare(plan, data)
+prepare_and_check <- function(plan, work, record) {
+  prepare(plan, work)
   check_idle_options(plan)
   check_design(plan, work)
   check_features(plan, work, record)
   check_predictions(plan, work)
-  work
 }
 
 # The checks of a formula use lme4 too, whatever engine fits it.

@@ -59,7 +59,8 @@ stand_ins_for <- function(plan, data) {
   }
   # The prefix must occur in no name, label or formula, so that each stand-in can be found again in a text.
   labels <- lapply(Filter(is_text, data[plan$columns]), function(values) union(levels(values), values))
-  texts <- c(names(data), unlist(labels), vapply(c(formulas_of(plan), plan$where), as_code, ""))
+  definitions <- gather(c(plan$compute, plan$hypotheses), `[[`, "text")
+  texts <- c(names(data), unlist(labels), vapply(c(formulas_of(plan), plan$where), as_code, ""), definitions)
   prefix <- "X"
   while (any(grepl(paste0(prefix, "[0-9]+_"), texts, useBytes = TRUE))) {
     prefix <- paste0(prefix, "X")

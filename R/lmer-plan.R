@@ -7,6 +7,9 @@
 # roles              The outcome, the predictors and the groups of the formulas: see roles_in().
 # design             The table's columns of readers, items and words: see design_columns().
 # factors            The columns that the user called factors, or gave levels, a contrast or a reference.
+# compute            The computations of new columns: see compute.R. Those columns count as `known`.
+# made               Those of the `columns` that are computed, and not read from the table.
+# hypotheses         The planned comparisons: see hypotheses.R.
 # where              The conditions, with one for each of the `limits`.
 # folds_by_item      Whether the folds go by the items because the user named no column.
 # idle               The options that were set but do nothing.
@@ -19,10 +22,15 @@ adjustments <- c("tukey", "holm", "bonferroni", "sidak", "fdr", "none")
 
 make_plan <- function(settings, known, label) {
   settings <- with_defaults(settings)
+  computations <- with_table_spellings(read_computations(settings$compute), known, label)
+  known <- c(known, setdiff(computed_names(computations), known))
   plan <- c(
-    list(label = label), plan_formulas(settings), plan_coding(settings, known), plan_folds(settings, known),
-    plan_trimming(settings, known), plan_reporting(settings, known)
+    list(label = label, compute = computations, made = made_columns(computations)), plan_formulas(settings),
+    plan_coding(settings, known), plan_folds(settings, known), plan_trimming(settings, known),
+    plan_reporting(settings, known)
   )
+  plan$hypotheses <- plan_hypotheses(settings, plan, known)
+  plan$factors <- union(plan$factors, hypothesis_factors(plan$hypotheses))
   plan$idle <- idle_options(settings, plan)
   plan <- c(plan, plan_method(settings, plan))
 
@@ -194,7 +202,7 @@ find_columns <- function(plan, known) {
   recoded <- c(plan$factors, plan$scale, plan$center)
   typed <- unique(c(
     in_model, columns_in(plan$where, known), plan$fold_by, plan$trim_by, plan$between_readers, plan$between_items,
-    recoded
+    recoded, computed_inputs(plan$compute), computed_names(plan$compute)
   ))
   sources <- vapply(typed, require_column, "", known, plan$label)
   unused <- recoded[!sources[recoded] %in% sources[in_model]]
@@ -215,7 +223,7 @@ find_columns <- function(plan, known) {
 # `new` is a vector of new names, named by the old ones.
 rename_in_plan <- function(plan, new) {
   lists_of_columns <- c(
-    "columns", "factors", "scale", "center", "fold_by", "trim_by", "curve", "between_readers", "between_items"
+    "columns", "factors", "scale", "center", "fold_by", "trim_by", "curve", "between_readers", "between_items", "made"
   )
   # Assigning list(value) keeps an element whose value is NULL.
   for (part in lists_of_columns) plan[part] <- list(unique(rename(plan[[part]], new)))
@@ -223,6 +231,10 @@ rename_in_plan <- function(plan, new) {
   if (!is.null(plan$factorial)) {
     plan$factorial <- lapply(plan$factorial, rename, new)
   }
+  plan$hypotheses <- lapply(plan$hypotheses, function(hypothesis) {
+    replace(hypothesis, "factor", rename(hypothesis$factor, new))
+  })
+  plan$compute <- lapply(plan$compute, rename_in_computation, new)
   rewrite_plan(plan, function(code) rename_in_code(code, new))
 }
 
@@ -237,6 +249,7 @@ rewrite_plan <- function(plan, rewrite) {
 # The table, with the model's columns named as the formula spells them.
 planned_table <- function(plan, data) {
   table <- as.data.frame(data)
+  for (source in plan$sources[plan$made]) table[[source]] <- rep(NA, nrow(table))
   positions <- match(plan$sources, names(table))
   names(table)[positions] <- plan$columns
   for (position in positions) table[[position]] <- blank_is_missing(table[[position]])
@@ -244,13 +257,15 @@ planned_table <- function(plan, data) {
 }
 
 # The model's own columns, and those that show the table's design.
-columns_to_read <- function(plan) unique(unname(c(plan$sources, unlist(plan$design))))
+columns_to_read <- function(plan) setdiff(c(plan$sources, unlist(plan$design)), plan$sources[plan$made])
 
 # The table's columns whose cells are labels, so that a reader of files keeps `01` and `1` apart.
 label_columns <- function(plan) {
   used_as_values <- names_in(model_variables(plan))
   used_as_ids <- c(names_in(plan$roles$groups), plan$fold_by, plan$trim_by)
-  labels <- union(plan$factors, setdiff(used_as_ids, used_as_values))
+  used_as_text <- gather(plan$compute, function(computation) text_inputs(computation$code))
+  used_as_text <- c(used_as_text, Filter(is_id_name, computed_inputs(plan$compute)))
+  labels <- setdiff(union(plan$factors, setdiff(c(used_as_ids, used_as_text), used_as_values)), plan$made)
   c(rename(labels, plan$sources), setdiff(columns_to_read(plan), plan$sources))
 }
 

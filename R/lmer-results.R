@@ -25,7 +25,7 @@ describe_fit <- function(fit, plan, work) {
     converged = fit$converged,
     optimizer = fit$optimizer,
     attempts = attempts_table(fit$attempts),
-    coding = coding_of(model)
+    coding = with_hypotheses(coding_of(model), model, plan)
   )
   result$scaling <- work$scaling
   result$simplification <- fit$simplification

@@ -1,15 +1,14 @@
 # Preparing the rows to fit. Each change to the table is a piece of R code, a step, that is both run here and written
 # to the standalone script, so the two cannot drift apart.
 
-# The `work` for a plan: its table is ready to fit, and `counts` says which rows were left out and why.
-prepare <- function(plan, data) {
-  if (!nrow(data)) {
-    refuse(plan$label, " has no rows.")
-  }
-  work <- new_work(data)
+# Makes the table of `work` ready to fit, once it has its computed columns. `work$counts` then says which rows were left
+# out and why.
+prepare <- function(plan, work) {
+  data <- table_of(work)
   check_text(plan, data)
   check_arguments(c(plan$roles$variables, plan$where), work)
-  work$codes <- blank_codes(plan, work)
+  work$codes <- without_repeats(rbind(work$codes, blank_codes(plan, work)))
+  work$given_levels <- lapply(data[hypothesis_factors(plan$hypotheses)], sorted_levels)
   check_conditions_on_times(plan, work)
   chosen <- choose_rows(plan$where, names_in(list(plan$roles$outcome)), work)
   check_codes_for_missing(plan, work)
@@ -41,7 +40,6 @@ prepare <- function(plan, data) {
     losses = with_totals(losses, nrow(data)),
     codes = work$codes
   )
-  work
 }
 
 # The table and its steps ----

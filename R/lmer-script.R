@@ -20,6 +20,7 @@ script_comments <- function(kept, data_name, verdict) {
     paste0("Fits ", result$formula, " to the table ", data_name, ", which must lie beside this script."),
     paste0("First fitted with ", paste(names(versions), versions, collapse = ", "), "."),
     sprintf("%s stands for the column %s.", kept$stand_ins, names(kept$stand_ins)),
+    sprintf("The term %s is the hypothesis %s.", names(kept$planned_terms), kept$planned_terms),
     search_comments(kept$calls),
     describe_rows(result), verdict[nzchar(verdict)], result$messages, result$notes
   )

@@ -37,6 +37,10 @@
 #' @param reason Why rows were left out, for the methods, as in `c("gaze >= 80" = "too short for reading")`.
 #' @param between_readers,between_items Columns across whose levels an id stands for another reader, or item.
 #' @param repeated Whether the readers really read the same items more than once.
+#' @param compute New columns, as in `list(gaze = ~ gdur - gsacc)` or `"gaze=gdur - gsacc"`. In a formula, `.env$x` is
+#'   your variable `x`.
+#' @param hypothesis Planned comparisons of a factor's levels, as in `list(cost = ~ cond.b - cond.a)`. They become its
+#'   coding. [et_summary()] calls that term `cost`, and the model itself `cond.cost`.
 #' @param ... Nothing: an unknown option is refused, with a hint.
 #' @return An `lmerModLmerTest`, `glmerMod`, `glmmTMB`, `lm` or `glm`, on which `summary`, `anova`, `predict`, `update`
 #'   and emmeans work. `predict` scales new data as the table was scaled, unless you say `scaled = TRUE`.
@@ -53,11 +57,14 @@ et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE
                     against = NULL, folds = NULL, fold_by = NULL, seed = 1, means = NULL, adjust = "tukey",
                     optimizer = NULL, retry = TRUE, simplify = FALSE, trim_sd = NULL, trim_by = NULL, labels = NULL,
                     curve = NULL, encoding = NULL, decimal = NULL, sheet = NULL, ..., missing = NULL, limits = NULL,
-                    reason = NULL, between_readers = NULL, between_items = NULL, repeated = FALSE) {
+                    reason = NULL, between_readers = NULL, between_items = NULL, repeated = FALSE, compute = NULL,
+                    hypothesis = NULL) {
   if (...length()) {
     refuse_option(option_names(...)[1])
   }
   tryCatch(where, error = function(error) refuse("Begin `where` with a ~, as in where = ~ gaze >= 80."))
+  compute <- as_definitions(compute, "compute")
+  hypothesis <- as_definitions(hypothesis, "hypothesis")
   settings <- c(list(formula = formula), mget(names(default_settings()), environment()))
   fit_and_tell(settings, data, parent.frame())
 }
@@ -162,7 +169,7 @@ fit_and_tell <- function(settings, data, caller) {
   }
   label <- if (is_file) data else "The table"
   known <- if (is_file) names_in_file(label, file_options) else names(data)
-  settings["where"] <- list(with_caller_values(settings$where, known, caller))
+  settings["where"] <- list(with_caller_values(settings$where, with_computed_names(known, settings$compute), caller))
   if (is_file) {
     labels <- label_columns(in_utf8(make_plan(settings, known, label)))
     data <- call_python(python("mixed.user_table")$table_for_r, label, file_options, as.list(labels))

@@ -21,6 +21,7 @@
 #' @export
 et_power <- function(formula, data = NULL, ..., where = NULL) {
   known <- if (is.character(data)) names_in_file(data) else names(data)
+  known <- with_computed_names(known, list(...)[["compute"]])
   call_with_definitions("power", formula, data, ..., where = where_as_text(where, known, parent.frame()))
 }
 
@@ -32,7 +33,7 @@ action_power_columns <- function(state, request, bytes) {
   plan <- make_plan(request$settings, c(unlist(request$known), study$absent_outcome), request$label)
   units <- unlist(study$units, use.names = FALSE)
   list(
-    columns = I(setdiff(c(columns_to_read(plan), units), study$absent_outcome)),
+    columns = I(setdiff(c(columns_to_read(plan), units), c(study$absent_outcome, plan$sources[plan$made]))),
     labels = I(c(label_columns(plan), setdiff(units, plan$sources)))
   )
 }
@@ -53,8 +54,15 @@ action_power_truth <- function(state, request, bytes) {
   settings <- request$settings
   settings$retry <- has_pilot
   settings$usual_contrast <- usual_contrast
+  if (is.null(request$table)) {
+    # A factor of the Latin square may serve only to compute the formula's own.
+    only_inputs <- setdiff(study$inputs, names_in(list(study$formula)))
+    settings$levels <- settings$levels[!names(settings$levels) %in% only_inputs]
+  }
+  given <- table
+  table <- with_computed_columns(given, settings, request$label)
   settings$factor <- c(settings[["factor"]], interacting_dummies(study$formula, table, request$label))
-  model <- fit_model(settings, table, request$label)
+  model <- fit_model(settings, given, request$label)
   result <- et_summary(model)
   if (has_pilot && length(result$withheld)) {
     refuse("The pilot's model cannot be simulated from. ", result$messages[1])
@@ -68,22 +76,29 @@ action_power_truth <- function(state, request, bytes) {
     packed = jsonlite::base64_enc(serialize(truth, NULL)), has_pilot = has_pilot, formula = result$formula,
     variables = I(result$variables), family = method$family, link = method$link, n_obs = result$n_obs,
     coding = coding_for_json(result$coding), parameters = truth$parameters, terms = I(truth$terms),
-    units = study$units, sizes = lapply(truth$strata, length), notes = I(notes)
+    computed = result$computed %||% list(), units = study$units, sizes = lapply(truth$strata, length), notes = I(notes)
   )
 }
 
-# The `formula`, the columns of readers and of items (`units`), and the outcome's column if the table lacks it.
+# The `formula`, the columns of readers and of items (`units`), the outcome's column if the table lacks it, and the
+# columns that are `computed`, with their `inputs`.
 read_study <- function(request) {
   formula <- read_formula(request$settings$formula)
   groups <- names_in(roles_in(c(formula))$groups)
   known <- as.character(request$known)
   outcome <- names_in(list(formula[[2]]))
-  absent_outcome <- outcome[!fold_name(outcome) %in% fold_name(known)]
+  computations <- read_computations(request$settings$compute)
+  computed <- computed_names(computations)
+  absent_outcome <- outcome[!fold_name(outcome) %in% fold_name(c(known, computed))]
   if (!length(known)) {
     known <- union(groups, unlist(request$units))
   }
+  known <- union(known, computed)
   units <- find_units(request$units, groups, known)
-  list(formula = formula, units = lapply(units, require_column, known, request$label), absent_outcome = absent_outcome)
+  list(
+    formula = formula, units = lapply(units, require_column, known, request$label), absent_outcome = absent_outcome,
+    computed = computed, inputs = names_in(lapply(computations, `[[`, "code"))
+  )
 }
 
 # The columns of readers and of items. Each is the one that the user `named`, or a group of the formula with a usual
@@ -178,7 +193,7 @@ latin_square <- function(study, request) {
 
 check_square <- function(study, levels, between) {
   predictors <- names_in(roles_in(c(study$formula))$variables[-1])
-  without_levels <- setdiff(predictors, c(unlist(study$units), names(levels)))
+  without_levels <- setdiff(predictors, c(unlist(study$units), names(levels), study$computed))
   if (length(without_levels)) {
     refuse(
       "Without a table, each predictor is a factor, and ", spell("levels"), " must give those of ", without_levels[1],
@@ -207,8 +222,12 @@ truth_of <- function(model, request, absent_outcome) {
   if (!length(fixed_estimates(model))) {
     refuse("The formula has no fixed effect, so there is nothing to find the power for.")
   }
+  named <- function(terms) with_hypothesis_names(terms, attr(model, "eyetools")$planned_terms)
   x <- fixed_design(model)
+  colnames(x) <- named(colnames(x))
+  for (k in seq_along(blocks)) colnames(blocks[[k]]$x) <- named(colnames(blocks[[k]]$x))
   aliases <- term_aliases(model)
+  names(aliases) <- named(names(aliases))
   residual_sd <- NULL
   if (families[[et_summary(model)$family]]$has_dispersion) {
     residual_sd <- c(residual = stats::sigma(model))
@@ -217,7 +236,8 @@ truth_of <- function(model, request, absent_outcome) {
   fitted_sds <- c(stats::setNames(random_sds, gather(blocks, sd_names)), residual_sd)
   sd_aliases <- c(gather(blocks, sd_names, aliases), names(residual_sd))
   sds <- parameter_table("sd", fitted_sds, sd_aliases, request$sd, has_pilot)
-  effects <- parameter_table("effect", fixed_estimates(model), rename(colnames(x), aliases), request$effect, has_pilot)
+  estimates <- stats::setNames(fixed_estimates(model), colnames(x))
+  effects <- parameter_table("effect", estimates, rename(colnames(x), aliases), request$effect, has_pilot)
   if (!has_pilot) {
     check_stated(effects, sds, needs_intercept = is.null(residual_sd), absent_outcome, request)
   }

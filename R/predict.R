@@ -6,16 +6,36 @@ predicting_from_raw <- function(model) {
   result <- et_summary(model)
   scope <- environment(stats::formula(model))
   scope$.scaling <- result$scaling
+  scope$.computed <- attr(model, "eyetools")$computed
   scope$.factors <- names(Filter(is.factor, scope$model_data))
   # For reused ids: the id's column, and then the columns that were added to it.
   units <- design_columns(all.vars(stats::formula(model)), names(scope$model_data))
   ids <- list(c(units$reader, result$between_readers), c(units$item, result$between_items))
   scope$.ids <- ids[lengths(ids) > 1]
   # lme4's models reach the methods below by their own classes. Any other needs a class for that.
-  if (!isS4(model) && nrow(result$scaling)) {
+  if (!isS4(model) && (nrow(result$scaling) || length(scope$.computed))) {
     class(model) <- c("et_scaled", class(model))
   }
   model
+}
+
+# The new rows with each computed column that they lack, or that was computed from itself.
+with_fitted_computations <- function(newdata, scope) {
+  for (computation in scope$.computed) {
+    name <- computation$name
+    is_wanted <- !name %in% names(newdata) || name %in% computation$inputs || computation$replaces
+    if (!is_wanted || !all(computation$inputs %in% names(newdata))) next
+    if (is_pooled_code(computation$code)) {
+      refuse(
+        name, " was computed from all the table's rows, which cannot be repeated for new ones. Give it as the model ",
+        "has it, and say scaled = TRUE."
+      )
+    }
+    # The code was translated for a table with text, where these rows may have a factor.
+    inputs <- lapply(newdata[computation$inputs], as.vector)
+    newdata[[name]] <- suppressWarnings(eval(computation$translated, inputs, scope))
+  }
+  newdata
 }
 
 # The new rows with reused ids told apart, and with numeric codes as the factors that they were fitted as.
@@ -59,6 +79,9 @@ predict_scaled <- function(predict, object, newdata, scaled, ...) {
   # Rows with the column .used come from the model's own table, and have been changed already.
   if (!".used" %in% names(newdata)) {
     scope <- environment(stats::formula(object))
+    if (!isTRUE(scaled)) {
+      newdata <- with_fitted_computations(newdata, scope)
+    }
     newdata <- with_fitted_labels(newdata, scope)
     if (!isTRUE(scaled)) {
       newdata <- with_fitted_scaling(newdata, scope, check = is.na(scaled))

@@ -62,7 +62,9 @@ et_describe <- function(data, by = NULL, measures = NULL, ..., where = NULL) {
 
 # As call_python(), with `compute` and `hypothesis` as the texts that Python takes.
 call_with_definitions <- function(.target, ..., compute = NULL, hypothesis = NULL) {
-  definitions <- list(compute = as_definitions(compute, "compute"), hypothesis = as_definitions(hypothesis, "hypothesis"))
+  definitions <- list(
+    compute = as_definitions(compute, "compute"), hypothesis = as_definitions(hypothesis, "hypothesis")
+  )
   do.call(call_python, c(list(.target, ...), lapply(Filter(length, definitions), as.list)), quote = TRUE)
 }
 

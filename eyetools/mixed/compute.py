@@ -12,12 +12,21 @@ from ..ledger import MissingCode
 from ..messages import note
 from ..missing import Missing
 from ..options import Pairs
+from ..report.methods import ComputedColumn
 from .definitions import definition_texts
 from .options import COMPUTE
 from .session import Session
 from .user_table import UserTable
 
-__all__ = ["COMPUTE", "Computation", "ComputedTable", "compute_texts", "read_computations", "with_computed"]
+__all__ = [
+    "COMPUTE",
+    "Computation",
+    "ComputedTable",
+    "compute_texts",
+    "computed_columns",
+    "read_computations",
+    "with_computed",
+]
 
 _TYPES = {"numeric": "float64", "logical": "boolean", "character": "str"}
 
@@ -89,8 +98,19 @@ def read_computations(given: Pairs) -> list[Computation]:
     return [replace(computation, recoded=_recoded(read[:place])) for place, computation in enumerate(read)]
 
 
+def computed_columns(computations: Sequence[Computation], known: Iterable[str], label: str) -> list[ComputedColumn]:
+    """What each reads and replaces, in a table that has the `known` columns."""
+    names = list(known)
+    columns = []
+    for step in computations:
+        columns.append(ComputedColumn(step.text, step.name, step.sources(names, label), step.name in names))
+        if step.name not in names:
+            names.append(step.name)
+    return columns
+
+
 class ComputedTable(NamedTuple):
-    """A `table` with its new columns, the `codes` that were missing values in their inputs, and what is `absent` now."""
+    """A `table` with its new columns, the `codes` that were missing in their inputs, and what is `absent` now."""
 
     table: pd.DataFrame
     codes: list[MissingCode]

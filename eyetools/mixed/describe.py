@@ -44,7 +44,8 @@ from ..report.methods import means_methods
 from ..report.references import with_references
 from ..report.saving import ILLUSTRATED_SUFFIXES, USUAL_SUFFIXES, Content, save
 from .chosen import choose_rows
-from .options import POOLED, WHERE, FileOptions, Where
+from .compute import computed_columns, read_computations, with_computed
+from .options import COMPUTE, POOLED, WHERE, FileOptions, Where
 from .user_table import TableOrPath, UserTable
 from .where import Conditions
 
@@ -60,6 +61,7 @@ class DescribeOptions:
         None, "The column of readers (the default) or of items. Each is averaged first, and counts once.", "COLUMN"
     )
     pooled: bool = POOLED
+    compute: Pairs = COMPUTE
     where: Where = WHERE
     absent: Missing = Missing()
     transform: Pairs = option(None, "Says that a column's zeros are real values.", "MEASURE=raw", repeat=True)
@@ -122,11 +124,19 @@ def describe(
     source = UserTable.of(data, file_options)
     for path in choices.paths:
         check_output(path, source.files, USUAL_SUFFIXES)
-    cells, names = _cells_and_measures(source, by, measures)
-    conditions = Conditions.read(choices.where, source.names(), source.label)
-    whole = _read(source, [*cells, *names, *conditions.tested], choices)
+    computations = read_computations(choices.compute)
+    known = source.names()
+    computed = computed_columns(computations, known, source.label)
+    known += dict.fromkeys(column.name for column in computed if not column.replaces)
+    cells, names = _cells_and_measures(known, source.label, by, measures)
+    conditions = Conditions.read(choices.where, known, source.label)
+    inputs = [name for column in computed for name in column.inputs]
+    texts = _as_spelt_in(known, [name for step in computations for name in step.text_inputs])
+    as_labels = [name for name in (*texts, *named_as(inputs, (*READER_NAMES, *ITEM_NAMES))) if name not in names]
+    given = _read(source, known, [*cells, *names, *conditions.tested, *inputs], as_labels, choices)
+    whole, input_codes, absent = with_computed(given, computations, choices.absent, source.label)
 
-    chosen = choose_rows(whole, names, [], conditions, choices.absent, keep_skips=False)
+    chosen = choose_rows(whole, names, [], conditions, absent, keep_skips=False)
     limits = [Limits(name, *bounds) for name, bounds in choices.absent.bounds_of(names).items()]
     rows = _with_sound_values(chosen.rows, names, limits, choices.transform)
     over = column_named(rows, choices.over) if choices.over else find_reader(rows, option_name="over")
@@ -139,7 +149,8 @@ def describe(
 
     stored = source.stored_record()
     record = Record.from_dict(stored).checked(rows)
-    ledger = replace(chosen.ledger, steps=record.steps, limits=limits).with_reasons(choices.reason)
+    codes = list(dict.fromkeys([*input_codes, *chosen.ledger.codes]))
+    ledger = replace(chosen.ledger, steps=record.steps, codes=codes, limits=limits).with_reasons(choices.reason)
     if record.simulated:
         note("These means are of simulated fixations.")
     result = _relabelled(means, cells, labels)
@@ -155,6 +166,8 @@ def describe(
             "limits": choices.absent.limits,
         }
     }
+    if computed:
+        result.attrs["eyetools"]["compute"] = [column.text for column in computed]
 
     files: dict[Path, Content] = {}
     for path in choices.paths:
@@ -164,21 +177,20 @@ def describe(
         else:
             shown = _for_manuscript(means, rows[cells], labels, _unit_name(over, labels))
             shown = replace(shown, simulated=record.simulated, pooled=choices.pooled)
-            files[path] = _content(path, shown, means_methods(record, names, len(whole), ledger, labels))
+            files[path] = _content(path, shown, means_methods(record, names, len(whole), ledger, labels, computed))
     save(files)
     return result
 
 
-def _cells_and_measures(source: UserTable, by: Names, measures: Names) -> tuple[list[str], list[str]]:
+def _cells_and_measures(known: list[str], label: str, by: Names, measures: Names) -> tuple[list[str], list[str]]:
     """The names of the cells' columns and of the measures, as the table spells them."""
-    known = source.names()
     cells = _as_spelt_in(known, name_list(by))
     names = _as_spelt_in(known, name_list(measures))
     if not names:
         names = _as_spelt_in(known, [name for name in (*MEASURES, "nfd", "nlp", "nscd") if find_name(known, name)])
     if not names:
-        raise InputError(f"{source.label} has no reading measures. Name its measures from: {listing(known, 20)}.")
-    require_columns(pd.DataFrame(columns=known), source.label, [*cells, *names])
+        raise InputError(f"{label} has no reading measures. Name its measures from: {listing(known, 20)}.")
+    require_columns(pd.DataFrame(columns=known), label, [*cells, *names])
     return cells, names
 
 
@@ -187,9 +199,10 @@ def _as_spelt_in(known: list[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(find_name(known, name) or name for name in names))
 
 
-def _read(source: UserTable, wanted: list[str], choices: DescribeOptions) -> pd.DataFrame:
-    """The columns wanted, and those that show the design."""
-    known = source.names()
+def _read(
+    source: UserTable, known: list[str], wanted: list[str], as_labels: list[str], choices: DescribeOptions
+) -> pd.DataFrame:
+    """The columns wanted, and those that show the design. Of the `known` columns, some may be yet to be computed."""
     header = pd.DataFrame(columns=known)
     over = _as_spelt_in(known, [choices.over] if choices.over else [])
     between = _as_spelt_in(known, [*name_list(choices.reuse.between_readers), *name_list(choices.reuse.between_items)])
@@ -198,8 +211,10 @@ def _read(source: UserTable, wanted: list[str], choices: DescribeOptions) -> pd.
         find_reader(header, option_name="over")  # it refuses, and names the remedy, before a large file is read
     id_columns = named_as(known, (*READER_NAMES, *ITEM_NAMES))
     row_columns = named_as(known, (*REGION_NAMES, *POSITION_NAMES, *SPELLING_NAMES, *FIXATION_NAMES, *TRIAL_NAMES))
-    labels = [name for name in (*id_columns, *over) if name not in wanted]
-    table = source.read(dict.fromkeys([*wanted, *over, *between, *id_columns, *row_columns]), labels)
+    labels = [*as_labels, *(name for name in (*id_columns, *over) if name not in wanted)]
+    in_table = set(source.names())
+    needed = [*wanted, *over, *between, *id_columns, *row_columns]
+    table = source.read(dict.fromkeys(name for name in needed if name in in_table), labels)
     if table.empty:
         raise InputError(f"{source.label} has no rows. Check the step that made it.")
     return table.reset_index(drop=True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -14,9 +15,9 @@ from ..io import provenance
 from ..record import Record
 from ..report import render
 from ..report.document import plain
-from ..report.methods import model_methods
 from . import documents, frames
-from .model import FitReply, as_estimates
+from .estimates import FormulaEstimates
+from .model import FitReply
 from .outputs import FitOutputs
 from .session import Session
 
@@ -65,7 +66,7 @@ class Fit:
             "features": _record_of_model(stored_record, reply.sources, columns),
             "simulated": Record.from_dict(stored_record).simulated,
         }
-        estimates = self._estimates = as_estimates(self._result)
+        estimates = self._estimates = msgspec.convert(self._result, FormulaEstimates)
         documents.check_names(estimates)
         self._outputs = FitOutputs(estimates, self.to_json, session)
 
@@ -145,7 +146,7 @@ class Fit:
 
     def methods(self) -> str:
         """A paragraph for a paper's methods section."""
-        return plain(model_methods(self._estimates))
+        return plain(self._estimates.methods())
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, in plain lists and dictionaries, as `eyetools lmer --json` prints it."""

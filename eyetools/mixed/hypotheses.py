@@ -30,7 +30,7 @@ def check_hypotheses(given: Pairs) -> None:
 
 
 def read_hypotheses(given: Pairs, levels: Mapping[str, Sequence[str]], columns: Iterable[str] = ()) -> list[Hypothesis]:
-    """The hypotheses, checked against each factor's `levels`. None may have the name of a factor, or of the `columns`."""
+    """The hypotheses, checked against each factor's `levels`. None may be named as a factor or one of `columns`."""
     texts = hypothesis_texts(given)
     if not texts:
         return []

@@ -44,8 +44,9 @@ class FileOptions:
 
 @option_group
 class RowOptions:
-    """Which rows are fitted."""
+    """Which rows are fitted, and what is computed from them first."""
 
+    compute: Pairs = COMPUTE
     where: Names = WHERE
     trim_sd: float | None = option(
         None, "Leave out outcomes over this many SDs from their reader's mean, on the formula's scale.", "N", kind=float
@@ -69,6 +70,7 @@ class CodingOptions:
         "COLUMN=CODING",
         repeat=True,
     )
+    hypothesis: Pairs = HYPOTHESIS
     reference: Mapping[str, str] | None = option(None, "A factor's baseline.", "COLUMN=LEVEL", repeat=True)
     scale: Names = option(None, "Standardise these columns over the rows fitted.", "COLUMNS", repeat=True)
     center: Names = option(None, "Subtract the mean of the rows fitted from these columns.", "COLUMNS", repeat=True)

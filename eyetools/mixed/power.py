@@ -142,7 +142,8 @@ def power(formula: str, data: TableOrPath | None = None, **options: Any) -> Powe
         if n_fits > _MOST_FITS:
             raise InputError(f"That is {n_fits:,} fits, and the limit is {_MOST_FITS:,}. Ask for fewer.")
         labels = Labels(dict(choices.labels or {}))
-        labels.check([*truth.terms, *truth.variables], {coding.factor: coding.levels for coding in truth.coding})
+        names = [*truth.terms, *truth.variables, *(one.name for coding in truth.coding for one in coding.hypotheses)]
+        labels.check(names, {coding.factor: coding.levels for coding in truth.coding})
         _tell_of_truth(truth)
 
         studies = _simulate(pool, truth, sizes, n_simulations, seed)

@@ -15,7 +15,9 @@ from ..paths import user_path
 from ..report import render
 from ..report.coefficients import coefficient_labels
 from ..report.document import Block, Document, Facts, Items, Paragraph, Picture, TextTable, code
+from ..report.hypotheses import PlannedCoding, hypotheses_line
 from ..report.labels import Labels
+from ..report.methods import ComputedColumn
 from ..report.methods.model import weight_text
 from ..report.saving import (
     ILLUSTRATED_SUFFIXES,
@@ -69,7 +71,8 @@ class Truth:
     family: str
     link: str
     n_obs: int
-    coding: Sequence[Coding]
+    coding: Sequence[PlannedCoding]
+    computed: Sequence[ComputedColumn]
     parameters: Sequence[TrueValue]
     terms: Sequence[str]
     units: Mapping[str, str]
@@ -216,13 +219,16 @@ class Power:
         if truth.family != "gaussian":
             formula += f" ({truth.family}, {truth.link} link)"
         sizes = ", ".join(f"{truth.sizes[unit]:,} {unit} ({truth.units.get(unit, 'rows')})" for unit in self._units)
-        return {
+        facts = {
             "Formula": formula,
+            "Computed": "; ".join(code(column.text) for column in truth.computed),
+            "Planned": hypotheses_line(truth.coding),
             "Pilot": f"{truth.n_obs:,} rows of {sizes}" if truth.has_pilot else "none",
             "Coding": "; ".join(map(_coding_text, truth.coding)) or "no factors",
             "Test": f"two-sided at {self._simulation.alpha:g}, in {self.table['simulations'].iloc[0]:,} simulated "
             f"studies of each size (seed {self._simulation.seed})",
         }
+        return {label: text for label, text in facts.items() if text}
 
     def _power_table(self) -> TextTable:
         rows: list[list[str] | str] = []

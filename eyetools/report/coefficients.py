@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..estimates import Coding, Figures
+from ..hypotheses import Hypothesis
+from .hypotheses import hypotheses_of, hypothesis_in_words
 from .labels import VARIABLE, Labels
 from .wording import decimals, p_value, series
 
@@ -44,8 +46,15 @@ def contrast_label(coding: Coding, column: int, labels: Labels) -> str:
     levels = [labels.level(coding.factor, level) for level in coding.levels]
     if len(coding.terms) == len(levels):
         return levels[column]
+    hypotheses = hypotheses_of(coding)
+    if column < len(hypotheses):
+        return hypothesis_in_words(hypotheses[column], labels)
     # A coding's generalised inverse holds the weights that each coefficient gives to the levels' means.
     weights = np.linalg.pinv(np.column_stack([np.ones(len(levels)), coding.matrix]))[column + 1]
+    if hypotheses:
+        return hypothesis_in_words(
+            Hypothesis("", coding.factor, dict(zip(coding.levels, weights, strict=True))), labels
+        )
     high, low = weights.argmax(), weights.argmin()
     only = np.eye(len(levels))
     if np.allclose(weights, only[high] - only[low]):
@@ -96,6 +105,8 @@ def _split_names(terms: Iterable[str], codings: Iterable[Coding]) -> dict[str, l
         for suffix in (*coding.levels, *_suffixes(coding)):
             of_factors[f"{coding.factor}{suffix}"] = _Piece(coding.factor, suffix)
             of_factors[f"`{coding.factor}`{suffix}"] = _Piece(coding.factor, suffix)
+        for hypothesis in hypotheses_of(coding):
+            of_factors[hypothesis.name] = _Piece(coding.factor, f".{hypothesis.name}")
     longest_first = sorted(of_factors, key=len, reverse=True)
     alternatives = "|".join([*map(re.escape, longest_first), VARIABLE])
     pattern = re.compile(f"({alternatives})(?::|$)")
@@ -105,7 +116,9 @@ def _split_names(terms: Iterable[str], codings: Iterable[Coding]) -> dict[str, l
 def _suffixes(coding: Coding) -> list[str]:
     """What R puts after a factor's name for each column of its coding."""
     quoted = f"`{coding.factor}`"
-    return [term.removeprefix(quoted if term.startswith(quoted) else coding.factor) for term in coding.terms]
+    planned = [f".{hypothesis.name}" for hypothesis in hypotheses_of(coding)]
+    others = coding.terms[len(planned) :]
+    return planned + [term.removeprefix(quoted if term.startswith(quoted) else coding.factor) for term in others]
 
 
 def _variables(pieces: Sequence[_Piece]) -> list[str]:
@@ -128,9 +141,13 @@ def _piece_label(
     # Where a term lacks its main effect, R gives a coefficient to each level and not to each contrast.
     if any(sibling[place].suffix not in contrasts for sibling in siblings):
         return f"{name} ({labels.level(variable, suffix)})"
-    if len(pieces) > 1 and len(contrasts) == 1:
+    column = contrasts.index(suffix)
+    is_planned = column < len(hypotheses_of(coding_of[variable]))
+    if is_planned:
+        name = labels.given.get(suffix[1:], suffix[1:])
+    if len(pieces) > 1 and (len(contrasts) == 1 or is_planned):
         return name
-    return f"{name} ({contrast_label(coding_of[variable], contrasts.index(suffix), labels)})"
+    return f"{name} ({contrast_label(coding_of[variable], column, labels)})"
 
 
 def _baselines_held(

@@ -1,6 +1,6 @@
 """Planned comparisons in words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import isclose
@@ -8,7 +8,8 @@ from math import isclose
 from ..estimates import Coding
 from ..hypotheses import Hypothesis
 from .labels import Labels
-from .wording import series
+from .references import cite
+from .wording import counted, series
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,26 @@ def hypothesis_in_words(hypothesis: Hypothesis, labels: Labels) -> str:
         return " − ".join(_mean_of([names[level] for level in side]) for side in (added, subtracted))
     sums = [[_times(weight) + names[level] for level, weight in side.items()] for side in (added, subtracted)]
     return " − ".join([" + ".join(sums[0]), *sums[1]])
+
+
+def hypotheses_line(codings: Iterable[Coding]) -> str:
+    """Such as `cost = hard − easy`, for all of a model's hypotheses."""
+    hypotheses = [hypothesis for coding in codings for hypothesis in hypotheses_of(coding)]
+    return "; ".join(f"{one.name} = {hypothesis_in_words(one, Labels())}" for one in hypotheses)
+
+
+def planned_sentence(hypotheses: Sequence[Hypothesis], labels: Labels) -> str:
+    """How the methods describe the coding of one factor by its hypotheses."""
+    first = hypotheses[0]
+    comparisons = [f"{labels.given.get(one.name, one.name)} ({hypothesis_in_words(one, labels)})" for one in hypotheses]
+    sentence = (
+        f"The factor {labels.given.get(first.factor, first.factor)} was coded by the generalised inverse of its "
+        f"hypothesis matrix ({cite('hypothesis_matrix')}), so as to estimate {series(comparisons)}"
+    )
+    n_added = len(first.weights) - 1 - len(hypotheses)
+    if n_added:
+        sentence += f"; {counted(n_added, 'orthogonal contrast', spell_out=True)} completed the coding"
+    return f"{sentence}."
 
 
 def _is_mean(weights: Mapping[str, float]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from ...ledger import Ledger
 from ...record import Record
@@ -10,6 +11,16 @@ from ..labels import Labels
 from ..wording import series
 from .features import feature_sentences
 from .losses import cleaning_sentences
+
+
+@dataclass(frozen=True)
+class ComputedColumn:
+    """A column that was made from its `inputs` by the `text` NAME=EXPRESSION. It may have replaced one of that name."""
+
+    text: str
+    name: str
+    inputs: Sequence[str]
+    replaces: bool
 
 
 def simulation_sentences(record: Record) -> list[str]:
@@ -44,6 +55,24 @@ def computed_sentences(texts: Sequence[str], labels: Labels, replaced: Collectio
         in_place = " (in place of its earlier values)" if name in replaced or names_itself else ""
         clauses.append(f"{labels.column(name)} as {code(expression)}{in_place}")
     return [f"We computed {series(clauses)}."] if clauses else []
+
+
+def source_sentences(
+    record: Record,
+    columns: Iterable[str],
+    computed: Sequence[ComputedColumn],
+    n_rows: int,
+    ledger: Ledger,
+    labels: Labels,
+) -> list[str]:
+    """Where a table and some of its `columns` came from, and what was computed from it."""
+    inputs = [name for column in computed for name in column.inputs]
+    replaced = [column.name for column in computed if column.replaces]
+    return [
+        *simulation_sentences(record),
+        *table_sentences(record, dict.fromkeys([*columns, *inputs]), n_rows, ledger, labels),
+        *computed_sentences([column.text for column in computed], labels, replaced),
+    ]
 
 
 def id_sentences(between_readers: Sequence[str], between_items: Sequence[str], labels: Labels) -> list[str]:
