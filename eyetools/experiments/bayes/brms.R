@@ -161,7 +161,7 @@ marginal_likelihood <- function(fit) {
   list(
     log = bridge$logml,
     error = bridgesampling::error_measures(bridge)$cv,
-    rhat = max(brms::rhat(fit, pars = "^(b|sd)_"), na.rm = TRUE),
+    rhat = max(brms::rhat(fit, pars = grep("^(b|sd)_", brms::variables(fit), value = TRUE))),
     divergent = sum(rstan::get_divergent_iterations(fit$fit))
   )
 }

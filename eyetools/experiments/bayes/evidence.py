@@ -18,8 +18,9 @@ FEWEST_UNITS = 10
 FEWEST_DF = 8
 # Above this, and below its inverse, only the bound is reported.
 LARGEST_EXACT = 1000
-# A Bayes factor between this and its inverse is no evidence.
+# A Bayes factor between this and its inverse is no evidence, and one beyond `STRONG` or its inverse is strong.
 THRESHOLD = 3
+STRONG = 10
 
 # The SD of one observation where the model has no residual: that of the logistic distribution, and for a log link a
 # usual coefficient of variation.

@@ -46,7 +46,7 @@ def sensitivity_figure(evidence: Sequence[Evidence], factorial: Factorial, label
     shown = dict(list(panels.items())[: _MOST_COLUMNS * _MOST_ROWS])
     names = list(dict.fromkeys(name for lines in shown.values() for name in lines))
 
-    n_columns = len(shown) if len(shown) <= 3 else 2 if len(shown) == 4 else 3 if len(shown) <= 12 else _MOST_COLUMNS
+    n_columns = _n_columns(list(shown))
     n_rows = math.ceil(len(shown) / n_columns)
     legend_columns = max(1, min(len(names), 90 // (8 + max(map(len, names)))))
     legend_height = 0.2 * math.ceil(len(names) / legend_columns) if any(names) else 0
@@ -54,8 +54,8 @@ def sensitivity_figure(evidence: Sequence[Evidence], factorial: Factorial, label
     with drawing(PAGE_WIDTH if n_columns > 1 else 4.5, height) as figure:
         grid = figure.subplots(n_rows, n_columns, squeeze=False, sharey=True).ravel()
         for axes, (title, lines) in zip(grid, shown.items(), strict=False):
-            axes.set_title("\n".join(fill(part, 88 // n_columns) for part in title if part), size=_POINTS)
-            _draw_panel(axes, {names.index(name): item for name, item in lines.items()})
+            axes.set_title("\n".join(fill(part, 96 // n_columns) for part in title if part), size=_POINTS)
+            _draw_panel(axes, {names.index(name): item for name, item in lines.items()}, labels)
         for axes in grid[len(shown) :]:
             axes.remove()
         _set_heights(list(grid[: len(shown)]))
@@ -101,7 +101,20 @@ def _panels(evidence: Sequence[Evidence], factorial: Factorial, labels: Labels) 
     return choices[0] if len(choices[0]) <= 12 else min(choices, key=len)
 
 
-def _draw_panel(axes: Axes, lines: dict[int, Evidence]) -> None:
+def _n_columns(titles: Sequence[tuple[str, str]]) -> int:
+    """So many that a row has one region or one measure, if that fits."""
+    if len(titles) <= 3:
+        return len(titles)
+    for part in (0, 1):
+        n_alike = next((k for k, title in enumerate(titles) if title[part] != titles[0][part]), len(titles))
+        if 1 < n_alike < len(titles) and n_alike <= _MOST_COLUMNS and len(titles) <= n_alike * _MOST_ROWS:
+            return n_alike
+    if len(titles) == 4:
+        return 2
+    return 3 if len(titles) <= 3 * _MOST_ROWS else _MOST_COLUMNS
+
+
+def _draw_panel(axes: Axes, lines: dict[int, Evidence], labels: Labels) -> None:
     """`lines` has each effect under the number of its style."""
     first = next(iter(lines.values()))
     spread = observation_sd(first.effect.estimates)
@@ -120,9 +133,10 @@ def _draw_panel(axes: Axes, lines: dict[int, Evidence]) -> None:
                 marker, inside = ("D", "white") if factor.prior.mean else ("o", colour)
                 axes.plot(factor.prior.sd, _height(factor.log_value), marker, color=colour, mfc=inside, markersize=3.5)
 
-    transform = first.effect.fit.transform
+    fit = first.effect.fit
+    own_unit = labels.unit(fit.measure, [first.effect.estimates.factorial.outcome_mean]).strip() or "own unit"
     axes.set(xscale="log", xlim=(sds[0], sds[-1]))
-    axes.set_xlabel(f"Prior SD ({_UNITS.get(transform, 'own unit')})", size=_POINTS, labelpad=1)
+    axes.set_xlabel(f"Prior SD ({_UNITS.get(fit.transform, own_unit)})", size=_POINTS, labelpad=1)
     axes.xaxis.set_major_locator(LogLocator(numticks=6))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_locator(NullLocator())

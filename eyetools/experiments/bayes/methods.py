@@ -8,7 +8,7 @@ from ...report.labels import Labels
 from ...report.references import cite
 from ...report.wording import series
 from ..effects import compared_levels
-from .evidence import THRESHOLD, Evidence
+from .evidence import STRONG, THRESHOLD, Evidence
 from .priors import Prior
 from .prose import BF10
 
@@ -16,9 +16,9 @@ from .prose import BF10
 def method_sentences(
     evidence: Sequence[Evidence], priors: Mapping[str, Sequence[Prior]], factorial: Factorial, labels: Labels
 ) -> list[str]:
-    """Nothing, if no model was fitted."""
-    if not evidence:
-        return []
+    """The paragraph, sentence by sentence."""
+    if all(item.withheld for item in evidence):
+        return ["Bayes factors were to be approximated from the models’ estimates, but none could be given."]
     tested = "each coefficient of the factors" + (" and moderators" if factorial.moderators else "")
     has_df = any(item.df is not None for item in evidence)
     error = f"a {italic('t')} distribution" if has_df else "a normal distribution"
@@ -30,6 +30,7 @@ def method_sentences(
         *_coding_sentences(evidence, factorial, labels),
         f"We took values above {THRESHOLD} as evidence for an effect, values below 1/{THRESHOLD} as evidence against "
         "an effect of the size that the prior expects, and those in between as no evidence either way.",
+        f"Evidence is called strong beyond {STRONG} or 1/{STRONG}, and otherwise moderate.",
         "The Bayes factors are not corrected for the number of tests.",
     ]
 
@@ -41,9 +42,13 @@ def _priors_sentence(priors: Mapping[str, Sequence[Prior]], factorial: Factorial
         if own:
             choice = (series(prior.name for prior in own), TRANSFORMS[factorial.measures[measure]].scale)
             measures_by_choice.setdefault(choice, []).append(labels.column(measure))
-    clauses = [f"{names} {scale} for {series(measures)}" for (names, scale), measures in measures_by_choice.items()]
+    clauses = []
+    earlier_names = ""
+    for (names, scale), measures in measures_by_choice.items():
+        clauses.append(f"{'the same' if names == earlier_names else names} {scale} for {series(measures)}")
+        earlier_names = names
     listed = clauses[0] if len(clauses) == 1 else f"{'; '.join(clauses[:-1])}; and {clauses[-1]}"
-    is_one = len(clauses) == 1 and all(len(own) <= 1 for own in priors.values())
+    is_one = len({prior for own in priors.values() for prior in own}) == 1
     sentence = f"Written as N(mean, {italic('SD')}), the {'prior was' if is_one else 'priors were'} {listed}."
     without = series((labels.column(measure) for measure, own in priors.items() if not own), "or")
     return f"{sentence} None was set for {without}." if without else sentence
@@ -56,16 +61,16 @@ def _coding_sentences(evidence: Sequence[Evidence], factorial: Factorial, labels
         scheme = factorial.contrasts.get(contrast.column)
         if contrast.column in factorial.moderators:
             meaning = f"the change over one {italic('SD')}"
+        elif factorial.hypotheses_of(contrast.column):
+            meaning = "each planned comparison’s weighted sum of the levels"
         elif compared_levels(contrast, factorial):
             meaning = "the difference between two levels"
         elif scheme in ("sum", "helmert") and len(contrast.levels) == 2:
             meaning = "half the difference between the levels"
         elif scheme == "sum":
             meaning = "a level’s difference from the mean of the levels"
-        elif scheme == "helmert":
-            meaning = "a level’s difference from the mean of the earlier levels, divided by its place in their order"
         else:
-            meaning = "the planned comparison"
+            meaning = "a level’s difference from the mean of the earlier levels, divided by its place in their order"
         names_by_meaning.setdefault(meaning, {})[labels.column(contrast.column)] = None
     meanings = [f"for {series(names)}, {meaning}" for meaning, names in names_by_meaning.items()]
     if any(len(item.effect.contrasts) > 1 for item in evidence):

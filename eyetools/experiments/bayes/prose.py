@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Sequence
+from enum import Enum
 
 from ...factorial import Factorial
 from ...report.document import styled
 from ...report.labels import Labels
 from ...report.wording import capital, counted, p_is, series
-from .evidence import LARGEST_EXACT, THRESHOLD, Evidence, Suitability
+from .evidence import LARGEST_EXACT, STRONG, THRESHOLD, Evidence, Suitability
 
-BF10 = "BF₁₀"
+BF10 = "BF10"
 
-# What is said of an effect, by the sides that its Bayes factors take, in the order in which it is said.
-_VERDICTS = {
-    frozenset({1}): "there was evidence for an effect on {}",
-    frozenset({1, 0}): "only some of the priors gave evidence for an effect on {}",
-    frozenset({1, -1}): "the priors led to opposite conclusions for {}",
-    frozenset({-1}): "there was evidence against an effect on {}",
-    frozenset({-1, 0}): "only some of the priors gave evidence against an effect on {}",
-    frozenset({0}): "there was no evidence either way for {}",
-}
+
+class _Verdict(Enum):
+    """What is said of an effect, in the order in which it is said."""
+
+    STRONG_FOR = "there was strong evidence for an effect on {}"
+    MODERATE_FOR = "there was moderate evidence for an effect on {}"
+    SOMETIMES_FOR = "only some of the priors gave evidence for an effect on {}"
+    OPPOSITE = "the priors led to opposite conclusions for {}"
+    STRONG_AGAINST = "there was strong evidence against an effect on {}"
+    MODERATE_AGAINST = "there was moderate evidence against an effect on {}"
+    SOMETIMES_AGAINST = "only some of the priors gave evidence against an effect on {}"
+    NEITHER = "there was no evidence either way for {}"
 
 
 def value_text(log_value: float) -> str:
@@ -67,7 +71,7 @@ def paragraphs(
 def _region_paragraph(evidence: Sequence[Evidence], region: str, factorial: Factorial, labels: Labels) -> str:
     by_effect: dict[tuple[str, str], list[Evidence]] = {}
     for item in evidence:
-        if item.effect.fit.region == region and _sides(item):
+        if item.effect.fit.region == region and _verdict(item):
             by_effect.setdefault((item.effect.term, item.effect.label), []).append(item)
     sentences = [_effect_sentence(alike, labels) for alike in by_effect.values()]
     if factorial.has_regions and sentences:
@@ -76,30 +80,41 @@ def _region_paragraph(evidence: Sequence[Evidence], region: str, factorial: Fact
     return " ".join(map(capital, sentences))
 
 
-def _sides(item: Evidence) -> frozenset[int]:
-    sides = frozenset(factor.side for factor in item.factors if factor.is_interpreted)
-    # A prior under which the estimate is set aside still keeps the others from speaking for all.
-    if sides and any(factor.suitability is Suitability.CONFLICTS for factor in item.factors):
-        sides |= {0}
-    return sides - {0} if len(sides) == 3 else sides
+def _verdict(item: Evidence) -> _Verdict | None:
+    """As much as the weakest of its Bayes factors allows. None if none of them is interpreted."""
+    interpreted = [factor for factor in item.factors if factor.is_interpreted]
+    sides = {factor.side for factor in interpreted}
+    if not sides:
+        return None
+    if sides == {0}:
+        return _Verdict.NEITHER
+    if {1, -1} <= sides:
+        return _Verdict.OPPOSITE
+    # A prior that conflicts with the estimate keeps the others from speaking for all.
+    if 0 in sides or any(factor.suitability is Suitability.CONFLICTS for factor in item.factors):
+        return _Verdict.SOMETIMES_FOR if 1 in sides else _Verdict.SOMETIMES_AGAINST
+    is_strong = all(abs(factor.log_value or 0) > math.log(STRONG) for factor in interpreted)
+    if sides == {1}:
+        return _Verdict.STRONG_FOR if is_strong else _Verdict.MODERATE_FOR
+    return _Verdict.STRONG_AGAINST if is_strong else _Verdict.MODERATE_AGAINST
 
 
 def _effect_sentence(alike: Sequence[Evidence], labels: Labels) -> str:
     """One coefficient, in every measure."""
     clauses = []
-    for sides, verdict in _VERDICTS.items():
+    for verdict in _Verdict:
         measures = [
-            f"{labels.column(item.effect.fit.measure)} ({_values(item)})" for item in alike if _sides(item) == sides
+            f"{labels.column(item.effect.fit.measure)} ({_values(item)})" for item in alike if _verdict(item) is verdict
         ]
         if measures:
-            clauses.append(verdict.format(series(measures)))
+            clauses.append(verdict.value.format(series(measures)))
     effect = alike[0].effect
     subject = f"the {effect.label} interaction" if len(effect.contrasts) > 1 else effect.label
     return f"for {subject}, {'; '.join(clauses)}."
 
 
 def _values(item: Evidence) -> str:
-    """Such as `BF₁₀ = 4.2`, or over several priors `BF₁₀ from 0.042 to 2.2`."""
+    """Such as `BF10 = 4.2`, or over several priors `BF10 from 0.042 to 2.2`."""
     suitable = [factor for factor in item.factors if factor.suitability is not Suitability.OFF_SCALE]
     log_values = [factor.log_value for factor in suitable if factor.log_value is not None]
     least, most = value_text(min(log_values)), value_text(max(log_values))
@@ -109,7 +124,8 @@ def _values(item: Evidence) -> str:
         text = f"{BF10} {least}" if least.startswith(("<", ">")) else f"{BF10} = {least}"
     # A reader should not take an effect as found when its own test, which is corrected, does not find it.
     corrected = item.effect.p_adjusted
-    if 1 in _sides(item) and corrected is not None and corrected >= 0.05:
+    is_favoured = any(factor.side > 0 for factor in suitable)
+    if is_favoured and corrected is not None and corrected >= 0.05:
         text += f", but {'corrected ' if item.effect.n_tests > 1 else ''}{p_is(corrected)}"
     return text
 
@@ -117,20 +133,23 @@ def _values(item: Evidence) -> str:
 def _prior_sentences(evidence: Sequence[Evidence], factorial: Factorial, labels: Labels) -> list[str]:
     """The priors that do not suit some measure's scale or some estimate."""
     faults = {
-        Suitability.OFF_SCALE: "is far too wide for the scale of {}, so those Bayes factors are not interpreted",
-        Suitability.WIDE: "expects effects larger than the spread of single values of {}, which favours no effect",
-        Suitability.NARROW: "is far narrower than standard errors of {}, which keeps those Bayes factors near 1",
+        Suitability.OFF_SCALE: "far too wide for the scale of {}, so those Bayes factors are not interpreted",
+        Suitability.WIDE: "wider than the spread of single values of {}, which favours no effect",
+        Suitability.NARROW: "far narrower than the standard errors of some effects on {}, which says little of those",
     }
-    measures: dict[tuple[Suitability, str], dict[str, None]] = {}
-    for item in evidence:
-        for factor in item.factors:
-            key = (factor.suitability, factor.prior.name)
-            measures.setdefault(key, {})[labels.column(item.effect.fit.measure)] = None
-    sentences = [
-        f"The prior {prior} {faults[suitability].format(series(names))}."
-        for (suitability, prior), names in measures.items()
-        if suitability in faults
-    ]
+    sentences = []
+    for suitability, fault in faults.items():
+        measures_by_prior: dict[str, dict[str, None]] = {}
+        for item in evidence:
+            for factor in item.factors:
+                if factor.suitability is suitability:
+                    measures_by_prior.setdefault(factor.prior.name, {})[labels.column(item.effect.fit.measure)] = None
+        priors_by_measures: dict[str, list[str]] = {}
+        for prior, measures in measures_by_prior.items():
+            priors_by_measures.setdefault(series(measures), []).append(prior)
+        for names, priors in priors_by_measures.items():
+            subject = f"prior {priors[0]} is" if len(priors) == 1 else f"priors {series(priors)} are"
+            sentences.append(f"The {subject} {fault.format(names)}.")
     conflicts = [item for item in evidence if any(one.suitability is Suitability.CONFLICTS for one in item.factors)]
     if conflicts:
         sentences.append(

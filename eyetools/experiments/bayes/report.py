@@ -95,7 +95,7 @@ class BayesFactors:
             header = ["Effect", "Prior", italic("b"), italic("SE"), BF10]
             return TextTable(title, header, rows, 2, footnote, number, name=_NAME)
         header = ["Effect", italic("b"), italic("SE"), *(prior.name for prior in priors)]
-        spanners = [("", 3), (f"{BF10} under the prior", len(priors))]
+        spanners = [("", 3), (BF10, len(priors))]
         return TextTable(title, header, rows, 1, footnote, number, spanners, _NAME)
 
     def _heading(self, effect: Effect) -> str:
@@ -156,14 +156,14 @@ def _note_unsuitable_priors(evidence: Sequence[Evidence]) -> None:
         for factor in item.factors if not item.withheld else ():
             found.setdefault((factor.prior, item.effect.fit.measure), set()).add(factor.suitability)
     for suitability, fault in ((Suitability.NARROW, "narrow"), (Suitability.OFF_SCALE, "wide")):
-        for prior in dict.fromkeys(prior for prior, _ in found):
-            measures = [name for (other, name), kinds in found.items() if other == prior and kinds == {suitability}]
-            if measures:
-                note(
-                    f"The prior {prior.name} is far too {fault} for {listing(measures)}, so those Bayes factors say "
-                    "little. A prior is on the scale of the estimates. Give a measure its own, as in "
-                    f"{spell('prior', f'{measures[0]}=SD')}."
-                )
+        unsuitable = [pair for pair, kinds in found.items() if kinds == {suitability}]
+        if unsuitable:
+            cases = listing(f"{prior.name} for {measure}" for prior, measure in unsuitable)
+            _, first_measure = unsuitable[0]
+            note(
+                f"A prior is far too {fault} for its Bayes factors to say much: {cases}. A prior is on the scale of "
+                f"the estimates, so give a measure its own, as in {spell('prior', f'{first_measure}=SD')}."
+            )
 
 
 def _row(item: Evidence, factor: BayesFactor) -> dict[str, object]:

@@ -32,12 +32,11 @@ def _model_code(tested: Sequence[Evidence], factorial: Factorial) -> str:
             f"list(column = {text_code(column)}, levels = {_texts(fit.levels[column])}, weights = rbind({weights}))"
         )
 
-    term_of = {id(item.effect.figures): item.effect.term for item in tested}
+    term_of = {tuple((part.column, part.number) for part in item.effect.contrasts): item.effect.term for item in tested}
     coefficients = []
-    for figures, parts in zip(estimates.fixed, estimates.factorial.coefficient_parts, strict=True):
-        if not parts:
-            continue
-        term = text_code(term_of[id(figures)]) if id(figures) in term_of else "NULL"
+    for parts in filter(None, estimates.factorial.coefficient_parts):
+        name = term_of.get(tuple((part.column, part.contrast) for part in parts))
+        term = "NULL" if name is None else text_code(name)
         columns = _texts(part.column for part in parts)
         numbers = _vector(str(part.contrast) for part in parts)
         coefficients.append(f"list(term = {term}, columns = {columns}, contrasts = {numbers})")
