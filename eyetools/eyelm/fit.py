@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..compute import torchrun
+from ..compute.memory import needing_memory
 from ..messages import InputError, progress, spell
 from ..options import NATS_IN
 from .config import Config
@@ -57,7 +58,8 @@ def fit_network(
         for batch in _batches_from(done.step, network.config, training, schedule):
             if _has_stalled(done, schedule.select):
                 break
-            trainer.step(batch, done.step)
+            with needing_memory("in training", f"Lower {spell('batch_size')}, or use a smaller model"):
+                trainer.step(batch, done.step)
             done.step += 1
             bar.update()
             ends_epoch = done.step % steps_an_epoch == 0 or done.step == trainer.total_steps

@@ -8,6 +8,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load
 
+from ..compute.memory import needing_memory
 from ..messages import InputError
 from .compact import CompactNetwork
 from .compact1 import Format1Network
@@ -62,7 +63,8 @@ def build_network(config: Config, device: str, weights: bytes | None = None, see
         network = NETWORKS[config.network_name].build(config)
     if weights is not None:
         _load_weights(network, weights)
-    return network.to(device).eval()
+    with needing_memory("in loading EyeLM", "Use a smaller model"):
+        return network.to(device).eval()
 
 
 def _load_weights(network: ScanpathNetwork, weights: bytes) -> None:

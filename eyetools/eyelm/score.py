@@ -7,6 +7,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from ..compute.memory import halving
+from ..compute.precision import full_precision
 from ..compute.runtime import Advance
 from .data import Scanpath
 from .metrics import LOG_PROBABILITY, first_pass
@@ -62,11 +64,16 @@ def score_steps(
     advance: Advance | None = None,
 ) -> list[np.ndarray]:
     """For each scanpath, a row of `target_scores` in nats for each fixation, and one for the end."""
+
+    def run(batch: Sequence[int]) -> list[np.ndarray]:
+        stretches = _step_logits(network, stimuli, [paths[position] for position in batch], use_readers)
+        with full_precision(network.device):
+            scores = torch.cat([target_scores(logits, targets) for logits, targets in stretches], dim=1)
+        return list(scores.cpu().numpy())
+
     results = [np.empty(0)] * len(paths)
     for batch in scoring_batches(network, stimuli, paths):
-        stretches = _step_logits(network, stimuli, [paths[position] for position in batch], use_readers)
-        scores = torch.cat([target_scores(logits, targets) for logits, targets in stretches], dim=1).cpu().numpy()
-        for position, rows in zip(batch, scores, strict=True):
+        for position, rows in zip(batch, halving(run, batch), strict=True):
             results[position] = rows[: len(paths[position]) + 1].astype(np.float64)
         if advance:
             advance(len(batch) / len(paths))
@@ -89,7 +96,8 @@ def mean_nll(network: ScanpathNetwork, stimuli: Mapping[str, Stimulus], paths: S
 
 @torch.no_grad()
 def _fields(network: ScanpathNetwork, stimuli: Mapping[str, Stimulus], paths: Sequence[Scanpath]) -> np.ndarray:
-    stretches = [logits.softmax(dim=-1) for logits, _ in _step_logits(network, stimuli, paths)]
+    with full_precision(network.device):
+        stretches = [logits.softmax(dim=-1) for logits, _ in _step_logits(network, stimuli, paths)]
     return torch.cat(stretches, dim=1).cpu().numpy()
 
 

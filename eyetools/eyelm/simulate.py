@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..compute.memory import halving
+from ..compute.precision import full_precision
 from ..compute.runtime import Advance
 from .data import Scanpath, fingerprint
 from .network import IMPOSSIBLE, START, FixationBatch, NextFixation, ReadingState, ScanpathNetwork, draw_category
@@ -86,17 +88,24 @@ def generate(
     texts = {trial.text_id: stimuli[trial.text_id] for trial in planned}
     network.check_fits(stimuli, [_every_word_once(text_id, len(text)) for text_id, text in texts.items()])
     text_seeds = {text_id: int(fingerprint(stimulus.text), 16) for text_id, stimulus in texts.items()}
-    results: dict[int, SimulatedTrial] = {}
-    for positions in _batches(network, [len(texts[trial.text_id]) for trial in planned]):
+
+    def run(positions: Sequence[int]) -> list[SimulatedTrial]:
         batch = [planned[position] for position in positions]
         readers = network.vectors_of([trial.like for trial in batch])
-        state = network.begin([texts[trial.text_id] for trial in batch], readers)
         generators = [np.random.default_rng([seed, text_seeds[trial.text_id], trial.number]) for trial in batch]
-        all_rows, all_chances = _read_through(network, state, _Draws(generators), greedy)
-        for position, trial, rows, chances in zip(positions, batch, all_rows, all_chances, strict=True):
-            results[position] = _as_trial(trial, rows, chances[: len(texts[trial.text_id])])
+        with full_precision(network.device):
+            state = network.begin([texts[trial.text_id] for trial in batch], readers)
+            all_rows, all_chances = _read_through(network, state, _Draws(generators), greedy)
+        return [
+            _as_trial(trial, rows, chances[: len(texts[trial.text_id])])
+            for trial, rows, chances in zip(batch, all_rows, all_chances, strict=True)
+        ]
+
+    results: dict[int, SimulatedTrial] = {}
+    for positions in _batches(network, [len(texts[trial.text_id]) for trial in planned]):
+        results.update(zip(positions, halving(run, positions), strict=True))
         if advance:
-            advance(len(batch) / len(planned))
+            advance(len(positions) / len(planned))
     return [results[position] for position in range(len(planned))]
 
 

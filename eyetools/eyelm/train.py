@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
+from ..compute.precision import full_precision
 from ..compute.runtime import Runtime
 from ..io import provenance
 from ..lm import locate
@@ -189,8 +190,7 @@ def _most_probable_vectors(network: ScanpathNetwork, data: Dataset, runtime: Run
     batches = [[data.paths[position] for position in batch] for batch in scoring_batches(network, stimuli, data.paths)]
     # Durations and landing positions say something of the reader too, but the vector is wanted for the words.
     detail_weight = 0.3 if network.config.sees_layout else 1
-    # cuDNN's LSTM has no gradient outside training mode.
-    with torch.backends.cudnn.flags(enabled=False):
+    with full_precision(network.device):
         for step in progress("adapting to readers", range(_ADAPTING_STEPS), unit="step"):
             standardised.grad = standardised.detach().clone()  # the gradient of the prior
             for paths in batches:

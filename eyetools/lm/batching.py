@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from os.path import commonprefix
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -14,8 +14,9 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface
 
+from ..compute.memory import halving
+from ..compute.precision import full_precision
 from ..compute.runtime import Advance
-from ..messages import InputError, spell
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -34,17 +35,8 @@ TREE_MODELS = ("gpt2", "gpt_neox", "llama")
 @contextmanager
 def inference(device: torch.device) -> Iterator[None]:
     """No gradients, and the model's full precision, whatever the caller has set in torch."""
-    precision = "highest"
-    with suppress(RuntimeError):  # torch raises if the caller has used both its old and its new way of setting this
-        precision = torch.get_float32_matmul_precision()
-    try:
-        if precision != "highest":
-            torch.set_float32_matmul_precision("highest")
-        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
-            yield
-    finally:
-        if precision != "highest":
-            torch.set_float32_matmul_precision(precision)
+    with torch.inference_mode(), full_precision(device):
+        yield
 
 
 def in_equal_batches(
@@ -68,25 +60,6 @@ def in_equal_batches(
                 outputs.update(zip(batch, halving(run, batch), strict=True))
                 advance(size * len(batch) / n_tokens)
     return outputs
-
-
-def halving(run: Callable[[Sequence[Input]], list[Output]], batch: Sequence[Input]) -> list[Output]:
-    """`run(batch)`, in halves if the device's memory runs out."""
-    try:
-        return run(batch)
-    except RuntimeError as error:
-        # Only CUDA raises OutOfMemoryError, so the message has to decide.
-        message = str(error).lower()
-        if "out of memory" not in message and "can't allocate memory" not in message:
-            raise
-        if len(batch) == 1:
-            raise InputError(
-                f"The memory ran out on one text. Use a smaller model or shorter texts, or {spell('device', 'cpu')}."
-            ) from error
-    # Retry outside the handler: while the exception lives, it keeps the failed attempt's tensors in memory.
-    torch.cuda.empty_cache()
-    middle = len(batch) // 2
-    return halving(run, batch[:middle]) + halving(run, batch[middle:])
 
 
 class Tree(NamedTuple):

@@ -176,12 +176,14 @@ def load_shared(auto_class: str, model: ModelId, device: str, dtype: str) -> Pre
 @lru_cache(maxsize=3)
 def _shared(auto_class: str, model: ModelId, device: str, dtype: str) -> PreTrainedModel:
     from ..compute.kernels import speed_up
+    from ..compute.memory import needing_memory
 
     if auto_class == "AutoModelForCausalLM":
         network = fresh_causal(model, dtype)
     else:
         network = _load_network(auto_class, model, dtype)
-    return speed_up(network.requires_grad_(False).to(device))
+    with needing_memory(f"in loading {model.name}", "Use a smaller model"):
+        return speed_up(network.requires_grad_(False).to(device))
 
 
 def fresh_causal(model: ModelId, dtype: str = "float32") -> PreTrainedModel:

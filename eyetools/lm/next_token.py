@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 
 from ..compute.kernels import linear
+from ..compute.memory import halving
 from ..compute.runtime import Advance
-from .batching import BATCH_TOKENS, TREE_MODELS, Ids, grow, halving, inference, stretches, tree_states
+from .batching import BATCH_TOKENS, TREE_MODELS, Ids, grow, inference, stretches, tree_states
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import eyetools
 from eyetools import InputError
+from eyetools.compute.memory import halving
 from eyetools.compute.runtime import devices
-from eyetools.lm.batching import grow, halving, stretches
+from eyetools.lm.batching import grow, stretches
 from eyetools.lm.next_token import windows
 
 ITEMS = ["Owls hunt.", "Owls hunt mice at 12 o'clock.", "Owls sleep.", '"Žofie here"', "She unbuckled it.", "No"]
