@@ -56,7 +56,7 @@ def text_variable(corpus: Corpus, name: str) -> pd.Series:
             known += list(corpus.readings)
         raise InputError(f"The corpus has no column {name}. {nearest(name, dict.fromkeys(known))}")
     values = table[find_column(table, name)]
-    if table is corpus.readings:  # a trial without a row in a table of trials says nothing about its text
+    if table is not corpus.words:  # a trial without a row in a table of trials says nothing about its text
         table, values = table[values.notna()], values.dropna()
     if not constant_within(values, pd.factorize(table["text_id"])[0]):
         raise InputError(

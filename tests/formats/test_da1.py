@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from eyetools.messages import InputError, collect_notes
 
 import eyetools
 from eyetools import features, read_corpus
+from eyetools.messages import InputError, collect_notes
 
 # "Owls hunt| small mice| at night." and "Owls hunt| big rats| at night."
 CNT = "7 1 3 0 9 20 30\n7 2 3 0 9 18 28\n"

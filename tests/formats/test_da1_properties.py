@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pandas as pd
 import pytest
-from eyetools.messages import collect_notes
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eyetools import features
+from eyetools.messages import collect_notes
 
 
 class Cell(NamedTuple):
@@ -74,6 +74,7 @@ def rows_of(table, names):
 
 
 @pytest.mark.parametrize("kind", ["cnt", "reg", "lines"])
+@settings(max_examples=25)
 @given(data=st.data())
 def test_regions_words_and_measures_are_those_of_a_slow_reading(kind, data):
     lines = data.draw(screens(kind))

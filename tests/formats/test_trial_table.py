@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from eyetools.messages import InputError, collect_notes
-from eyetools.prepare.trial_table import join_trial_table
 from hypothesis import given
 from hypothesis import strategies as st
 
 from eyetools import features, read_corpus
+from eyetools.messages import InputError, collect_notes
+from eyetools.prepare.trial_table import join_trial_table
 
 TEXTS = pd.DataFrame({"item": [1, 2], "text": ["Owls hunt mice.", "Rain fell today."], "kind": ["a", "b"]})
 FIXATIONS = pd.DataFrame(

@@ -7,14 +7,14 @@ import numpy as np
 
 from ...corpus import UNKNOWN_LETTER
 from ...io import limits
-from .regions import Position, Span
+from .regions import Position, RegionSpan
 
 # Robodoc does not say where a line ends. These two only set how wide an area is drawn.
 _USUAL_LINE_WIDTH = 80
 _LEAST_OPEN_WIDTH = 10
 
 
-class Area(NamedTuple):
+class Da1Area(NamedTuple):
     """A row of the table of words. It reaches from its `start` to that of the next area.
 
     Attributes
@@ -33,7 +33,7 @@ class Area(NamedTuple):
     width: int | None = None
 
 
-def areas_without_words(spans: list[Span]) -> list[Area]:
+def areas_without_words(spans: list[RegionSpan]) -> list[Da1Area]:
     """An area for each region on each of its lines, and for any text that precedes a line's first region."""
     areas = []
     previous_end = Position(-1, 0)
@@ -45,7 +45,7 @@ def areas_without_words(spans: list[Span]) -> list[Area]:
     return areas
 
 
-def _pieces(region: int | None, start: Position, end: Position) -> list[Area]:
+def _pieces(region: int | None, start: Position, end: Position) -> list[Da1Area]:
     pieces = []
     for line in range(start.line, end.line + 1):
         first = start.character if line == start.line else 0
@@ -54,11 +54,11 @@ def _pieces(region: int | None, start: Position, end: Position) -> list[Area]:
             continue
         letters = width or max(_USUAL_LINE_WIDTH - first, _LEAST_OPEN_WIDTH)
         blank = UNKNOWN_LETTER * min(letters, limits.CHARACTERS_IN_WORD)
-        pieces.append(Area(blank, region, Position(line, first), line, first, width))
+        pieces.append(Da1Area(blank, region, Position(line, first), line, first, width))
     return pieces
 
 
-def locate(areas: list[Area], lines: np.ndarray, characters: np.ndarray) -> np.ndarray:
+def locate(areas: list[Da1Area], lines: np.ndarray, characters: np.ndarray) -> np.ndarray:
     """Each fixation's place among the areas, or -1 off the text. A line's last area has whatever lies beyond it."""
     starts = [area.start for area in areas]
     fixated = zip(lines.tolist(), characters.tolist(), strict=True)

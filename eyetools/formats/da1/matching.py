@@ -2,7 +2,7 @@
 
 from ...messages import InputError, listing, note, spell
 from .regions import Regions
-from .trials import Da1Trial, Design
+from .trials import Da1Trial, ItemVersion
 
 
 def with_regions(trials: list[Da1Trial], regions: Regions) -> list[Da1Trial]:
@@ -32,11 +32,15 @@ def with_regions(trials: list[Da1Trial], regions: Regions) -> list[Da1Trial]:
         f"condition(s): {listing(others, 10)}. The first is {unlisted[0].place}. Unless they are fillers or questions, "
         "add their rows."
     )
-    return [trial for trial in trials if trial.design in regions.spans]
+    listed = [trial for trial in trials if trial.design in regions.spans]
+    lost_readers = sorted({trial.reader for trial in trials} - {trial.reader for trial in listed})
+    if lost_readers:
+        note(f"No trial of {listing(lost_readers)} has regions in {regions.file}. Check that the files belong here.")
+    return listed
 
 
 def _refuse_swapped_fields(trials: list[Da1Trial], n_listed: int, regions: Regions) -> None:
-    swapped = {Design(design.condition, design.item): place for design, place in regions.places.items()}
+    swapped = {ItemVersion(design.condition, design.item): place for design, place in regions.places.items()}
     fitting = [trial for trial in trials if trial.design in swapped]
     if len(fitting) <= n_listed:
         return

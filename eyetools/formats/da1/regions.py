@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...messages import InputError
-from .rows import Row, rows_of
-from .trials import Design
+from .rows import NumberRow, rows_of
+from .trials import ItemVersion
 
 
 class Position(NamedTuple):
@@ -20,7 +20,7 @@ class Position(NamedTuple):
         return f"character {self.character}" + (f" of line {self.line}" if self.line else "")
 
 
-class Span(NamedTuple):
+class RegionSpan(NamedTuple):
     """A region, numbered from 1 in its text. It includes its start, and not its end."""
 
     number: int
@@ -31,7 +31,7 @@ class Span(NamedTuple):
 class Boundaries(NamedTuple):
     """What one row says. `line` is the line of the text that it is for, if it is for only one."""
 
-    design: Design
+    design: ItemVersion
     positions: list[Position]
     line: int | None = None
 
@@ -49,29 +49,29 @@ class Regions(NamedTuple):
 
     file: Path
     kind: Kind
-    spans: dict[Design, list[Span]]
-    places: dict[Design, str]
+    spans: dict[ItemVersion, list[RegionSpan]]
+    places: dict[ItemVersion, str]
 
 
 def _parse_cnt(numbers: list[int]) -> Boundaries | None:
     if len(numbers) < 5 or len(numbers) != 3 + numbers[2] + 1:
         return None
     item, condition, _, *characters = numbers
-    return Boundaries(Design(item, condition), [Position(0, character) for character in characters])
+    return Boundaries(ItemVersion(item, condition), [Position(0, character) for character in characters])
 
 
 def _parse_reg(numbers: list[int]) -> Boundaries | None:
     if len(numbers) < 7 or len(numbers) != 3 + 2 * numbers[2]:
         return None
     condition, item, _, *pairs = numbers
-    return Boundaries(Design(item, condition), list(map(Position, pairs[1::2], pairs[::2])))
+    return Boundaries(ItemVersion(item, condition), list(map(Position, pairs[1::2], pairs[::2])))
 
 
 def _parse_line(numbers: list[int]) -> Boundaries | None:
     if len(numbers) < 6 or len(numbers) != 4 + numbers[3] + 1:
         return None
     item, condition, line, _, *characters = numbers
-    return Boundaries(Design(item, condition), [Position(line, character) for character in characters], line)
+    return Boundaries(ItemVersion(item, condition), [Position(line, character) for character in characters], line)
 
 
 # No row fits both of the first two. Only the third has a 0 in its third field, as it does for each text's first line.
@@ -85,7 +85,7 @@ def read_regions(content: str, file: Path) -> Regions:
     """The regions of every text in the file, checked."""
     rows = rows_of(content, file, "a region file")
     kind = _kind_of(rows)
-    texts: dict[Design, dict[int, tuple[Row, Boundaries]]] = {}
+    texts: dict[ItemVersion, dict[int, tuple[NumberRow, Boundaries]]] = {}
     for row in rows:
         boundaries = _boundaries(row, kind)
         lines = texts.setdefault(boundaries.design, {})
@@ -100,7 +100,7 @@ def read_regions(content: str, file: Path) -> Regions:
     return Regions(file, kind, spans, {design: lines[0][0].place for design, lines in texts.items()})
 
 
-def _kind_of(rows: list[Row]) -> Kind:
+def _kind_of(rows: list[NumberRow]) -> Kind:
     """The kind that the most rows fit. Any row that does not is refused later, so this never settles a doubt."""
     counts = [sum(kind.parse(row.numbers) is not None for row in rows) for kind in _KINDS]
     if 2 * max(counts) < len(rows):
@@ -113,7 +113,7 @@ def _kind_of(rows: list[Row]) -> Kind:
     return _KINDS[counts.index(max(counts))]
 
 
-def _boundaries(row: Row, kind: Kind) -> Boundaries:
+def _boundaries(row: NumberRow, kind: Kind) -> Boundaries:
     boundaries = kind.parse(row.numbers)
     if boundaries is None:
         raise InputError(
@@ -134,7 +134,7 @@ def _boundaries(row: Row, kind: Kind) -> Boundaries:
     return boundaries
 
 
-def _spans(lines: dict[int, tuple[Row, Boundaries]]) -> list[Span]:
+def _spans(lines: dict[int, tuple[NumberRow, Boundaries]]) -> list[RegionSpan]:
     """A text's regions. An empty one keeps its number, so that the regions match between conditions."""
     ends: list[tuple[Position, Position]] = []
     for expected, line in enumerate(sorted(lines)):
@@ -145,4 +145,4 @@ def _spans(lines: dict[int, tuple[Row, Boundaries]]) -> list[Span]:
                 "each line a row, counting from 0."
             )
         ends += pairwise(boundaries.positions)
-    return [Span(number, start, end) for number, (start, end) in enumerate(ends, 1) if start < end]
+    return [RegionSpan(number, start, end) for number, (start, end) in enumerate(ends, 1) if start < end]

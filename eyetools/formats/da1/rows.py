@@ -11,7 +11,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]{1,12}")
 _END_OF_FILE = "\x1a"
 
 
-class Row(NamedTuple):
+class NumberRow(NamedTuple):
     """A line that is not blank. `line` is its place in the file, from 1."""
 
     file: Path
@@ -24,7 +24,7 @@ class Row(NamedTuple):
         return f"{self.file}, line {self.line}"
 
 
-def rows_of(content: str, file: Path, kind: str) -> list[Row]:
+def rows_of(content: str, file: Path, kind: str) -> list[NumberRow]:
     """A file's rows. `kind` is what messages call such a file."""
     rows = []
     for line, text in enumerate(content.rstrip().removesuffix(_END_OF_FILE).split("\n"), 1):
@@ -36,7 +36,7 @@ def rows_of(content: str, file: Path, kind: str) -> list[Row]:
                     "parted by spaces or tabs, and no header. Correct the line, or delete it."
                 )
         if fields:
-            rows.append(Row(file, line, [int(field) for field in fields]))
+            rows.append(NumberRow(file, line, [int(field) for field in fields]))
     if not rows:
         raise InputError(f"{file} is empty, and so is not {kind}. Make it again, or remove it.")
     return rows

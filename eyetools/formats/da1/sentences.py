@@ -15,29 +15,29 @@ from ..markers import without_marker
 from ..source import Source
 from ..table import Table, use_column
 from ..words import is_by_word, open_words, shape_words
-from .areas import Area
-from .regions import BY_LINE, Position, Regions, Span
-from .trials import Design
+from .areas import Da1Area
+from .regions import BY_LINE, Position, Regions, RegionSpan
+from .trials import ItemVersion
 
 # EyeTrack's scripts write a line break as the two characters \n.
 _LINE_BREAK = re.compile(r"\\n|\r?\n")
 
 
-class Sentence(NamedTuple):
+class ShownText(NamedTuple):
     """A text as it was shown, and for each of its words a row in the user's table."""
 
     lines: list[str]
     rows: np.ndarray
 
 
-class Sentences(NamedTuple):
+class ShownTexts(NamedTuple):
     """The texts by item, or by item and condition, and the user's other columns."""
 
     label: str
-    texts: dict[str, Sentence]
+    texts: dict[str, ShownText]
     columns: pd.DataFrame
 
-    def of(self, design: Design) -> Sentence:
+    def of(self, design: ItemVersion) -> ShownText:
         sentence = self.texts.get(design.text_id) or self.texts.get(str(design.item))
         if sentence is None:
             raise InputError(
@@ -53,7 +53,7 @@ class _Word(NamedTuple):
     end: Position
 
 
-def read_sentences(source: Source) -> Sentences:
+def read_sentences(source: Source) -> ShownTexts:
     """A table of texts or of words. In a text file, line 1 is item 1."""
     assert source.words
     table = open_words(source, [source.words])
@@ -73,7 +73,7 @@ def read_sentences(source: Source) -> Sentences:
         table.require("text")
         texts = _whole_texts(table, text_ids, source.options.region_marker)
         used = [*keys, *table.parts("text")]
-    return Sentences(table.label, texts, table.drop(used).frame)
+    return ShownTexts(table.label, texts, table.drop(used).frame)
 
 
 def _key_columns(table: Table) -> list[str]:
@@ -94,7 +94,7 @@ def _key_columns(table: Table) -> list[str]:
     return [*keys, condition] if condition and len(keys) == 1 and keys != ["text_id"] else keys
 
 
-def _whole_texts(table: Table, text_ids: pd.Series, marker: str | None) -> dict[str, Sentence]:
+def _whole_texts(table: Table, text_ids: pd.Series, marker: str | None) -> dict[str, ShownText]:
     is_repeat = text_ids.duplicated() & (text_ids != "")
     if is_repeat.any():
         row = first_row(is_repeat)
@@ -107,22 +107,22 @@ def _whole_texts(table: Table, text_ids: pd.Series, marker: str | None) -> dict[
         lines = _LINE_BREAK.split(without_marker(unicodedata.normalize("NFC", text), marker))
         n_words = sum(len(line.split()) for line in lines)
         if n_words:
-            texts[text_id] = Sentence(lines, np.full(n_words, row))
+            texts[text_id] = ShownText(lines, np.full(n_words, row))
     return texts
 
 
-def _joined_words(words: pd.DataFrame, marker: str | None) -> dict[str, Sentence]:
+def _joined_words(words: pd.DataFrame, marker: str | None) -> dict[str, ShownText]:
     """Texts from a table of words, which are taken to have been shown with one space between them."""
     spellings = words["word"].map(lambda word: without_marker(unicodedata.normalize("NFC", word), marker))
     words = words.assign(word=spellings, line=np.nan_to_num(layout_column(words, "line")))
     texts = {}
     for text_id, text in words.sort_values("word_index", kind="stable").groupby("text_id", sort=False):
         lines = text.groupby("line", sort=False)["word"].agg(" ".join).tolist()
-        texts[str(text_id)] = Sentence(lines, text.index.repeat(text["word"].str.split().str.len()).to_numpy())
+        texts[str(text_id)] = ShownText(lines, text.index.repeat(text["word"].str.split().str.len()).to_numpy())
     return texts
 
 
-def areas_of_words(sentences: Sentences, design: Design, regions: Regions) -> list[Area]:
+def areas_of_words(sentences: ShownTexts, design: ItemVersion, regions: Regions) -> list[Da1Area]:
     """An area for each word. It starts at the space before the word, unless a boundary says otherwise."""
     spans = regions.spans[design]
     lines = sentences.of(design).lines
@@ -140,7 +140,7 @@ def areas_of_words(sentences: Sentences, design: Design, regions: Regions) -> li
             f"{spell('region_marker')}. If a region really is part of a word, leave out {spell('words')}."
         )
     areas = []
-    previous: Span | None = None
+    previous: RegionSpan | None = None
     for before, word in zip([None, *words], words, strict=False):
         span = next((span for span in spans if span.start <= word.start < span.end), None)
         line = word.start.line
@@ -151,12 +151,12 @@ def areas_of_words(sentences: Sentences, design: Design, regions: Regions) -> li
             start = min(start, span.start) if starts_line else span.start
         elif previous and not span and not starts_line:
             start = previous.end
-        areas.append(Area(word.spelling, span.number if span else None, start, line, origin))
+        areas.append(Da1Area(word.spelling, span.number if span else None, start, line, origin))
         previous = span
     return areas
 
 
-def _wrapped(text: str, spans: list[Span]) -> list[str]:
+def _wrapped(text: str, spans: list[RegionSpan]) -> list[str]:
     """A text's lines, where the region file says how long each is. A line's length may count the space that ends it."""
     lengths = {span.end.line: span.end.character for span in spans}
     lines = []
@@ -167,7 +167,7 @@ def _wrapped(text: str, spans: list[Span]) -> list[str]:
     return [*lines, text]
 
 
-def _misfit(words: list[_Word], spans: list[Span]) -> str | None:
+def _misfit(words: list[_Word], spans: list[RegionSpan]) -> str | None:
     """Why these cannot be the regions of these words, if so."""
     last_of_line = {word.start.line: word for word in words}
     starts = {span.start for span in spans}

@@ -13,10 +13,10 @@ from ..assemble import finish
 from ..fixations import drop_needless_trial_id, shape_values
 from ..source import Source
 from ..table import Table
-from .areas import Area, areas_without_words, locate
+from .areas import Da1Area, areas_without_words, locate
 from .regions import Regions
 from .sentences import areas_of_words, read_sentences
-from .trials import Da1Trial, Design
+from .trials import Da1Trial, ItemVersion
 
 # A few fixations below a text are strays. More show that it had a line which the region file lacks.
 _MOST_STRAYS = 2
@@ -60,7 +60,7 @@ def _with_fixations(trials: list[Da1Trial], source: Source) -> list[Da1Trial]:
     return [trial for trial in trials if len(trial.fixations)]
 
 
-def _table_of_words(areas: dict[Design, list[Area]]) -> pd.DataFrame:
+def _table_of_words(areas: dict[ItemVersion, list[Da1Area]]) -> pd.DataFrame:
     rows = [
         (design.text_id, position, area.word, area.region, area.line + 1, area.width)
         for design, of_text in areas.items()
@@ -85,7 +85,7 @@ def _table_of_fixations(trials: list[Da1Trial]) -> pd.DataFrame:
 
 
 def _placed(
-    table: pd.DataFrame, trials: list[Da1Trial], areas: dict[Design, list[Area]], regions: Regions
+    table: pd.DataFrame, trials: list[Da1Trial], areas: dict[ItemVersion, list[Da1Area]], regions: Regions
 ) -> pd.DataFrame:
     """The fixations with their `word_index` and `landing`."""
     all_lines, all_characters = table["line"].to_numpy(), table["character"].to_numpy()

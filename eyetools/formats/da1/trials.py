@@ -8,13 +8,13 @@ import numpy as np
 
 from ...io import is_text, plain_suffix, read_start
 from ...messages import InputError, note
-from .rows import Row, rows_of
+from .rows import NumberRow, rows_of
 
 _HEADER_FIELDS = 8
 _FIXATION_FIELDS = 4
 
 
-class Design(NamedTuple):
+class ItemVersion(NamedTuple):
     """An item in one condition, which is a text."""
 
     item: int
@@ -44,7 +44,7 @@ class Da1Trial(NamedTuple):
     place: str
     reader: str
     order: int
-    design: Design
+    design: ItemVersion
     other_fields: list[int]
     fixations: np.ndarray
 
@@ -70,7 +70,7 @@ def read_trials(content: str, file: Path, reader: str) -> list[Da1Trial]:
     """One reader's trials, in the order of the file."""
     rows = rows_of(content, file, "a DA1 file")
     trials = [_trial(row, reader) for row in rows]
-    first_lines: dict[tuple[int, Design], int] = {}
+    first_lines: dict[tuple[int, ItemVersion], int] = {}
     for row, trial in zip(rows, trials, strict=True):
         first_line = first_lines.setdefault((trial.order, trial.design), row.line)
         if first_line != row.line:
@@ -87,7 +87,7 @@ def read_trials(content: str, file: Path, reader: str) -> list[Da1Trial]:
     return trials
 
 
-def _trial(row: Row, reader: str) -> Da1Trial:
+def _trial(row: NumberRow, reader: str) -> Da1Trial:
     numbers = row.numbers
     if len(numbers) < _HEADER_FIELDS:
         raise InputError(
@@ -108,4 +108,4 @@ def _trial(row: Row, reader: str) -> Da1Trial:
                 f"{row.place}: fixation {number} starts at {start} ms and ends at {end}. Each needs its character, "
                 "line, start and end, in that order. Correct it."
             )
-    return Da1Trial(row.place, reader, order, Design(item, condition), other_fields, fixations)
+    return Da1Trial(row.place, reader, order, ItemVersion(item, condition), other_fields, fixations)
