@@ -117,7 +117,7 @@ def analysed(study: Study, with_points: bool) -> list[CurveComparison]:
         regions=list(table["region"].unique()),
         primary=[],
     )
-    comparisons = []
+    comparisons: list[CurveComparison] = []
     for pair in condition_pairs(table, measures, factorial):
         if pair.factor != "cond" or pair.sample is None:
             continue
@@ -172,10 +172,10 @@ def known_point_row(point: int, delay: int, n_values: int, n_studies: int) -> st
 
 @click.command(help=__doc__)
 @click.option("--corpora", type=click.Path(exists=True, path_type=Path), help="The folder of real data.")
-@click.option("--null", default=400, show_default=True, help="How many studies of each design have no effect.")
-@click.option("--planted", default=50, show_default=True, help="How many have one.")
-@click.option("--points", default=20, show_default=True, help="In how many without one the points are estimated too.")
-@click.option("--known", default=30, show_default=True, help="How many studies have each known point.")
+@click.option("--null", default=300, show_default=True, help="How many studies of each design have no effect.")
+@click.option("--planted", default=40, show_default=True, help="How many have one.")
+@click.option("--points", default=10, show_default=True, help="In how many without one the points are estimated too.")
+@click.option("--known", default=20, show_default=True, help="How many studies have each known point.")
 @click.option("--quick", is_flag=True, help="One study of each kind.")
 def main(corpora: Path | None, null: int, planted: int, points: int, known: int, quick: bool) -> None:
     if quick:

@@ -138,7 +138,7 @@ def _clustered(
     # Units that weigh more than others make the sample worth fewer.
     influence = share[counts] / (1 - leverage)
     n_effective = influence.sum() ** 2 / (influence @ influence)
-    df = max(1.0, n_effective * (1 - np.average(leverage, weights=influence)))
+    df = max(1.0, float(n_effective * (1 - np.average(leverage, weights=influence))))
     return _ClusteredVariance(1 / (1 - leverage) @ _sums(scores, unit)[counts] ** 2, df)
 
 

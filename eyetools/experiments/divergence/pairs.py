@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...factorial import Factorial
-from ...grouping import varies_within
 from ...io import find_name
 from ...measures import KINDS, our_name
 from ...messages import InputError, listing, name_list, spell
@@ -128,70 +128,99 @@ def level_pairs(factorial: Factorial, factor: str) -> list[tuple[str, str]]:
     return [(level, against) for against, level in combinations(levels, 2)]
 
 
+class _Columns(NamedTuple):
+    """Some rows, under names that cannot clash with the user's. Levels and readers are text, and the rest numbers."""
+
+    time: np.ndarray
+    level: np.ndarray
+    reader: np.ndarray
+    item: np.ndarray
+    cell: np.ndarray
+
+    def rows(self, chosen: np.ndarray) -> "_Columns":
+        return _Columns(*(column[chosen] for column in self))
+
+    def readers_with(self, level: str) -> Counter[str]:
+        return Counter(self.reader[self.level == level].tolist())
+
+
 def condition_pairs(
     observations: pd.DataFrame, measures: Sequence[str], factorial: Factorial
 ) -> Iterator[ConditionPair]:
     """Every comparison, by region, measure, factor and pair of levels."""
-    for region, measure, factor in product(factorial.regions, measures, factorial.varied):
-        rows = _plain_rows(observations[observations["region"].astype(str) == region], measure, factor, factorial)
-        for level, against in level_pairs(factorial, factor):
-            of_pair = rows[rows["level"].isin([level, against])]
-            # Rows without a value count here, so that many skips do not turn a factor into one between readers.
-            within_readers = varies_within(of_pair["level"], of_pair["reader"])
-            slower, sample = _paired_times(of_pair.dropna(subset="time"), within_readers)
-            n_values = _n_values(of_pair, level, against)
-            yield ConditionPair(region, measure, factor, level, against, within_readers, n_values, slower, sample)
+    regions = _texts(observations["region"])
+    for region in factorial.regions:
+        rows = observations[regions == region]
+        for measure, factor in product(measures, factorial.varied):
+            columns = _columns(rows, measure, factor, factorial)
+            for level, against in level_pairs(factorial, factor):
+                of_pair = columns.rows(np.isin(columns.level, [level, against]))
+                yield _pair(of_pair, region, measure, factor, level, against)
 
 
-def _n_values(rows: pd.DataFrame, level: str, against: str) -> dict[str, tuple[int, int]]:
-    counts = Counter(rows.dropna(subset="time")[["reader", "level"]].itertuples(index=False, name=None))
-    # Ids are text here, and 2 belongs before 10.
-    readers = sorted(set(rows["reader"]), key=lambda reader: (len(reader) if reader.isdigit() else 0, reader))
-    return {reader: (counts[reader, level], counts[reader, against]) for reader in readers}
+def _texts(values: pd.Series) -> np.ndarray:
+    return values.to_numpy().astype(str)
 
 
-def _plain_rows(rows: pd.DataFrame, measure: str, factor: str, factorial: Factorial) -> pd.DataFrame:
-    """The rows under fixed names, which cannot clash with the user's."""
+def _columns(rows: pd.DataFrame, measure: str, factor: str, factorial: Factorial) -> _Columns:
     design = factorial.design
-    table = pd.DataFrame(
-        {
-            "time": rows[measure].astype(float),
-            "level": rows[factor].astype(str),
-            "reader": rows[design.reader].astype(str),
-            "cell": _numbered(rows, sorted(other for other in factorial.varied if other != factor)),
-        }
+    items = [design.item] if design.item else []
+    if design.item and design.word and rows[design.item].nunique() < _LEAST_PASSAGES:
+        items += [column for column in design.word if column in rows]
+    return _Columns(
+        time=rows[measure].to_numpy(dtype=float, na_value=np.nan),
+        level=_texts(rows[factor]),
+        reader=_texts(rows[design.reader]),
+        item=_numbered(rows, items),
+        cell=_numbered(rows, sorted(other for other in factorial.varied if other != factor)),
     )
-    if design.item:
-        has_few_passages = rows[design.item].nunique() < _LEAST_PASSAGES
-        words = [column for column in design.word if has_few_passages and column in rows]
-        table["item"] = _numbered(rows, [design.item, *words])
-    return table
 
 
 def _numbered(rows: pd.DataFrame, columns: list[str]) -> np.ndarray:
     """A number for each combination of values, by their text, so that no order of rows or levels changes it."""
-    if not columns:
-        return np.zeros(len(rows), dtype=int)
-    return rows[columns].astype(str).groupby(columns, dropna=False).ngroup().to_numpy()
+    numbers = np.zeros(len(rows), dtype=int)
+    for column in columns:
+        numbers = _ranks(numbers * len(rows) + _ranks(_texts(rows[column])))
+    return numbers
 
 
-def _paired_times(rows: pd.DataFrame, within_readers: bool) -> tuple[str | None, PairedTimes | None]:
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _pair(rows: _Columns, region: str, measure: str, factor: str, level: str, against: str) -> ConditionPair:
+    # Rows without a value count here, so that many skips do not turn a factor into one between readers.
+    had_level, had_against = rows.readers_with(level), rows.readers_with(against)
+    within_readers = len(had_level & had_against) > len(had_level | had_against) / 2
+    # Ids are text here, and 2 belongs before 10.
+    readers = sorted(had_level | had_against, key=lambda reader: (len(reader) if reader.isdigit() else 0, reader))
+
+    rows = rows.rows(~np.isnan(rows.time))
+    n_level, n_against = rows.readers_with(level), rows.readers_with(against)
+    n_values = {reader: (n_level[reader], n_against[reader]) for reader in readers}
+    pair = ConditionPair(region, measure, factor, level, against, within_readers, n_values)
     if within_readers:
-        rows = rows[rows.groupby("reader")["level"].transform("nunique") == 2]
-    if rows["level"].nunique() < 2:
-        return None, None
-    rows = rows.sort_values([column for column in ("reader", "time", "cell", "item", "level") if column in rows])
-    # The levels are in the alphabet's order here, which settles a tie.
-    slower = str(rows.groupby(["level", "reader"])["time"].mean().groupby("level").mean().idxmax())
-    reader, reader_ids = pd.factorize(rows["reader"])
-    item = pd.factorize(rows["item"])[0] if "item" in rows else None
+        rows = rows.rows(np.isin(rows.reader, list(n_level & n_against)))
+    if not (n_level and n_against and len(rows.time)):
+        return pair
+
+    rows = rows.rows(np.lexsort([rows.level, rows.item, rows.cell, rows.time, rows.reader]))
+    # The alphabet settles a tie, since the reference must not.
+    slower = max(sorted([level, against]), key=lambda name: _mean_of_means(rows.rows(rows.level == name)))
+    reader_ids, reader = np.unique(rows.reader, return_inverse=True)
+    item = _ranks(rows.item)
     sample = PairedTimes(
-        times=rows["time"].to_numpy(),
-        is_slower=(rows["level"] == slower).to_numpy(),
+        times=rows.time,
+        is_slower=rows.level == slower,
         reader=reader,
-        item=item if item is not None and item.any() else None,
-        cell=pd.factorize(rows["cell"])[0],
-        reader_ids=list(reader_ids),
+        item=item if item.any() else None,
+        cell=_ranks(rows.cell),
+        reader_ids=reader_ids.tolist(),
         within_readers=within_readers,
     )
-    return slower, sample
+    return replace(pair, slower=slower, sample=sample)
+
+
+def _mean_of_means(rows: _Columns) -> float:
+    reader = _ranks(rows.reader)
+    return float(np.mean(np.bincount(reader, rows.time) / np.bincount(reader)))
