@@ -174,7 +174,7 @@ def test_a_planted_point_is_found_and_claimed():
     assert list(rows["point"]) == pytest.approx([160, 160], abs=25)
     assert rows["significant"].all()
     assert rows["apart_by"].between(160, 200).all()
-    assert "differed (p < .001), with longer times for cond b. The divergence point was" in text_of(found)
+    assert "differed (p < .001), with longer times in the cond b condition. The divergence point" in text_of(found)
 
 
 def test_a_point_from_chance_is_in_the_table_but_is_not_claimed():

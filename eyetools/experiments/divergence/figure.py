@@ -31,6 +31,7 @@ class SurvivalPanel(NamedTuple):
     """One pair of conditions, under the names that the report gives them."""
 
     title: str
+    factor: str  # empty if there is no other
     slower: str
     faster: str
     curves: SurvivalCurves
@@ -89,7 +90,10 @@ def _draw_curves(axes: Axes, panel: SurvivalPanel, end: float, letters: int) -> 
     # Given by hand, since matplotlib would hide a name that starts with an underscore.
     lines = axes.get_lines()
     names = [str(line.get_label()) for line in lines]
-    axes.legend(lines, names, loc="upper right", fontsize=_POINTS - 1, handlelength=1.4, borderaxespad=0, borderpad=0)
+    legend = axes.legend(
+        lines, names, loc="upper right", fontsize=_POINTS - 1, handlelength=1.4, borderaxespad=0, borderpad=0
+    )
+    legend.set_title(fill(panel.factor, letters // 2), prop={"size": _POINTS - 1})
 
 
 def _draw_points(axes: Axes, panel: SurvivalPanel) -> None:

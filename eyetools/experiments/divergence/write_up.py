@@ -102,6 +102,8 @@ class DivergenceReport:
             f"the values, with standard errors clustered by {clusters}, and divided the error rate equally between "
             "the mean gap and the largest standardised gap, allowing for the choice of the largest."
         ]
+        if len(self.factorial.varied) > 1:
+            sentences.append("The tested gaps were adjusted for the other factors.")
         pairs = [each.pair for each in self.comparisons if each.test]
         is_several = {
             "pairs of levels": any(len(levels) > 2 for levels in self.factorial.varied.values()),
@@ -159,7 +161,7 @@ class DivergenceReport:
     def _finding(self, comparison: CurveComparison) -> str:
         """Sentences on one pair, of which the first has no capital."""
         pair = comparison.pair
-        curves = f"the curves for {self._level(pair, pair.level)} and {self._level(pair, pair.against)}"
+        curves = f"the curves of the {self._level(pair, pair.level)} and {self._level(pair, pair.against)} conditions"
         if pair.slower is None:
             return f"there were too few values to compare {curves}."
         points = self._points(comparison)
@@ -175,15 +177,18 @@ class DivergenceReport:
                 f"{verdict} The estimated point was {points}, but that is no evidence of a difference, or of its onset."
             )
 
-        slower, faster = self._level(pair, pair.slower), self._level(pair, pair.faster)
+        slower = self._level(pair, pair.slower)
         if not comparison.diverges:
             where = "on the whole" if comparison.reversed_by is None else f"at {comparison.reversed_by:.0f} ms"
             return (
-                f"{verdict} Although the mean was larger for {slower}, its curve lay reliably below that for {faster} "
+                f"{verdict} Although the mean was larger in the {slower} condition, its curve was reliably the lower "
                 f"{where}. The procedures look only for the opposite gap, so their estimate, {points}, does not mark "
                 "the onset of the difference."
             )
-        text = f"{verdict.removesuffix('.')}, with longer times for {slower}. The divergence point was {points}."
+        text = (
+            f"{verdict.removesuffix('.')}, with longer times in the {slower} condition. The divergence point was "
+            f"{points}."
+        )
         if comparison.apart_by is None:
             text += " The gap was reliable on average, but not at any one time."
         else:
@@ -243,6 +248,13 @@ class DivergenceReport:
     def _level(self, pair: ConditionPair, level: str) -> str:
         return self.labels.condition(pair.factor, level)
 
+    def _contrast(self, pair: ConditionPair) -> str:
+        levels = [pair.slower or pair.against, pair.faster]
+        if len(self.factorial.varied) == 1:
+            return " vs. ".join(self._level(pair, level) for level in levels)
+        names = " vs. ".join(self.labels.level(pair.factor, level) for level in levels)
+        return f"{capital(self.labels.column(pair.factor))}: {names}"
+
     def _outcome(self, pair: ConditionPair) -> str:
         text = capital(self.labels.column(pair.measure))
         if self.factorial.has_regions:
@@ -262,7 +274,7 @@ class DivergenceReport:
             if (pair.region, pair.measure) != outcome:
                 outcome = pair.region, pair.measure
                 rows.append(self._outcome(pair))
-            row = [f"{self._level(pair, pair.slower or pair.against)} vs. {self._level(pair, pair.faster)}"]
+            row = [self._contrast(pair)]
             for method in methods:
                 found = each.points[method]
                 point = "–" if missing(found.point) else decimals(found.point, 0) + ("" if each.diverges else "†")
@@ -291,7 +303,8 @@ class DivergenceReport:
             pair = each.pair
             assert each.curves is not None and pair.slower is not None
             names = self._level(pair, pair.slower), self._level(pair, pair.faster)
-            panels.append(SurvivalPanel(self._outcome(pair), *names, each.curves, each.points, each.diverges))
+            factor = capital(self.labels.column(pair.factor)) if len(self.factorial.varied) > 1 else ""
+            panels.append(SurvivalPanel(self._outcome(pair), factor, *names, each.curves, each.points, each.diverges))
         footnote = (
             "Each curve is the percentage of values that were longer than each time, averaged over readers. The solid "
             "one is the slower condition’s. The marks below the curves are the divergence points, with their 95% "
