@@ -141,6 +141,15 @@ def test_without_a_boundary_only_the_surest_hooks_are_found(asc):
     assert "No message or variable gives the boundary's x in 4 trial(s)" in notes_on(source)
 
 
+def test_other_trials_of_a_text_show_how_far_on_its_boundary_is(asc):
+    usual = [trial(change(590, 596))] * 3
+    from_nearby = trial(change(590, 596), xs=[150, 295, 350])
+    triggers = [row[1] for row in changes_in(asc(*usual, from_nearby, trial(change(590, 596), xs=HOOKED)))]
+    assert triggers == ["saccade"] * 4 + ["hook"]
+    # Here the boundary is one word further on in half of the trials.
+    assert {row[1] for row in changes_in(asc(*usual, *[trial(change(790, 796))] * 3))} == {"saccade"}
+
+
 def test_a_variable_is_the_boundary_only_if_the_eyes_crossed_it(asc):
     def source(value):
         messages = [*change(590, 596), (2650, f"!V TRIAL_VAR boundary_pos {value}")]

@@ -67,5 +67,7 @@ def test_triggers_and_delays_are_the_labs(rebuilt):
     assert in_saccade["change_trigger"].tolist() == in_saccade["hook"].map({0: "saccade", 1: "hook"}).tolist()
     timed = both[(both["nextFlag"] == "SFIX") | (both["change_trigger"] == "late")]
     assert (timed["change_delay"] == timed["tCompleted"] - timed["tNextFlag"]).all()
-    assert not both["change_trigger"][both["nextFlag"] == "EFIX"].eq("saccade").any()
+    # The lab removed a few first fixations in which the display had changed. No hook or saccade is expected otherwise.
+    in_fixation = both[(both["nextFlag"] == "EFIX") & (both["change_time"] > 1)]
+    assert set(in_fixation["change_trigger"]) == {"early", "late"}
     assert (both["change_blink"] == (both["blink"] == 1)).mean() > 0.97

@@ -4,8 +4,11 @@ import pandas as pd
 import pytest
 
 from eyetools import InputError, read_corpus
-from eyetools.ledger import Ledger, steps_of
+from eyetools.ledger import Ledger, Tally, steps_of
 from eyetools.messages import collect_notes
+from eyetools.report.document import plain
+from eyetools.report.labels import Labels
+from eyetools.report.methods.losses import cleaning_sentences
 
 TEXTS = pd.DataFrame({"text_id": ["t", "filler"], "text": ["The old piano fell.", "Rain fell."]})
 # Each reader is named after what happened to them.
@@ -86,3 +89,33 @@ def test_a_reason_is_for_all_the_steps():
 def test_what_cannot_be_judged_is_refused(trials, limit, message):
     with pytest.raises(InputError, match=message):
         read_corpus(study(trials), drop_bad_changes=limit)
+
+
+def methods_of(ledger):
+    return plain(" ".join(cleaning_sentences(ledger, Labels())))
+
+
+def test_the_methods_give_the_rule_the_counts_and_the_timing():
+    steps = steps_of(read_corpus(study(), drop_bad_changes=7, drop_short=80).record)
+    text = methods_of(Ledger(steps).with_reasons("drop-bad-changes=they may have been seen"))
+    assert "(Rayner, 1975)" in text
+    assert "ended more than 7 ms after the next fixation had begun, or was not triggered" in text
+    assert "beyond the boundary (reason: they may have been seen)." in text
+    # The filler is not among the 12. The good changes ended at -6, -2, 0 and 7 ms.
+    assert "This removed 8 of 12 trials (66.7%)" in text
+    assert "2 (16.7%) in which it coincided with a blink" in text
+    assert "the median change ended 1 ms before the start of the next fixation" in text
+    assert "from 6 ms before to 7 ms after), and 75.0%" in text
+    assert "We then removed fixations under 80 ms" in text
+
+
+def test_the_methods_give_each_conditions_share_of_all_the_faults_together():
+    steps = steps_of(read_corpus(study(), drop_bad_changes=7).record)
+    conditions = pd.DataFrame({"preview": pd.Categorical(["identical"] * 4 + ["masked"] * 5)})
+    lost_at = pd.Series([0, -1, -1, -1, 1, 6, 6, -1, -1])
+    tallies = []
+    for number, step in enumerate(steps):
+        is_left = ~lost_at.between(0, number - 1)
+        lost = (lost_at[is_left] == number).to_numpy()
+        tallies.append(Tally(step.step, step.rule, "trials", conditions[is_left], lost))
+    assert "was 25.0% for identical and 60.0% for masked." in methods_of(Ledger(steps, tallies=tallies))

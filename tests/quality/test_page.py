@@ -192,3 +192,28 @@ def test_the_readers_table_sorting_and_the_keys_after_a_click(passage, browse, t
     assert seen["sorted"] == [["r1", "r59", "r58"], ["r30", 0, 300, 720]]
     assert seen["filtered"] == "r30"
     assert seen["keys"] == [f"r{number}" for number in range(31, 38)]
+
+
+def test_a_display_change_is_drawn_and_can_be_filtered(passage, browse, tmp_path):
+    source = passage(["Our old piano fell."], {reader: [(2, 250, 100), (3, 350, 100)] for reader in "ab"})
+    source["fixations"] = source["fixations"].assign(
+        start=[0, 220, 0, 220],
+        change_time=[210, 210, 100, 100],
+        change_delay=[-4, -4, -115, -115],
+        change_trigger=["saccade", "saccade", "early", "early"],
+        change_blink=False,
+        change_boundary=300,
+    )
+    eyetools.inspect(source, tmp_path / "page.html")
+    seen = browse("""
+        const page = document.querySelector("iframe").contentDocument;
+        const marks = () => [...page.querySelectorAll("#screen .boundary, #screen .moment")];
+        const xs = () => marks().map((mark) => mark.getAttribute("d").split(" ")[0]);
+        seen.good = [...texts("#change"), ...xs()];
+        page.getElementById("which").value = "bad-change";
+        page.getElementById("which").onchange();
+        seen.bad = [...texts("#list div"), ...texts("#change.bad"), ...xs()];
+    """)
+    assert seen["good"] == ["The display change was good (delay: -4 ms).", "M300", "M300"]
+    early = "The display change was triggered by a fixation before the boundary (delay: -115 ms)."
+    assert seen["bad"] == ["reader b, text t", early, "M300", "M250"]

@@ -1,10 +1,10 @@
 """Each page's display change, for each eye, and what the user is told of the doubtful ones."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
 from ...messages import note, spell
-from .change_columns import DELAY, LANDING, SACCADE
+from .change_columns import DELAY, HOOK, LANDING, SACCADE
 from .change_messages import Change, ChangeMessages, boundary_variables, changes_on, logged_boundaries
 from .crossing import REFRESH_MS, Crossing, EyePath
 from .events import EYES
@@ -12,6 +12,7 @@ from .notes import counted_trials
 from .pages import Page
 
 Crossings = dict[tuple[Page, str], Crossing]
+_MOST_HOOKS = 0.25  # as a share of a text's changes in saccades
 
 
 def crossings_of(pages: list[Page], messages: ChangeMessages) -> Crossings:
@@ -28,6 +29,7 @@ def crossings_of(pages: list[Page], messages: ChangeMessages) -> Crossings:
         if not boundaries and variable in of_variables:
             boundaries = [of_variables[variable]]
         crossings[page, path.eye] = _crossing_on(path, changes[page], boundaries)
+    crossings |= _hooks_by_comparison(paths, changes, crossings)
     _note_messages(changes, messages)
     _note_boundaries(crossings, variable)
     return crossings
@@ -67,6 +69,29 @@ def _boundary_variable(paths: list[EyePath], changes: dict[Page, list[Change]]) 
     return next((name for name, count in n_crossed.most_common(1) if count > n_tried / 2), "")
 
 
+def _hooks_by_comparison(paths: list[EyePath], changes: dict[Page, list[Change]], crossings: Crossings) -> Crossings:
+    """An unknown boundary lies beyond every x from which it was crossed in that text. To land short is to hook."""
+    by_text = defaultdict(list)
+    for path in paths:
+        crossing = crossings[path.page, path.eye]
+        is_comparable = path.page.areas and len(changes[path.page]) == 1 and not crossing.blink
+        if is_comparable and crossing.trigger == SACCADE and math.isnan(crossing.boundary):
+            # The conditions of an item differ in their letters, but seldom in their boxes and spaces.
+            shape = [(area.left, area.right, len(area.label.strip())) for area in path.page.areas]
+            by_text[path.eye, *shape].append(path)
+    hooks: Crossings = {}
+    for same in by_text.values():
+        direction = same[0].direction
+        launches = [path.launch(changes[path.page][0]) * direction for path in same]
+        furthest = max((x for x in launches if not math.isnan(x)), default=math.nan)
+        keys = [(path.page, path.eye) for path in same]
+        short = [key for key in keys if crossings[key].landing * direction <= furthest]
+        # Any more, and the text had another boundary in some conditions.
+        if len(short) <= _MOST_HOOKS * len(same):
+            hooks |= {key: crossings[key]._replace(trigger=HOOK) for key in short}
+    return hooks
+
+
 def _note_messages(changes: dict[Page, list[Change]], messages: ChangeMessages) -> None:
     unchanged = {page.trial for page in changes} - {page.trial for page, found in changes.items() if found}
     untriggered = [trial for trial in unchanged if logged_boundaries(trial)]
@@ -97,7 +122,7 @@ def _note_boundaries(crossings: Crossings, variable: str) -> None:
     unbounded = {page.trial for (page, _), crossing in changed.items() if math.isnan(crossing.boundary)}
     if unbounded:
         note(
-            f"No message or variable gives the boundary's x in {len(unbounded):,} trial(s) with a display change. Most "
+            f"No message or variable gives the boundary's x in {len(unbounded):,} trial(s) with a display change. Many "
             "hooks then pass for good changes, and early and late ones are told apart only by their timing. To find "
             f"the hooks, compare {LANDING} with your boundary: see docs/boundary-paradigm.md."
         )

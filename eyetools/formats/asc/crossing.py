@@ -66,6 +66,13 @@ class EyePath:
             return False
         return self._is_beyond(landing, x) and not self._is_beyond(landing - 1, x)
 
+    def launch(self, change: Change) -> float:
+        """The x from which the saccade set out in which a change began. It is NaN unless that went along the line."""
+        place, is_in_fixation = self._place(change)
+        if is_in_fixation or not 0 < place < len(self.fixations) or not self._gain(place) > 0:
+            return math.nan
+        return self.fixations[place - 1].x
+
     def _place(self, change: Change) -> tuple[int, bool]:
         """The place of the first fixation to start after a change began, and whether it began in the one before."""
         place = bisect_left(self.fixations, change.time, key=lambda fixation: fixation.start)
@@ -100,9 +107,9 @@ class EyePath:
         if is_in_fixation:
             has_just_landed = change.time - self.fixations[place - 1].start <= _LANDING_MS
             return (LATE, place - 1) if has_just_landed and self._moves_on(place - 1) else (EARLY, place)
-        if not 0 < place < len(self.fixations):
+        if place >= len(self.fixations) or math.isnan(self.fixations[place].x):
             return None, place
-        return (SACCADE if self._moves_on(place) else HOOK), place
+        return (SACCADE if place == 0 or self._moves_on(place) else HOOK), place
 
     def _is_beyond(self, place: int, x: float) -> bool:
         return (self.fixations[place].x - x) * self.direction >= 0

@@ -38,9 +38,9 @@ def _rule_sentence(faults: Sequence[Step], ledger: Ledger) -> str:
     reason = ledger.reason(names_of_step(faults[-1]))
     aside = f" (reason: {reason})" if reason else ""
     return (
-        f"In the boundary paradigm ({cite('boundary_paradigm')}), we excluded a trial if its display change was not "
-        f"triggered by a saccade that landed beyond the boundary, coincided with a blink, or ended "
-        f"{too_late(faults[-1].ms or 0)}{aside}."
+        f"In the boundary paradigm ({cite('boundary_paradigm')}), we excluded a trial if its display change coincided "
+        f"with a blink, ended {too_late(faults[-1].ms or 0)}, or was not triggered by a saccade that landed beyond "
+        f"the boundary{aside}."
     )
 
 
@@ -95,7 +95,8 @@ def _outcome_sentences(outcome: Mapping[str, Any]) -> list[str]:
     if outcome.get("trials_without_boundary"):
         sentences.append(
             f"The boundary’s position was not recorded in {counted(outcome['trials_without_boundary'], 'trial')}, in "
-            "which a saccade counted as landing before it only if it gained no ground."
+            "which a saccade counted as landing before it only if it fell short of a place from which the boundary "
+            "had been crossed."
         )
     return sentences
 
