@@ -20,8 +20,8 @@ prepare_factorial <- function(plan, data) {
   data <- droplevels(data)
   cells <- data[plan$factorial$factors]
   contrasts <- list()
-  for (name in union(names(plan$contrast), plan$factorial$hypothesis_factors)) {
-    contrasts[[name]] <- factorial_contrasts(name, data, plan)
+  for (name in union(names(plan$contrast), names(plan$planned))) {
+    contrasts[[name]] <- factorial_contrasts(name, levels(data[[name]]), plan)
     data[[name]] <- with_contrasts(data[[name]], contrasts[[name]])
   }
   # Each covariate is divided by its SD, or glmer may not converge. One that has a random slope without scale() is left
@@ -43,13 +43,9 @@ prepare_factorial <- function(plan, data) {
 }
 
 # A factor's coding, with a row for each level.
-factorial_contrasts <- function(name, data, plan) {
-  levels <- levels(data[[name]])
-  planned <- plan$factorial$hypothesis_factors
-  weights <- if (name %in% planned) {
-    owners <- rep(planned, vapply(data[planned], nlevels, 0))
-    own <- as.numeric(plan$factorial$hypothesis_weights)[owners == name]
-    hypothesis_contrasts(matrix(own, ncol = length(levels), byrow = TRUE))
+factorial_contrasts <- function(name, levels, plan) {
+  weights <- if (name %in% names(plan$planned)) {
+    hypothesis_contrasts(plan$planned[[name]])
   } else {
     eval(contrast_schemes[[plan$contrast[[name]]]](levels))
   }

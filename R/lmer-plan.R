@@ -16,6 +16,7 @@
 # label              What messages call the table.
 # usual_contrast     For power, the coding of a factor that was given none.
 # factorial          For an experiment, the parts that its columns play: see lmer-factorial.R.
+# planned            For an experiment, the weights of each factor's planned comparisons, with a row for each.
 # start              For an experiment, where the search may start: the start_of() a similar model.
 
 adjustments <- c("tukey", "holm", "bonferroni", "sidak", "fdr", "none")
@@ -43,6 +44,7 @@ make_plan <- function(settings, known, label) {
   }
   if (!is.null(settings$factorial)) {
     plan$factorial <- lapply(settings$factorial, as.character)
+    plan$planned <- lapply(settings$planned, function(rows) do.call(rbind, lapply(rows, unlist)))
     plan$start <- settings$start
   }
   find_columns(plan, known)
@@ -230,6 +232,7 @@ rename_in_plan <- function(plan, new) {
   for (part in c("levels", "contrast", "reference", "sources")) names(plan[[part]]) <- rename(names(plan[[part]]), new)
   if (!is.null(plan$factorial)) {
     plan$factorial <- lapply(plan$factorial, rename, new)
+    names(plan$planned) <- rename(names(plan$planned), new)
   }
   plan$hypotheses <- lapply(plan$hypotheses, function(hypothesis) {
     replace(hypothesis, "factor", rename(hypothesis$factor, new))

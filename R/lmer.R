@@ -32,6 +32,8 @@
 #' @param labels Text to show in saved tables and figures for terms, columns or levels, as in `c(freq = "Frequency")`.
 #' @param curve Names of numeric predictors whose fitted effect is to be traced, and tested against a straight line.
 #' @param encoding,decimal,sheet For a file: its encoding, its decimal mark, and the sheet of a workbook.
+#' @param region_columns For a file that has a column for each region: those columns. The table gets a row for each,
+#'   with the columns `region` and one named after the file.
 #' @param missing Numbers that stand for a missing value, as in `-999`, or `c(rt = 0)` for one column.
 #' @param limits Values outside which a column of the formula is missing, as in `c(gaze = "80:1200")`.
 #' @param reason Why rows were left out, for the methods, as in `c("gaze >= 80" = "too short for reading")`.
@@ -58,7 +60,7 @@ et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE
                     optimizer = NULL, retry = TRUE, simplify = FALSE, trim_sd = NULL, trim_by = NULL, labels = NULL,
                     curve = NULL, encoding = NULL, decimal = NULL, sheet = NULL, ..., missing = NULL, limits = NULL,
                     reason = NULL, between_readers = NULL, between_items = NULL, repeated = FALSE, compute = NULL,
-                    hypothesis = NULL) {
+                    hypothesis = NULL, region_columns = NULL) {
   if (...length()) {
     refuse_option(option_names(...)[1])
   }
@@ -159,7 +161,7 @@ refuse_option <- function(name) {
 
 # `caller` is the environment in which the conditions' variables are looked up.
 fit_and_tell <- function(settings, data, caller) {
-  file_options <- Filter(length, settings[c("encoding", "decimal", "sheet")])
+  file_options <- Filter(length, settings[c("encoding", "decimal", "sheet", "region_columns")])
   is_file <- is.character(data) && length(data) == 1
   if (!is_file && !is.data.frame(data)) {
     refuse("`data` must be a data frame or the name of a file, but it is of class ", class(data)[1], ".")

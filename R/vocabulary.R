@@ -86,8 +86,8 @@ position_measures <- c(
 )
 
 measures_with_real_zero <- c(
-  "n_fixations", "skipped", "regression_in", "regression_out", "refixated", "previous_skipped", "first_landing",
-  "launch_site", "nlp", "nscd"
+  "reread", "n_fixations", "skipped", "regression_in", "regression_out", "refixated", "previous_skipped",
+  "first_landing", "launch_site", "nlp", "nscd"
 )
 
 usual_contrast <- "half"

@@ -31,8 +31,24 @@ def findings(name: str, seed: int, planted: bool) -> dict[str, bool]:
     assert not isinstance(results, str)  # only a plan is
     tables = results.tables
     tests = pd.concat([tables[kind] for kind in ("effects", "tests") if kind in tables]).query("term != '(Intercept)'")
-    effects = tests["term"].str.replace(r"^cond[a-d]$", "cond", regex=True)
-    return (tests["p_adjusted"] < 0.05).groupby(effects.to_numpy(), sort=False).any().to_dict()
+    found = _any_of_each(_effects(tests), tests["p_adjusted"] < 0.05)
+    if "simple_effects" in tables:
+        simple = tables["simple_effects"]
+        found |= _any_of_each(_effects(simple) + " at each " + simple["by"], simple["p_adjusted"] < 0.05)
+    if "bayes_factors" in tables:
+        found["BF10 over 3"] = bool((tables["bayes_factors"]["bf10"] > 3).any())
+    if "divergence" in tables:
+        found["divergence"] = bool(tables["divergence"]["significant"].any())
+    return found
+
+
+def _effects(tests: pd.DataFrame) -> pd.Series:
+    """Each test's effect. The contrasts and the planned comparisons of `cond` all have names that begin with it."""
+    return tests["term"].str.replace(r"^cond[^:]+", "cond", regex=True)
+
+
+def _any_of_each(effects: pd.Series, is_found: pd.Series) -> dict[str, bool]:
+    return {str(name): bool(found.any()) for name, found in is_found.groupby(effects.to_numpy(), sort=False)}
 
 
 def crossed(**sizes: int) -> pd.DataFrame:
@@ -275,3 +291,95 @@ def long_fixations(random: Random, planted: bool) -> Study:
     fixations = fixations.assign(duration=np.where(is_long, 900, 220)).drop(columns="skipped")
     options = {"measures": "skipped", "regions": {"target": "2"}, "drop_long": 800}
     return {"words": words, "fixations": fixations}, options
+
+
+@design
+def planned(random: Random, planted: bool) -> Study:
+    """`three_levels`, with two planned comparisons; `--hypothesis`"""
+    table, _ = three_levels(random, planted)
+    return table, {"hypothesis": ["cond_ba=cond.b - cond.a", "cond_bc=cond.b - cond.c"]}
+
+
+@design
+def planned_beside_an_effect(random: Random, planted: bool) -> Study:
+    """one planned comparison of two levels, while the third is far slower; `--hypothesis`"""
+    table, _ = three_levels(random, planted)
+    table["rt"] = (table["rt"] * np.where(table["cond"] == "c", 1.5, 1)).round()
+    return table, {"hypothesis": "cond_ba=cond.b - cond.a"}
+
+
+@design
+def moderator_of_items(random: Random, planted: bool) -> Study:
+    """an item's rating, while items differ in the effect; `--moderators`"""
+    table = rotated(crossed(subject=24, item=16))
+    table["rating"] = (4 + of_each(random, table, "item", 1)).round(2)
+    return with_times(random, table, effect(table, planted, 0.12), item_cond=0.08), {"moderators": "rating"}
+
+
+@design
+def binomial_groups(random: Random, planted: bool) -> Study:
+    """skipping by two groups of 10 readers, who differ in the effect"""
+    table = rotated(crossed(subject=20, item=24))
+    table["group"] = np.where(table["subject"] <= 10, "L1", "L2")
+    table = with_skips(random, table, effect(table, planted, 0.8), subject_cond=0.4)
+    return table, {"factors": "cond,group", "measures": "skipped"}
+
+
+@design
+def inverse(random: Random, planted: bool) -> Study:
+    """`latin_square`; `--transform rt=inverse`"""
+    return latin_square(random, planted)[0], {"transform": "rt=inverse"}
+
+
+@design
+def gamma(random: Random, planted: bool) -> Study:
+    """`latin_square`; `--transform rt=gamma`"""
+    return latin_square(random, planted)[0], {"transform": "rt=gamma"}
+
+
+@design
+def gamma_between_items(random: Random, planted: bool) -> Study:
+    """`between_items`; `--transform rt=gamma-log`"""
+    return between_items(random, planted)[0], {"transform": "rt=gamma-log"}
+
+
+@design
+def gamma_skewed(random: Random, planted: bool) -> Study:
+    """`skewed`; `--transform rt=gamma-log`"""
+    return skewed(random, planted)[0], {"transform": "rt=gamma-log"}
+
+
+def with_counts(random: Random, planted: bool, row_sd: float) -> Study:
+    """About two fixations a trial, in a Latin square. `row_sd` makes them vary more than Poisson counts do."""
+    table = rotated(crossed(subject=24, item=16))
+    log_means = 0.7 + effect(table, planted, 0.35) + random.normal(0, row_sd, len(table))
+    for unit, sd in {"subject": 0.3, "item": 0.2, "subject cond": 0.08}.items():
+        log_means = log_means + of_each(random, table, unit, sd)
+    table["n_fixations"] = random.poisson(np.exp(log_means))
+    return table, {"measures": "n_fixations", "transform": "n_fixations=poisson"}
+
+
+@design
+def poisson(random: Random, planted: bool) -> Study:
+    """counts of fixations; `--transform n_fixations=poisson`"""
+    return with_counts(random, planted, row_sd=0)
+
+
+@design
+def overdispersed(random: Random, planted: bool) -> Study:
+    """the same, varying over twice as much as Poisson counts do"""
+    return with_counts(random, planted, row_sd=0.7)
+
+
+@design
+def bayes_factor(random: Random, planted: bool) -> Study:
+    """`latin_square`; `--prior 0.1`"""
+    return latin_square(random, planted)[0], {"prior": 0.1}
+
+
+@design
+def divergence(random: Random, planted: bool) -> Study:
+    """24 readers by 48 items, who both differ in the effect; `--divergence`"""
+    table = rotated(crossed(subject=24, item=48))
+    table = with_times(random, table, effect(table, planted, 0.12), subject_cond=0.06, item_cond=0.06)
+    return table, {"divergence": "rt"}

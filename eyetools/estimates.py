@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .hypotheses import Hypothesis
 from .ledger import Ledger, Loss, MissingCode
 from .record import Record
 
@@ -73,17 +74,31 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Coding:
-    """A factor's contrasts. The `matrix` has a row for each of the `levels`, and a column for each of the `terms`."""
+    """A factor's contrasts. The `matrix` has a row for each of the `levels`, and a column for each of the `terms`.
+
+    If it was made from `hypotheses`, those are its first terms.
+    """
 
     factor: str
     levels: Sequence[str]
     terms: Sequence[str]
     matrix: Sequence[Sequence[float]]
+    hypotheses: Sequence[Hypothesis] = ()
 
     @property
     def baselines(self) -> list[str]:
         """The levels whose weights are all 0, as the reference's are under treatment coding."""
         return [level for level, weights in zip(self.levels, self.matrix, strict=True) if not any(weights)]
+
+
+@dataclass(frozen=True)
+class ComputedColumn:
+    """A column that was made from its `inputs` by the `text` NAME=EXPRESSION. It may have replaced one of that name."""
+
+    text: str
+    name: str
+    inputs: Sequence[str]
+    replaces: bool
 
 
 @dataclass(frozen=True)
@@ -300,6 +315,7 @@ class Estimates:
     engine: str
     reml: bool
     coding: Sequence[Coding]
+    computed: Sequence[ComputedColumn] = ()
     scaling: Sequence[Scaling] = ()
     simplification: Simplification | None = None
 

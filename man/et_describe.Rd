@@ -32,6 +32,7 @@ as 0, and a yes-or-no measure gives a proportion.
 \item \code{measures}: The columns to average. By default, the table's reading measures.
 \item \code{over}: The column of readers (the default) or of items. Each is averaged first, and counts once.
 \item \code{pooled = FALSE}: Take the means and SDs over all observations, instead of averaging each reader first.
+\item \code{compute}: A new column, in R code: gaze=gdur - gsacc, or font=ifelse(cond > 2, 'big', 'small').
 \item \code{where}: Keep only the rows that meet this condition, in R code: gaze >= 80.
 \item \code{missing}: A number that stands for a missing value, such as -999, or rt=-999 for one column. 0 makes a time's 0 a skip.
 \item \code{limits}: That measure is missing outside these values, as in gaze=80:1200. Either may be left out.
@@ -42,6 +43,7 @@ as 0, and a yes-or-no measure gives a proportion.
 \item \code{repeated = FALSE}: The readers really read the same items more than once.
 \item \code{labels}: A text to show for a column, a measure or a level.
 \item \code{output}: A file to write: .csv, .tsv, .xlsx or .parquet for the numbers; .docx or .html for a table, a figure and their methods; .tex, .md or .txt for the table; .png, .svg or .pdf for the figure.
+\item \code{region_columns}: The file has a column for each of these regions, and one measure, named by its stem.
 }
 }
 

@@ -36,8 +36,11 @@ surprisal and chance of a skip before anything is recorded.
 \item \code{config}: A study.toml to repeat. An option given here overrides it.
 \item \code{plan = FALSE}: Read no data, and only write the choices to study.toml, as a preregistration.
 \item \code{cores}: How many models to fit at a time. By default, one a core.
+\item \code{region_columns}: The source has a column for each of these regions. A file holds one measure, named by its stem, and a folder holds several.
+\item \code{append}: Another table of measures to pool with the source, such as an earlier experiment. The column file says which table a row is from.
+\item \code{compute}: A new column, in R code: gaze=gdur - gsacc, or font=ifelse(cond > 2, 'big', 'small').
 \item \code{measures}: The columns to model. By default those of first_fixation, gaze, go_past, total_time, skipped, regression_out that there are.
-\item \code{transform}: How a measure is modelled: log, raw or binomial. By default times are logged, and yes-or-no is binomial.
+\item \code{transform}: How a measure is modelled: log, raw, inverse, gamma, gamma-log, poisson, binomial. By default times are logged, and yes-or-no is binomial.
 \item \code{covariates}: Columns to control for. A feature such as length or surprisal is computed if it is not there.
 \item \code{moderators}: Numbers that interact with the factors, such as a reader's score. Each is standardised.
 \item \code{reader}: The column of readers. By default reader_id, subject or the like.
@@ -56,13 +59,19 @@ surprisal and chance of a skip before anything is recorded.
 \item \code{levels}: The order of a factor's levels. By default, sorted.
 \item \code{reference}: The level that the others are compared with.
 \item \code{contrast}: A factor's coding: half, treatment, sum, successive, helmert. By default half, as -0.5 and +0.5.
+\item \code{hypothesis}: A planned comparison of a factor's levels, which becomes the term NAME: cost=cond.b - cond.a.
 \item \code{labels}: What the report calls a factor, level, measure, region or term.
 \item \code{random = "maximal"}: The random terms to start from: maximal, intercepts, or terms such as (1|reader_id).
+\item \code{random_for}: Other random terms for one measure, or with MEASURE:REGION for one model.
 \item \code{simplify = TRUE}: If a fit is singular, remove the correlations and the variances of zero.
+\item \code{optimizer}: Let lme4 search, with nloptwrap, bobyqa, Nelder_Mead or nlminbwrap.
 \item \code{adjust = "holm"}: How p values are corrected for testing several measures and regions.
 \item \code{adjust_over = "all"}: Correct over all the tests of an effect, or each coefficient only over the measures of each region.
 \item \code{primary}: The planned region. It is corrected by itself, and the others are exploratory.
 \item \code{alpha = 0.05}: A corrected p value below this is called significant.
+\item \code{prior}: Also give Bayes factors, under this normal prior on each effect, on the model's scale: SD, or MEAN,SD. With MEASURE= before it, it is only for that measure.
+\item \code{divergence}: Draw the survival curves of this time, and estimate where the conditions part.
+\item \code{seed = 0}: The seed of the random numbers.
 \item \code{robustness = FALSE}: Also refit every effect under a grid of other defensible choices.
 \item \code{vary}: The values of one choice in that grid, as in drop_long=none,800,1200.
 \item \code{lm = "openai-community/gpt2"}: The causal language model: its name on Hugging Face, or a folder.

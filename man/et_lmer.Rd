@@ -39,7 +39,10 @@ et_lmer(
   reason = NULL,
   between_readers = NULL,
   between_items = NULL,
-  repeated = FALSE
+  repeated = FALSE,
+  compute = NULL,
+  hypothesis = NULL,
+  region_columns = NULL
 )
 }
 \arguments{
@@ -100,6 +103,15 @@ columns \code{trim_by}, which by default is the reader.}
 \item{between_readers, between_items}{Columns across whose levels an id stands for another reader, or item.}
 
 \item{repeated}{Whether the readers really read the same items more than once.}
+
+\item{compute}{New columns, as in \code{list(gaze = ~ gdur - gsacc)} or \code{"gaze=gdur - gsacc"}. In a formula, \code{.env$x} is
+your variable \code{x}.}
+
+\item{hypothesis}{Planned comparisons of a factor's levels, as in \code{list(cost = ~ cond.b - cond.a)}. They become its
+coding. \code{\link[=et_summary]{et_summary()}} calls that term \code{cost}, and the model itself \code{cond.cost}.}
+
+\item{region_columns}{For a file that has a column for each region: those columns. The table gets a row for each,
+with the columns \code{region} and one named after the file.}
 }
 \value{
 An \code{lmerModLmerTest}, \code{glmerMod}, \code{glmmTMB}, \code{lm} or \code{glm}, on which \code{summary}, \code{anova}, \code{predict}, \code{update}

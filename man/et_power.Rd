@@ -41,6 +41,7 @@ variances are those of a pilot's model, or those that you state.
 \item \code{seed = 1}: The seed of the simulations.
 \item \code{cores}: How many R processes to use. By default, one for each core.
 \item \code{link}: The family's link, such as log or identity. By default, as in R.
+\item \code{compute}: A new column, in R code: gaze=gdur - gsacc, or font=ifelse(cond > 2, 'big', 'small').
 \item \code{where}: Keep only the rows that meet this condition, in R code: gaze >= 80.
 \item \code{trim_sd}: Leave out outcomes over this many SDs from their reader's mean, on the formula's scale.
 \item \code{trim_by}: The columns within which to trim. By default, the reader.
@@ -49,11 +50,13 @@ variances are those of a pilot's model, or those that you state.
 \item \code{factor}: Take these columns as labels, not numbers.
 \item \code{levels}: The order of a factor's levels.
 \item \code{contrast}: A factor's coding: treatment, sum, half (centred: -0.5, +0.5), successive or helmert. By default treatment, but for power it is half, as in an experiment.
+\item \code{hypothesis}: A planned comparison of a factor's levels, which becomes the term NAME: cost=cond.b - cond.a.
 \item \code{reference}: A factor's baseline.
 \item \code{scale}: Standardise these columns over the rows fitted.
 \item \code{center}: Subtract the mean of the rows fitted from these columns.
 \item \code{repeated = FALSE}: The readers really read the same items more than once.
 \item \code{labels}: The text to show in tables and figures for a term, a column or a level.
+\item \code{region_columns}: The file has a column for each of these regions, and one measure, named by its stem.
 }
 }
 

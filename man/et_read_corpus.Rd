@@ -33,12 +33,13 @@ from data frames. No fixation is removed unless an option asks for it.
 \section{Options}{
 
 \itemize{
-\item \code{format}: The source's format, if it is not detected: ibex, ucl, asc, bsc, popeye, meco, measures, onestop, celer, dataviewer, text, folder, table.
+\item \code{format}: The source's format, if it is not detected: ibex, ucl, asc, da1, bsc, popeye, meco, measures, onestop, celer, dataviewer, text, folder, table.
 \item \code{columns}: Which of your columns is which of ours, as in reader_id=subject or text_id=item+condition.
 \item \code{words}: The words for a table of fixations: an interest-area report, a table, or a text file.
 \item \code{encoding}: The files' encoding, such as gb18030. UTF-8, UTF-16 and cp1252 are detected.
 \item \code{reader_table}: A table with a row for each reader.
 \item \code{item_table}: A table with a row for each text or item.
+\item \code{trial_table}: A table with a row for each reader and item.
 \item \code{line_width}: Wrap texts whose lines are unknown at this many letters.
 \item \code{assign_lines = FALSE}: Put each fixation on a line by its x and y, correcting vertical drift.
 \item \code{decimal}: The decimal mark of the tables' numbers, where it is ambiguous.
@@ -52,9 +53,12 @@ from data frames. No fixation is removed unless an option asks for it.
 \item \code{end_message}: In ASC files, the message at which reading ends. END is the end of the recording.
 \item \code{screens}: In ASC files, which of a trial's screens are read. By default, the pages of its text.
 \item \code{between_trials}: In ASC files, whose the variables between two trials are, if the file does not show it.
+\item \code{change_message}: In ASC files, the message sent once the display has changed at a boundary; or two, for the change's start and end. By default, EyeTrack's.
+\item \code{region_file}: The CNT or REG file for DA1 files. By default, the only one beside them.
 \item \code{exclude}: Trials to leave out, as in type=practice,filler or reader_id=s07.
 \item \code{exclude_readers}: Readers to leave out, by their mean over all their trials, as in accuracy\<0.75.
 \item \code{exclude_trials}: A table of single trials to leave out, by reader_id and item, text_id or words, as inspect saves.
+\item \code{drop_bad_changes}: Drop trials whose display change was not triggered by a saccade across the boundary, came with a blink, or ended over this many ms into the next fixation.
 \item \code{regions}: A named span of words, as in critical=start:end or spillover=end+1.
 \item \code{clean}: Clean the fixations by a preset: eyettention, scandl, dataviewer.
 \item \code{start_within}: Drop the fixations of a trial that precede its first on one of the first N words.

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..corpus import Corpus, Text
+from ..corpus import Corpus, Text, lack_of_words
 from ..design import deal
 from ..io import as_text, find_column, first_row, ids, numbers, read_table, whole_numbers
 from ..lm.sentences import all_sentences
@@ -187,6 +187,8 @@ def read_words(source: TaskTable, options: TaskFileOptions | None = None) -> Wor
 
 def corpus_words(corpus: Corpus, legacy: bool) -> Words:
     """A corpus's words, split into sentences."""
+    if not corpus.has_words:
+        raise lack_of_words("A prediction")
     table = corpus.words.reset_index(drop=True)
     rows = np.lexsort((table["word_index"].to_numpy(), pd.factorize(table["text_id"])[0]))
     texts = [replace(text, words=tuple(map(_without_end_mark, text.words))) for text in corpus.texts().values()]

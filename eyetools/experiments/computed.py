@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..corpus import Corpus
-from ..io import find_name, first_row, fold, values_of
+from ..corpus import Corpus, constant_within
+from ..grouping import group_codes
+from ..io import find_name, first_row, fold, look_up, values_of
 from ..ledger import MissingCode
 from ..measures import FURTHER_MEASURES, MEASURES, our_name
 from ..messages import InputError, listing, spell
@@ -64,23 +65,24 @@ class ComputedCorpus(NamedTuple):
 
 
 def compute_in_corpus(corpus: Corpus, computations: Sequence[Computation], absent: Missing) -> ComputedCorpus:
-    """Make each column whose inputs are all in one of the corpus's tables. The others wait for the measures."""
+    """Make each column whose inputs the corpus has for every reader, word or fixation. The others wait."""
     codes = []
     left: list[Computation] = []
     for computation in computations:
-        part = _table_for(computation, corpus) if can_come_early(computation, left) else None
-        if part is None:
+        home = _home_of(computation, corpus) if can_come_early(computation, left) else None
+        if home is None:
             left.append(computation)
             continue
-        table, found, absent = with_computed(getattr(corpus, part), [computation], absent, "The corpus")
-        tables: dict[str, Any] = {part: table}
+        part, inputs = home
+        computed, found, absent = with_computed(inputs, [computation], absent, "The corpus")
+        tables: dict[str, Any] = {part: getattr(corpus, part).assign(**{computation.name: computed[computation.name]})}
         corpus = replace(corpus, **tables)
         codes += found
     return ComputedCorpus(corpus, left, codes, absent)
 
 
-def _table_for(computation: Computation, corpus: Corpus) -> str | None:
-    """The name of the corpus's table in which a column can be computed, if there is one."""
+def _home_of(computation: Computation, corpus: Corpus) -> tuple[str, pd.DataFrame] | None:
+    """The name of the corpus's table in which a column can be computed, and that table with the inputs."""
     if fold(computation.name) in _KEYS:
         raise InputError(
             f"{spell('compute')} cannot replace {computation.name} in a corpus. Choose another name, or name the "
@@ -89,14 +91,26 @@ def _table_for(computation: Computation, corpus: Corpus) -> str | None:
     names = map(fold, (computation.name, *computation.inputs))
     if corpus.fixations is not None and any(name in (*MEASURES, *FURTHER_MEASURES, "near_blink") for name in names):
         return None
-    parts = ("readers", "words", "measures" if corpus.fixations is None else "fixations")
-    tables = {part: getattr(corpus, part) for part in parts if getattr(corpus, part) is not None}
+    of_readings = "measures" if corpus.fixations is None else "fixations"
+    parts = [part for part in ("readers", "words", of_readings) if getattr(corpus, part) is not None]
     # A column is replaced only in the table that has it.
-    homes = [part for part, table in tables.items() if computation.name in table] or list(tables)
-    for part in homes:
-        if all(find_name(tables[part], name) for name in computation.inputs):
-            return part
+    for part in [part for part in parts if computation.name in getattr(corpus, part)] or parts:
+        table = getattr(corpus, part)
+        if part == of_readings:
+            table = _with_variables(table, corpus, computation.inputs)
+        if all(find_name(table, name) for name in computation.inputs):
+            return part, table
     return None
+
+
+def _with_variables(readings: pd.DataFrame, corpus: Corpus, names: Iterable[str]) -> pd.DataFrame:
+    """The fixations or measures, with those of the named columns that describe their readers or their whole texts."""
+    for name in names:
+        for other, key in ((corpus.readers, "reader_id"), (corpus.words, "text_id")):
+            column = None if other is None or find_name(readings, name) else find_name(other, name)
+            if other is not None and column and constant_within(other[column], group_codes(other[key])):
+                readings = readings.join(look_up(readings, other.drop_duplicates(key).set_index(key)[[column]]))
+    return readings
 
 
 # Rereading, for a table that has only the times that it follows from

@@ -143,7 +143,7 @@ def _analyse(
         for region, measure in product(factorial.regions, factorial.measures):
             sample = samples.of_measure(samples.table, region, measure, trimming)
             terms = random_terms[random[region, measure]]
-            plans.append(ModelPlan(sample, factorial.measures[measure], terms, analysis.simplify))
+            plans.append(ModelPlan(sample, factorial.measures[measure], terms, analysis.simplify, analysis.optimizer))
             tallies += sample.tallies
         ledger = replace(ledger, tallies=tallies)
         fits = fit_measures(pool, plans, factorial, "Models")

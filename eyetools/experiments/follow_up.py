@@ -74,8 +74,9 @@ def _subject(found: Findings, simple: SimpleEffect) -> str:
         return f"the {simple.label} interaction"
     if simple.columns[0] in found.factorial.moderators:
         return f"the slope of {simple.label}"
-    if hypothesis_of(simple.contrasts[0], found.factorial):
-        return f"the comparison {simple.label}"
+    hypothesis = hypothesis_of(simple.contrasts[0], found.factorial)
+    if hypothesis:
+        return f"the comparison {found.labels.column(hypothesis.name)}"
     return f"the effect of {simple.label}"
 
 

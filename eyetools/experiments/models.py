@@ -38,6 +38,7 @@ class ModelPlan:
     transform: str
     random: RandomTerms
     simplify: bool
+    optimizer: str | None = None
     allowed: Sequence[RandomTerm] | None = None
     start: Mapping[str, Any] | None = None
 
@@ -122,20 +123,23 @@ def _prepare(plan: ModelPlan, factorial: Factorial) -> tuple[MeasureFit, MixedMo
     # A factor that is no fixed effect keeps its coding too, since it may have a random slope.
     contrasts = {name: scheme for name, scheme in factorial.contrasts.items() if name not in constant}
     levels = {name: _levels_in(rows, name) for name in contrasts}
-    planned = [hypothesis for hypothesis in factorial.hypotheses if hypothesis.factor in contrasts]
+    planned: dict[str, list[list[float]]] = {}
+    for hypothesis in factorial.hypotheses:
+        weights = [hypothesis.weights[level] for level in levels[hypothesis.factor]]
+        planned.setdefault(hypothesis.factor, []).append(weights)
     coding = CodingOptions(contrast={name: scheme for name, scheme in contrasts.items() if scheme != PLANNED})
     moderators = [name for name in factorial.moderators if (name,) in terms]
     model = MixedModel(
         formula,
-        ModelOptions(family=transform.family, link=transform.link, coding=coding, simplify=plan.simplify),
-        FactorialRoles(
-            factors,
-            moderators,
-            numeric_covariates,
-            list(factorial.design.groups.values()),
-            [hypothesis.factor for hypothesis in planned],
-            [hypothesis.weights[level] for hypothesis in planned for level in levels[hypothesis.factor]],
+        ModelOptions(
+            family=transform.family,
+            link=transform.link,
+            coding=coding,
+            simplify=plan.simplify,
+            optimizer=plan.optimizer,
         ),
+        FactorialRoles(factors, moderators, numeric_covariates, list(factorial.design.groups.values())),
+        planned=planned,
         start=plan.start,
     )
     return replace(fit, allowed=allowed, levels=levels, random_choices=choices, problems=problems), model

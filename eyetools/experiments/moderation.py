@@ -47,7 +47,7 @@ def moderator_picture(found: Findings, moderator: str, name: str, number: str) -
         legend = {}
         for place, (fit, lines) in enumerate(lines_by_fit.items()):
             axes = grid.flat[place]
-            for line in lines:
+            for line in sorted(lines, key=lambda line: cells.index(line.levels)):
                 look = cells.index(line.levels)
                 legend[look] = _draw_line(axes, found, fit, line, line_look(look), has_bands)
             _label_panel(axes, found, fit, moderator, is_lowest=place + n_columns >= n_panels)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..featurize.words import FEATURES
 from ..formats import ibex
+from ..formats.da1.trials import is_da1
 from ..formats.source import CorpusSource
 from ..io import find_name, read_header
 from ..messages import InputError, collect_notes, listing, name_list, spell
@@ -77,6 +78,8 @@ def _header(source: CorpusSource, corpus_options: CorpusOptions) -> list[str]:
     if not isinstance(source, str | Path) or not user_path(source).is_file():
         return []
     path = user_path(source)
+    if is_da1(path):
+        return []
     with collect_notes(quiet=True):
         return (
             []

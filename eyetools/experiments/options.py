@@ -16,7 +16,7 @@ from ..ledger import REASON
 from ..messages import InputError, name_list, named_values, require_choice, spell
 from ..missing import LIMITS, MISSING, Codes, Missing
 from ..mixed.compute import Computation, read_computations
-from ..mixed.options import COMPUTE, HYPOTHESIS, POOLED, WHERE, Where
+from ..mixed.options import COMPUTE, HYPOTHESIS, OPTIMIZER, POOLED, WHERE, Where
 from ..options import LANGUAGE, LM, SEED, Names, Pairs, changed_options, option, option_group, options_of
 from ..paths import user_path
 from ..prepare import CorpusOptions
@@ -112,6 +112,7 @@ class Analysis:
         None, "Other random terms for one measure, or with MEASURE:REGION for one model.", "MEASURE=TERMS", repeat=True
     )
     simplify: bool = option(True, "If a fit is singular, remove the correlations and the variances of zero.")
+    optimizer: str | None = OPTIMIZER
     adjust: str = option(
         "holm", "How p values are corrected for testing several measures and regions.", choices=tuple(ADJUSTMENTS)
     )

@@ -188,7 +188,7 @@ def _study_text(source: CorpusSource | None, choices: Choices) -> str:
         del of_analysis["repeated"]
 
     arguments = {"source": source, "factors": choices.factors, **changed_options(choices.corpus_options), **of_analysis}
-    for name in ("source", "words", "reader_table", "item_table", "trial_table", "exclude_trials"):
+    for name in ("source", "words", "reader_table", "item_table", "trial_table", "region_file", "exclude_trials"):
         if not isinstance(arguments.get(name), str | Path | None):
             arguments[name] = _IN_MEMORY
     return (

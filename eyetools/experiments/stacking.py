@@ -9,9 +9,11 @@ import pandas as pd
 
 from ..design import find_item, find_reader
 from ..grouping import groups_by
-from ..io import as_text, find_name, first_row, labels_of, plain_suffix, read_header, values_of
+from ..io import as_text, find_name, first_row, labels_of, read_header, values_of
 from ..messages import InputError, collect_notes, listing, name_list, nearest, note, spell, tell
+from ..mixed.compute import read_computations
 from ..mixed.options import FileOptions
+from ..mixed.region_columns import by_region, stem_of
 from ..mixed.user_table import UserTable
 from ..names import ITEM_NAMES, READER_NAMES, named_as
 from ..paths import user_path
@@ -41,7 +43,10 @@ def read_long_table(source: object, analysis: Analysis, factors: Sequence[str], 
         tables = [_as_it_is(UserTable.of(each, options), analysis) for each in sources]
     if len(tables) == 1:
         return tables[0]
-    names = [_stem(each) if isinstance(each, str | Path) else str(place) for place, each in enumerate(sources, 1)]
+    names = [
+        stem_of(user_path(each)) if isinstance(each, str | Path) else str(place)
+        for place, each in enumerate(sources, 1)
+    ]
     # Two experiments may each have a data.csv.
     if len(set(names)) < len(names):
         names = [str(each) if isinstance(each, str | Path) else name for each, name in zip(sources, names, strict=True)]
@@ -52,18 +57,13 @@ def read_long_table(source: object, analysis: Analysis, factors: Sequence[str], 
 
 def _as_it_is(given: UserTable, analysis: Analysis) -> LongTable:
     header = given.names()
-    named_ids = [name for name in (analysis.reader, analysis.item) if name]
+    # What an expression takes as text keeps its spelling, as ids do.
+    as_text_too = [name for computation in read_computations(analysis.compute) for name in computation.text_inputs]
+    named_ids = [find_name(header, name) or name for name in (analysis.reader, analysis.item, *as_text_too) if name]
     rows = given.read(header, [*named_ids, *named_as(header, (*READER_NAMES, *ITEM_NAMES))]).reset_index(drop=True)
     if rows.empty:
         raise InputError(f"{given.label} has no rows. Check the step that made it.")
     return LongTable(rows, given.label, [given.path] if given.path else [], record=given.stored_record())
-
-
-def _stem(path: str | Path) -> str:
-    """A file's name without its extension, and without that of its compression."""
-    path = user_path(path).absolute()
-    suffix = "" if path.is_dir() else plain_suffix(path)
-    return path.name[: path.name.lower().rindex(suffix)] if suffix else path.name
 
 
 # Several experiments
@@ -83,9 +83,20 @@ def _stacked(tables: Mapping[str, LongTable]) -> LongTable:
     for name in rows.columns[rows.dtypes == "object"]:
         is_truth = pd.api.types.infer_dtype(rows[name]) == "boolean"
         rows[name] = rows[name].astype("boolean") if is_truth else as_text(rows[name])
+    for name in rows.select_dtypes("str").columns.drop(FILE):
+        rows[name] = _spelt_alike(rows[name], rows[FILE])
     files = [file for table in tables.values() for file in table.files]
     measures = dict.fromkeys(measure for table in tables.values() for measure in table.measures)
     return LongTable(rows, " with ".join(table.label for table in tables.values()), files, list(measures))
+
+
+def _spelt_alike(labels: pd.Series, files: pd.Series) -> pd.Series:
+    """Whole numbers without their leading zeros, if one file has 007 where another has 7, and no file has both."""
+    if not labels.dropna().str.fullmatch(r"\d+").all():
+        return labels
+    bare = labels.str.replace(r"^0+(?=\d)", "", regex=True)
+    stay_apart = bare.groupby(files).nunique().equals(labels.groupby(files).nunique())
+    return bare if stay_apart and bare.nunique() < labels.nunique() else labels
 
 
 def refuse_shared_readers(rows: pd.DataFrame, readers: pd.Series, analysis: Analysis) -> None:
@@ -115,23 +126,21 @@ def _from_region_columns(source: object, analysis: Analysis, factors: Sequence[s
     for region in regions:
         if not find_name(known, region):
             raise InputError(f"{spell('region_columns')} names {region}, which is no column. {nearest(region, known)}")
-    for name in ("region", *wide):
-        if find_name(known, name) and not find_name(regions, name):
-            raise InputError(f"The long table needs the name {name}, which a column has already. Rename that column.")
 
     trial_of_row, trials = _trials(list(wide.values()), regions, analysis, factors)
-    parts = []
-    for region in regions:
-        part = trials.assign(region=region)
-        for (measure, table), trial in zip(wide.items(), trial_of_row, strict=True):
+    rows = pd.DataFrame()
+    for (measure, table), trial in zip(wide.items(), trial_of_row, strict=True):
+        of_regions = trials.copy()
+        for region in regions:
             column = find_name(table.rows, region)
             if column is None:
                 note(f"{table.label} has no column {region}, so {measure} is missing in that region.")
-            part[measure] = values_of(table.rows[column], table.label).set_axis(trial) if column else float("nan")
-        parts.append(part)
+            of_regions[region] = values_of(table.rows[column], table.label).set_axis(trial) if column else float("nan")
+        long = by_region(of_regions, regions, measure, table.label)
+        rows = long if rows.empty else rows.assign(**{measure: long[measure]})
     label = str(source) if isinstance(source, str | Path) else "The table"
     files = [file for table in wide.values() for file in table.files]
-    return LongTable(pd.concat(parts, ignore_index=True), label, files, list(wide))
+    return LongTable(rows, label, files, list(wide))
 
 
 def _tables_of_measures(
@@ -150,7 +159,7 @@ def _tables_of_measures(
         return {measures[0]: UserTable.of(source, options)}
     path = user_path(source)
     if not path.is_dir():
-        return {_stem(path): UserTable.of(path, options)}
+        return {stem_of(path): UserTable.of(path, options)}
 
     tables: dict[str, UserTable] = {}
     others = []
@@ -159,10 +168,10 @@ def _tables_of_measures(
             header = read_header(file, options.encoding, options.sheet)
         if not any(find_name(header, region) for region in regions):
             others.append(file.name)
-        elif _stem(file) in tables:
-            raise InputError(f"{tables[_stem(file)].label} and {file} would be one measure. Keep one in the folder.")
+        elif stem_of(file) in tables:
+            raise InputError(f"{tables[stem_of(file)].label} and {file} would be one measure. Keep one in the folder.")
         else:
-            tables[_stem(file)] = UserTable.of(file, options)
+            tables[stem_of(file)] = UserTable.of(file, options)
     if not tables:
         raise InputError(f"No file in {path} has a column {listing(regions)}. Check {spell('region_columns')}.")
     if others:

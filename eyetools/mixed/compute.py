@@ -7,12 +7,12 @@ from typing import NamedTuple
 import msgspec
 import pandas as pd
 
+from ..estimates import ComputedColumn
 from ..io import fold
 from ..ledger import MissingCode
 from ..messages import note
 from ..missing import Missing
 from ..options import Pairs
-from ..report.methods import ComputedColumn
 from .definitions import definition_texts
 from .options import COMPUTE
 from .session import Session

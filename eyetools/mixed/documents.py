@@ -8,20 +8,20 @@ from ..report.document import Block, Document, Facts, Heading, Items, Paragraph,
 from ..report.engines import ENGINES, fill_in
 from ..report.hypotheses import hypotheses_line
 from ..report.labels import Labels
+from ..report.methods import model_methods
 from ..report.methods.model import covariates_held, removed_part
 from ..report.references import with_references
 from ..report.wording import decimals, number
-from .estimates import FormulaEstimates
 from .tables import model_tables
 
 
-def screen_report(estimates: FormulaEstimates) -> Document:
+def screen_report(estimates: Estimates) -> Document:
     """For a terminal. The warnings come last, where the eye lands."""
     blocks: list[Block] = [Facts(_facts(estimates)), *model_tables(estimates, for_paper=False), _warnings(estimates)]
     return Document(_title(estimates), blocks)
 
 
-def tables_report(estimates: FormulaEstimates) -> Document:
+def tables_report(estimates: Estimates) -> Document:
     """The tables for a manuscript, with the facts before them and the remarks after."""
     blocks: list[Block] = [
         Paragraph(verdict(estimates), warning=True),
@@ -33,7 +33,7 @@ def tables_report(estimates: FormulaEstimates) -> Document:
     return Document(_title(estimates), blocks)
 
 
-def floats_report(estimates: FormulaEstimates) -> Document:
+def floats_report(estimates: Estimates) -> Document:
     """The tables alone, for LaTeX. As they will drift apart, each carries the verdict, and the first all the facts."""
     first, *others = model_tables(estimates, for_paper=True)
     facts = [f"{label}: {text}." for label, text in _facts(estimates).items()]
@@ -43,7 +43,7 @@ def floats_report(estimates: FormulaEstimates) -> Document:
     return Document(_title(estimates), [*tables])
 
 
-def full_report(estimates: FormulaEstimates, pictures: Iterable[Picture]) -> Document:
+def full_report(estimates: Estimates, pictures: Iterable[Picture]) -> Document:
     """Everything: warnings, tables, figures, notes, a methods paragraph and its references."""
     blocks: list[Block] = [
         Paragraph(verdict(estimates), warning=True),
@@ -54,7 +54,7 @@ def full_report(estimates: FormulaEstimates, pictures: Iterable[Picture]) -> Doc
         Items("Notes on the model", estimates.notes),
         Items("Notes on the table", estimates.record.notes),
         Heading("Methods"),
-        Paragraph(estimates.methods(), anchor="methods"),
+        Paragraph(model_methods(estimates), anchor="methods"),
     ]
     return with_references(_title(estimates), blocks)
 
@@ -70,7 +70,7 @@ def curves_footnote(estimates: Estimates) -> str:
     return " ".join(sentences)
 
 
-def check_names(estimates: FormulaEstimates) -> None:
+def check_names(estimates: Estimates) -> None:
     """Refuse a label for something that the model does not have, and a reason for a rule that it does not have."""
     terms = [coefficient.term for coefficient in estimates.fixed]
     terms += [effect.term for effect in estimates.random if effect.term]
@@ -103,7 +103,7 @@ def _warnings(estimates: Estimates) -> Items:
     return Items("Warnings", estimates.messages, "warnings")
 
 
-def _facts(estimates: FormulaEstimates) -> dict[str, str]:
+def _facts(estimates: Estimates) -> dict[str, str]:
     lines = {"Formula": code(estimates.formula)}
     if estimates.simplification and estimates.removals:
         lines["Reduced from"] = code(estimates.simplification.start)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 
@@ -15,9 +14,9 @@ from ..io import provenance
 from ..record import Record
 from ..report import render
 from ..report.document import plain
+from ..report.methods import model_methods
 from . import documents, frames
-from .estimates import FormulaEstimates
-from .model import FitReply
+from .model import FitReply, as_estimates
 from .outputs import FitOutputs
 from .session import Session
 
@@ -66,7 +65,7 @@ class Fit:
             "features": _record_of_model(stored_record, reply.sources, columns),
             "simulated": Record.from_dict(stored_record).simulated,
         }
-        estimates = self._estimates = msgspec.convert(self._result, FormulaEstimates)
+        estimates = self._estimates = as_estimates(self._result)
         documents.check_names(estimates)
         self._outputs = FitOutputs(estimates, self.to_json, session)
 
@@ -146,7 +145,7 @@ class Fit:
 
     def methods(self) -> str:
         """A paragraph for a paper's methods section."""
-        return plain(self._estimates.methods())
+        return plain(model_methods(self._estimates))
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, in plain lists and dictionaries, as `eyetools lmer --json` prints it."""

@@ -26,8 +26,6 @@ class FactorialRoles:
     moderators: Sequence[str]
     covariates: Sequence[str]
     groups: Sequence[str]
-    hypothesis_factors: Sequence[str] = ()
-    hypothesis_weights: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,8 @@ class MixedModel:
     ----------
     rivals, names
         Further formulas to test against the same smaller one; and if the user gave any, the names of all of them.
+    planned
+        For each factor of an experiment that has planned comparisons, the weights that each gives to its levels.
     start
         That of a similar model of an experiment, from which the search takes fewer steps.
     """
@@ -47,6 +47,7 @@ class MixedModel:
     factorial: FactorialRoles | None = None
     rivals: Sequence[str] = ()
     names: Sequence[str] = ()
+    planned: Mapping[str, Sequence[Sequence[float]]] | None = None
     start: Mapping[str, Any] | None = None
 
     def settings(self) -> dict[str, Any]:
@@ -57,6 +58,7 @@ class MixedModel:
             "formula": self.formula,
             "rivals": self.rivals,
             "models": self.names,
+            "planned": self.planned,
             "start": self.start,
             "factorial": asdict(self.factorial) if self.factorial else None,
             # Python takes these two in many forms, and R takes them from Python in one.

@@ -26,6 +26,7 @@ HYPOTHESIS = option(
     "NAME=SUM",
     repeat=True,
 )
+OPTIMIZER = option(None, "Let lme4 search, with nloptwrap, bobyqa, Nelder_Mead or nlminbwrap.", "NAME")
 LINK = option(None, "The family's link, such as log or identity. By default, as in R.", "NAME")
 LABELS = option(
     None, "The text to show in tables and figures for a term, a column or a level.", "TERM=TEXT", repeat=True
@@ -40,6 +41,12 @@ class FileOptions:
     encoding: str | None = ENCODING
     decimal: str | None = DECIMAL
     sheet: str | None = SHEET
+    region_columns: Names = option(
+        None,
+        "The file has a column for each of these regions, and one measure, named by its stem.",
+        "LIST",
+        repeat=True,
+    )
 
 
 @option_group
@@ -101,6 +108,6 @@ class ModelOptions:
     simplify: bool = option(
         False, "If a fit is singular or does not converge, remove the correlations, and then the variances of zero."
     )
-    optimizer: str | None = option(None, "Let lme4 search, with nloptwrap, bobyqa, Nelder_Mead or nlminbwrap.", "NAME")
+    optimizer: str | None = OPTIMIZER
     retry: bool = option(True, "Where lme4 searches, try its other optimizers on a singular or unconverged fit.")
     labels: Mapping[str, str] | None = LABELS

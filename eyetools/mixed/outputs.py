@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from ..estimates import Estimates
 from ..io import FIGURE_SUFFIXES, TABLE_SUFFIXES, check_output
 from ..messages import InputError, require_choice, spell
 from ..paths import user_path
@@ -15,7 +16,6 @@ from ..report import render
 from ..report.document import Picture
 from ..report.saving import Content, Folder, Forms, check_distinct, is_folder, save
 from . import documents, frames
-from .estimates import FormulaEstimates
 from .session import Session
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def check_outputs(
 class FitOutputs:
     """Draws and saves a model. `session` holds the model itself, and `as_json` gives all its results."""
 
-    estimates: FormulaEstimates
+    estimates: Estimates
     as_json: Callable[[], str]
     session: Session
 

@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..estimates import Coding
+from ..estimates import Coding, ComputedColumn
 from ..io import FIGURE_SUFFIXES, TABLE_SUFFIXES
 from ..paths import user_path
 from ..report import render
 from ..report.coefficients import coefficient_labels
 from ..report.document import Block, Document, Facts, Items, Paragraph, Picture, TextTable, code
-from ..report.hypotheses import PlannedCoding, hypotheses_line
+from ..report.hypotheses import hypotheses_line
 from ..report.labels import Labels
-from ..report.methods import ComputedColumn
 from ..report.methods.model import weight_text
 from ..report.saving import (
     ILLUSTRATED_SUFFIXES,
@@ -71,7 +70,7 @@ class Truth:
     family: str
     link: str
     n_obs: int
-    coding: Sequence[PlannedCoding]
+    coding: Sequence[Coding]
     computed: Sequence[ComputedColumn]
     parameters: Sequence[TrueValue]
     terms: Sequence[str]

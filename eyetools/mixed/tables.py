@@ -8,7 +8,6 @@ from ..estimates import Coding, Estimates, Figures, HeldOutGain, LikelihoodRatio
 from ..report.coefficients import coefficient_labels, contrast_label, figure_texts
 from ..report.document import TextTable, code, italic
 from ..report.engines import ENGINES
-from ..report.hypotheses import hypotheses_of
 from ..report.labels import Labels
 from ..report.methods.model import adjustment, covariates_held, withheld_sentences
 from ..report.wording import capital, decimals, number, p_value, places_for, series
@@ -109,7 +108,7 @@ class _TableWriter:
         if self.is_labelled:
             factor = self.labels.variable(coding.factor)
             terms = [contrast_label(coding, column, self.labels) for column in range(len(terms))]
-            for column, hypothesis in enumerate(hypotheses_of(coding)):
+            for column, hypothesis in enumerate(coding.hypotheses):
                 terms[column] = self.labels.given.get(hypothesis.name, hypothesis.name)
         levels = [self.labels.level(coding.factor, level) for level in coding.levels]
         weights_by_level = list(zip(levels, coding.matrix, strict=True))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,11 +10,12 @@ import pandas as pd
 
 from ..io import as_text, read_header, read_table
 from ..io.ip_hashes import has_hex_digits, hash_columns
-from ..messages import InputError, collect_notes, note, spell
+from ..messages import InputError, collect_notes, name_list, note, spell
 from ..options import changed_options, parse_options
 from ..paths import user_path
 from ..record import Record
 from .options import FileOptions
+from .region_columns import by_region, stem_of
 
 TableOrPath = pd.DataFrame | str | Path
 
@@ -31,6 +32,11 @@ class UserTable:
         """Accept a data frame or a path."""
         options = options or FileOptions()
         if isinstance(data, pd.DataFrame):
+            if name_list(options.region_columns):
+                raise InputError(
+                    f"{spell('region_columns')} calls the measure after its file, and a data frame has none. Give "
+                    "the file, or a data frame with a row for each region."
+                )
             for name in changed_options(options):
                 note(f"{spell(name)} has no effect, since the table is a data frame and not a file.")
             return cls(data, options)
@@ -40,6 +46,8 @@ class UserTable:
                 "Make a table with features() first."
             )
         path = user_path(data)
+        if path.is_dir() and name_list(options.region_columns):
+            raise InputError(f"{path} is a folder. Name the file of one measure in it, or use analyze experiment.")
         if path.is_dir():
             raise InputError(
                 f"{path} is a folder, not a table. Make a table first: eyetools features {path} -o table.csv"
@@ -63,6 +71,8 @@ class UserTable:
 
     def names(self) -> list[str]:
         """The names of all its columns."""
+        if name_list(self.options.region_columns):
+            return list(self.read(None))
         if isinstance(self.data, pd.DataFrame):
             return [str(name) for name in self.data.columns]
         header = read_header(self.data, self.options.encoding, self.options.sheet, self.options.decimal)
@@ -86,8 +96,12 @@ class UserTable:
     def _read(self, columns: Collection[str] | None, labels: Collection[str]) -> pd.DataFrame:
         if isinstance(self.data, pd.DataFrame):
             return self.data.rename(columns=str)[self.names() if columns is None else list(columns)]
-        keep = None if columns is None else columns.__contains__
         options = self.options
+        if name_list(options.region_columns):
+            wide = replace(self, options=replace(options, region_columns=None))._read(None, labels)
+            table = by_region(wide, name_list(options.region_columns), stem_of(self.data), self.label)
+            return table if columns is None else table[list(columns)]
+        keep = None if columns is None else columns.__contains__
         return read_table(self.data, labels, options.encoding, sheet=options.sheet, decimal=options.decimal, keep=keep)
 
     def stored_record(self) -> dict[str, Any] | None:

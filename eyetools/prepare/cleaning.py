@@ -90,6 +90,9 @@ def apply_cleaning(corpus: Corpus, cleaning: Cleaning) -> Corpus:
         fixations.drop_as_untimed(by_blink, Step("drop_blinks"), "next to a blink")
     if cleaning.merge_short and cleaning.merge_within is not None:
         merge_nearby(fixations, cleaning.merge_short, cleaning.distance(), cleaning.pixels_per_degree)
+    elif cleaning.merge_short and not corpus.has_words:
+        # Only regions are known, and one may be a whole clause. DA1 files are usually merged within one letter.
+        merge_nearby(fixations, cleaning.merge_short, MergeDistance(1, "letters"), None)
     elif cleaning.merge_short:
         merge_on_same_word(fixations, cleaning.merge_short)
     if cleaning.drop_short:

@@ -123,12 +123,11 @@ def read_as_recorded(source: CorpusSource, options: CorpusOptions) -> Corpus:
 
 def _note_cleaning_by_words(cleaning: Cleaning) -> None:
     names = [name for name in ("clean", "start_within") if getattr(cleaning, name)]
-    remedy = f"Add the sentences with {spell('words')}"
-    if cleaning.merge_short and cleaning.merge_within is None:
-        names.append("merge_short")
-        remedy += f", or merge by distance with {spell('merge_within', 1)}"
     if names:
-        note(f"The source has no words, so a whole region counts as one for {listing(map(spell, names))}. {remedy}.")
+        note(
+            f"The source has no words, so a whole region counts as one for {listing(map(spell, names))}. "
+            f"Add the sentences with {spell('words')}."
+        )
 
 
 def with_assigned_lines(corpus: Corpus, options: CorpusOptions) -> Corpus:

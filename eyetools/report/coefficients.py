@@ -8,7 +8,7 @@ import numpy as np
 
 from ..estimates import Coding, Figures
 from ..hypotheses import Hypothesis
-from .hypotheses import hypotheses_of, hypothesis_in_words
+from .hypotheses import hypothesis_in_words
 from .labels import VARIABLE, Labels
 from .wording import decimals, p_value, series
 
@@ -46,7 +46,7 @@ def contrast_label(coding: Coding, column: int, labels: Labels) -> str:
     levels = [labels.level(coding.factor, level) for level in coding.levels]
     if len(coding.terms) == len(levels):
         return levels[column]
-    hypotheses = hypotheses_of(coding)
+    hypotheses = coding.hypotheses
     if column < len(hypotheses):
         return hypothesis_in_words(hypotheses[column], labels)
     # A coding's generalised inverse holds the weights that each coefficient gives to the levels' means.
@@ -105,7 +105,7 @@ def _split_names(terms: Iterable[str], codings: Iterable[Coding]) -> dict[str, l
         for suffix in (*coding.levels, *_suffixes(coding)):
             of_factors[f"{coding.factor}{suffix}"] = _Piece(coding.factor, suffix)
             of_factors[f"`{coding.factor}`{suffix}"] = _Piece(coding.factor, suffix)
-        for hypothesis in hypotheses_of(coding):
+        for hypothesis in coding.hypotheses:
             of_factors[hypothesis.name] = _Piece(coding.factor, f".{hypothesis.name}")
     longest_first = sorted(of_factors, key=len, reverse=True)
     alternatives = "|".join([*map(re.escape, longest_first), VARIABLE])
@@ -116,7 +116,7 @@ def _split_names(terms: Iterable[str], codings: Iterable[Coding]) -> dict[str, l
 def _suffixes(coding: Coding) -> list[str]:
     """What R puts after a factor's name for each column of its coding."""
     quoted = f"`{coding.factor}`"
-    planned = [f".{hypothesis.name}" for hypothesis in hypotheses_of(coding)]
+    planned = [f".{hypothesis.name}" for hypothesis in coding.hypotheses]
     others = coding.terms[len(planned) :]
     return planned + [term.removeprefix(quoted if term.startswith(quoted) else coding.factor) for term in others]
 
@@ -142,7 +142,7 @@ def _piece_label(
     if any(sibling[place].suffix not in contrasts for sibling in siblings):
         return f"{name} ({labels.level(variable, suffix)})"
     column = contrasts.index(suffix)
-    is_planned = column < len(hypotheses_of(coding_of[variable]))
+    is_planned = column < len(coding_of[variable].hypotheses)
     if is_planned:
         name = labels.given.get(suffix[1:], suffix[1:])
     if len(pieces) > 1 and (len(contrasts) == 1 or is_planned):

@@ -1,7 +1,6 @@
 """Planned comparisons in words."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from math import isclose
 
@@ -12,25 +11,13 @@ from .references import cite
 from .wording import counted, series
 
 
-@dataclass(frozen=True)
-class PlannedCoding(Coding):
-    """A factor's coding, whose first `terms` are its `hypotheses`, if it has any."""
-
-    hypotheses: Sequence[Hypothesis] = ()
-
-
-def hypotheses_of(coding: Coding) -> Sequence[Hypothesis]:
-    """The hypotheses from which a coding was made."""
-    return coding.hypotheses if isinstance(coding, PlannedCoding) else ()
-
-
 def hypothesis_in_words(hypothesis: Hypothesis, labels: Labels) -> str:
     """What its coefficient estimates.
 
     >>> for weights in ([-1, 1, 0], [0.5, 0.5, -1], [-1 / 3, -2 / 3, 1]):
     ...     print(hypothesis_in_words(Hypothesis("h", "cond", dict(zip(["low", "mid", "high"], weights))), Labels()))
     mid − low
-    the mean of low and mid − high
+    (low + mid) / 2 − high
     high − 1/3 × low − 2/3 × mid
     """
     used = {level: weight for level, weight in hypothesis.weights.items() if abs(weight) > 1e-9}
@@ -48,7 +35,7 @@ def hypothesis_in_words(hypothesis: Hypothesis, labels: Labels) -> str:
 
 def hypotheses_line(codings: Iterable[Coding]) -> str:
     """Such as `cost = hard − easy`, for all of a model's hypotheses."""
-    hypotheses = [hypothesis for coding in codings for hypothesis in hypotheses_of(coding)]
+    hypotheses = [hypothesis for coding in codings for hypothesis in coding.hypotheses]
     return "; ".join(f"{one.name} = {hypothesis_in_words(one, Labels())}" for one in hypotheses)
 
 
@@ -71,7 +58,7 @@ def _is_mean(weights: Mapping[str, float]) -> bool:
 
 
 def _mean_of(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"the mean of {series(names)}"
+    return names[0] if len(names) == 1 else f"({' + '.join(names)}) / {len(names)}"
 
 
 def _times(weight: float) -> str:

@@ -229,7 +229,10 @@ def test_without_sentences_regions_are_named_by_their_numbers_and_merged_by_lett
     folder = study(trial([(2, 0, 200), (8, 0, 60), (9, 0, 220), (25, 0, 250)]), "7 1 4 0 9 9 20 30\n")
     table = measures(folder, regions={"critical": "2:3", "spillover": "4"}, merge_short=80, merge_within=1)
     assert table[["region", "gaze"]].to_numpy().tolist() == [["critical", 280], ["spillover", 250]]
-    notes = read_corpus(folder, merge_short=80).record["notes"]
+    # A region may be a whole clause, so without a distance a fixation is merged only within one letter.
+    [step] = read_corpus(folder, merge_short=80).record["cleaning"]
+    assert (step["step"], step["settings"]["distance"], step["fixations_removed"]) == ("merge_nearby", 1, 1)
+    notes = read_corpus(folder, start_within=1).record["notes"]
     assert any("a whole region counts as one" in text for text in notes)
 
 

@@ -132,7 +132,7 @@ def test_the_fit_and_its_script_agree_with_lme4_under_any_names(four_cells, tmp_
     assert np.loadtxt(tmp_path / "script") == pytest.approx(fit.fixed["estimate"], abs=1e-6)
 
     report = (tmp_path / "fit.md").read_text(encoding="utf-8")
-    assert "Low vs. high (the mean of lox and loy − the mean of hix and hiy)" in report
+    assert "Low vs. high ((lox + loy) / 2 − (hix + hiy) / 2)" in report
     assert "Hiy × lateness" in report
     assert r"b\_\&\_lo" in (tmp_path / "fit.tex").read_text(encoding="utf-8").lower()
     assert "hypothesis matrix (Schad et al., 2020), so as to estimate lateness (q − p)." in fit.methods()

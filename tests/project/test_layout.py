@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 # A module may import from the rows above its own, and from its own subpackage.
 LAYERS = [
-    {"messages", "version", "stopping", "paths"},
+    {"messages", "version", "stopping", "paths", "hypotheses"},
     {"options"},
     {"io", "compute", "r_bridge"},
     {"ledger"},

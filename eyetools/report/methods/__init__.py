@@ -9,25 +9,24 @@ It says nothing that the estimates, the ledger and the table's record do not hol
 
 from collections.abc import Sequence
 
-from ...estimates import Estimates
+from ...estimates import ComputedColumn, Estimates
 from ...ledger import Ledger
 from ...record import Record
 from ..labels import Labels
 from . import data, experiment, experiment_models, losses, model
-from .data import ComputedColumn
 from .experiment import Procedure
 from .features import feature_sentences
 
-__all__ = ["ComputedColumn", "Procedure", "experiment_methods", "feature_sentences", "means_methods", "model_methods"]
+__all__ = ["Procedure", "experiment_methods", "feature_sentences", "means_methods", "model_methods"]
 
 
-def model_methods(estimates: Estimates, computed: Sequence[ComputedColumn] = ()) -> str:
+def model_methods(estimates: Estimates) -> str:
     """A paragraph on one model, in the order in which things were done."""
     record = estimates.record
     ledger = estimates.ledger()
     labels = Labels(estimates.labels)
     sentences = [
-        *data.source_sentences(record, estimates.variables, computed, estimates.n_rows, ledger, labels),
+        *data.source_sentences(record, estimates.variables, estimates.computed, estimates.n_rows, ledger, labels),
         *data.id_sentences(estimates.between_readers, estimates.between_items, labels),
         *losses.code_sentences(ledger, labels),
         *losses.row_sentences(ledger, estimates.n_rows, labels, model.group_sizes(estimates, labels)),

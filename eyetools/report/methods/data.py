@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
+from ...estimates import ComputedColumn
 from ...ledger import Ledger
 from ...record import Record
 from ..document import code
@@ -11,16 +11,6 @@ from ..labels import Labels
 from ..wording import series
 from .features import feature_sentences
 from .losses import cleaning_sentences
-
-
-@dataclass(frozen=True)
-class ComputedColumn:
-    """A column that was made from its `inputs` by the `text` NAME=EXPRESSION. It may have replaced one of that name."""
-
-    text: str
-    name: str
-    inputs: Sequence[str]
-    replaces: bool
 
 
 def simulation_sentences(record: Record) -> list[str]:

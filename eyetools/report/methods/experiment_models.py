@@ -5,7 +5,7 @@ from collections import Counter
 from ...factorial import PLANNED, TRANSFORMS
 from ..document import code, italic
 from ..engines import ENGINES, search_sentences
-from ..hypotheses import hypothesis_in_words
+from ..hypotheses import planned_sentence
 from ..references import cite, cite_program
 from ..wording import capital, counted, decimals, number, series
 from .experiment import Procedure
@@ -80,7 +80,7 @@ def _fixed_effects_sentence(done: Procedure) -> str:
 def _coding_sentence(done: Procedure, name: str) -> str:
     scheme = done.factorial.contrasts[name]
     if scheme == PLANNED:
-        return _planned_sentence(done, name)
+        return planned_sentence(done.factorial.hypotheses_of(name), done.labels)
     levels = [done.labels.level(name, level) for level in done.factorial.levels[name]]
     if len(levels) == 2:
         first_code, second_code = _CODES[scheme]
@@ -88,21 +88,6 @@ def _coding_sentence(done: Procedure, name: str) -> str:
     else:
         how = _CODINGS[scheme].format(first=levels[0], last=levels[-1])
     return f"{capital(done.labels.column(name))} {how}."
-
-
-def _planned_sentence(done: Procedure, name: str) -> str:
-    labels, hypotheses = done.labels, done.factorial.hypotheses_of(name)
-    comparisons = [f"{labels.column(each.name)} ({hypothesis_in_words(each, labels)})" for each in hypotheses]
-    sentence = (
-        f"{capital(labels.column(name))} was coded so that its coefficients estimated "
-        f"{counted(len(hypotheses), 'planned comparison', spell_out=True)} ({cite('hypothesis_matrix')}): "
-        f"{series(comparisons)}."
-    )
-    n_others = len(done.factorial.levels[name]) - 1 - len(hypotheses)
-    if n_others:
-        others = capital(counted(n_others, "orthogonal contrast", spell_out=True))
-        sentence += f" {others} completed the coding, and {'was' if n_others == 1 else 'were'} not tested."
-    return sentence
 
 
 def _random_choice(done: Procedure, text: str) -> str:

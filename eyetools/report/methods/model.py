@@ -6,7 +6,7 @@ from itertools import groupby
 from ...estimates import Coding, Estimates, Removal, Scaling
 from ..document import code, italic
 from ..engines import ENGINES, attempts_sentence, fill_in
-from ..hypotheses import hypotheses_of, planned_sentence
+from ..hypotheses import planned_sentence
 from ..labels import Labels
 from ..references import cite, cite_program
 from ..wording import capital, counted, decimals, number, series
@@ -119,8 +119,8 @@ def _scaling_sentence(scaling: Scaling, labels: Labels) -> str:
 
 
 def _coding_sentence(coding: Coding, labels: Labels) -> str:
-    if hypotheses_of(coding):
-        return planned_sentence(hypotheses_of(coding), labels)
+    if coding.hypotheses:
+        return planned_sentence(coding.hypotheses, labels)
     levels = [labels.level(coding.factor, level) for level in coding.levels]
     columns = list(zip(*coding.matrix, strict=True))
     are_indicators = all(sorted(column) == [0] * (len(levels) - 1) + [1] for column in columns)
