@@ -93,7 +93,8 @@ def _draw_curves(axes: Axes, panel: SurvivalPanel, end: float, letters: int) -> 
     legend = axes.legend(
         lines, names, loc="upper right", fontsize=_POINTS - 1, handlelength=1.4, borderaxespad=0, borderpad=0
     )
-    legend.set_title(fill(panel.factor, letters // 2), prop={"size": _POINTS - 1})
+    legend.set_title(fill(panel.factor, letters // 2))
+    legend.get_title().set_fontsize(_POINTS - 1)
 
 
 def _draw_points(axes: Axes, panel: SurvivalPanel) -> None:
