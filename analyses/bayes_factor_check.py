@@ -33,6 +33,7 @@ def approximate(case: Case, folder: Path) -> pd.DataFrame:
         results = eyetools.experiment(
             rows, "cond", measures="y", transform={"y": case.transform}, prior=priors, cores=1
         )
+        assert not isinstance(results, str)
         if not (folder / "brms.R").exists():
             results.save(folder)
     table = results.tables["bayes_factors"]
