@@ -178,7 +178,7 @@ def _analyse(
         sizes={role: observations[column].nunique() for role, column in factorial.design.groups.items()},
         within={name: within(samples.table, factorial.design, name) for name in factorial.factors},
         repeated=analysis.repeated,
-        computed=[computation.text for computation in choices.computations],
+        computed={computation.text: computation.name for computation in choices.computations},
         replaced=data.replaced,
         trim_sd=analysis.trim_sd,
         random=random,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import count
 
-from ..report.document import Block, Document, Heading, Items, Paragraph, Picture, italic, styled
+from ..report.document import Block, Document, Heading, Items, Paragraph, Picture, code, italic, styled
 from ..report.means import Means
 from ..report.methods import experiment_methods
 from ..report.references import cite, with_references
@@ -72,6 +72,7 @@ def write_up(found: Findings) -> WriteUp:
         printed += section
         appendix.append(_robustness_of_the_rest(found.robustness, found.correction.alpha))
         files["robustness_all.pdf"] = found.robustness.pages
+    appendix.append(Items("Computed columns", [code(text) for text in found.computed]))
     appendix.append(Items("Notes from the analysis", found.notes))
     printed += [Items("Uneven losses", uneven_losses(found), "warnings"), departures]
     return WriteUp(with_references("Results", blocks, appendix), Document("Results", printed), files)

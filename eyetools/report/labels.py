@@ -21,6 +21,7 @@ _NAMES = {
 }
 # One variable of a term's name. A colon ends it, unless that is inside backticks or brackets, or is one of a pair.
 VARIABLE = r"(?:`[^`]*`|::|\((?:[^()]|\([^()]*\))*\)|[^:])+"
+_TIME_WORDS = (" time", " duration")
 # A number, one letter, or yes or no.
 _SAYS_LITTLE = re.compile(r"[-+\d.]+|.|true|false|yes|no", re.IGNORECASE)
 
@@ -55,13 +56,14 @@ class Labels:
     def measure(self, name: str, means: Iterable[float] = ()) -> str:
         """A measure's name as it heads a row or an axis, with its unit if its `means` are of that size."""
         heading = capital(self.column(name))
-        return f"{heading} (ms)" if name not in self.given and self.unit(name, means) else heading
+        may_have_a_unit = name in self.given and not heading.endswith(_TIME_WORDS)
+        return f"{heading} (ms)" if self.unit(name, means) and not may_have_a_unit else heading
 
     def unit(self, measure: str, means: Iterable[float]) -> str:
         """` ms` for a time, by its name or its label, unless its means show that it was transformed. Else nothing."""
         largest = max((mean for mean in means if not missing(mean)), default=0)
         kind = KINDS.get(our_name(measure) or "")
-        is_time = kind.family == "time" if kind else self.column(measure).endswith((" time", " duration"))
+        is_time = kind.family == "time" if kind else self.column(measure).endswith(_TIME_WORDS)
         return " ms" if is_time and 20 < largest < 60_000 else ""
 
     def level(self, column: str, level: object) -> str:

@@ -81,6 +81,11 @@ class _Arrangement:
         return min(PAGE_WIDTH, 1 + self.n_columns * panel_width)
 
     @property
+    def panel_width(self) -> float:
+        """In inches, with its share of the margins."""
+        return self.width / self.n_columns
+
+    @property
     def height(self) -> float:
         """In inches."""
         panel_height = 1.25 if self.is_tall else 1.9
@@ -102,7 +107,9 @@ def means_plot(
     arrangement = _arrange(list(means["measure"].unique()), factors, regions)
     # The margins take the place of a column of `describe`, since a new name could be that of a factor.
     means = means.assign(std_error=margins)
-    with drawing(arrangement.width, arrangement.height) as figure:
+    # Slanted names would take their room from the panels.
+    for_names = 0.5 if _is_slanted(_names_along(arrangement, labels), arrangement) else 0
+    with drawing(arrangement.width, arrangement.height + for_names) as figure:
         grid = figure.subplots(arrangement.n_rows, arrangement.n_columns, squeeze=False)
         for index in range(len(arrangement.panels)):
             _draw_panel(grid.flat[index], index, means, arrangement, labels)
@@ -135,7 +142,7 @@ def _draw_panel(axes: Axes, index: int, means: pd.DataFrame, arrangement: _Arran
         axes.set_ylabel(fill(labels.measure(measure, rows["mean"]), letters))
     in_top_row = index < arrangement.n_columns
     if in_top_row and len(arrangement.regions) > 1:
-        axes.set_title(fill(capital(labels.level("region", region)), 24))
+        axes.set_title(fill(capital(labels.level("region", region)), min(24, int(9 * arrangement.panel_width))))
 
     if region is not None:
         rows = rows[rows["region"] == region]
@@ -180,18 +187,30 @@ def _line_name(levels: Mapping[str, str], arrangement: _Arrangement, labels: Lab
     return ", ".join(labels.condition(factor, level) for factor, level in levels.items())
 
 
+def _names_along(arrangement: _Arrangement, labels: Labels) -> Sequence[str]:
+    if arrangement.x_factor is None:
+        return arrangement.x_levels
+    return [labels.level(arrangement.x_factor, level) for level in arrangement.x_levels]
+
+
+def _tick_step(names: Sequence[str], arrangement: _Arrangement) -> int:
+    return math.ceil(len(names) / (_TICKS_PER_INCH * arrangement.panel_width))
+
+
+def _is_slanted(names: Sequence[str], arrangement: _Arrangement) -> bool:
+    n_ticks = len(names[:: _tick_step(names, arrangement)])
+    return max(map(fixed_width, names)) * n_ticks > _LETTERS_PER_INCH * arrangement.panel_width
+
+
 def _label_x_axis(axes: Axes, arrangement: _Arrangement, labels: Labels, shown: bool) -> None:
     """Name the levels along a panel, thinned or slanted where the names would collide."""
-    names = arrangement.x_levels
-    if arrangement.x_factor is not None:
-        names = [labels.level(arrangement.x_factor, level) for level in arrangement.x_levels]
-        if shown:
-            axes.set_xlabel(capital(labels.column(arrangement.x_factor)))
+    names = _names_along(arrangement, labels)
+    if arrangement.x_factor is not None and shown:
+        axes.set_xlabel(capital(labels.column(arrangement.x_factor)))
 
-    inches = arrangement.width / arrangement.n_columns
-    step = math.ceil(len(names) / (_TICKS_PER_INCH * inches))
+    step = _tick_step(names, arrangement)
     ticks = range(0, len(names), step)
-    if max(map(fixed_width, names)) * len(ticks) > _LETTERS_PER_INCH * inches:
+    if _is_slanted(names, arrangement):
         axes.set_xticks(ticks, names[::step], rotation=35, ha="right", rotation_mode="anchor")
     else:
         axes.set_xticks(ticks, names[::step])

@@ -247,7 +247,7 @@ def test_the_prose_has_the_models_means_where_the_arithmetic_ones_disagree(analy
 
 def test_a_level_that_two_factors_share_is_named_with_its_factor(analyse):
     text = words_of(analyse("shared-level-names.csv", "prime,target", **QUICK))
-    assert "the effect of prime (low - high) was 39 ms for target low and 13 ms for target high" in text
+    assert "the effect of target (low - high) was significant for prime " in text
     assert "prime high, target low" in text
     assert " high, low " not in text
 

@@ -65,7 +65,7 @@ def experiment_methods(done: Procedure) -> list[str]:
         *experiment.design_sentences(done),
         *data.table_sentences(done.record, columns, done.n_rows, ledger, labels),
         *experiment.removed_fixation_sentences(done),
-        *data.computed_sentences(done.computed, labels, done.replaced),
+        *experiment.computed_column_sentences(done),
         *losses.code_sentences(ledger, labels),
     ]
     if ledger.losses:

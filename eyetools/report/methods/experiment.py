@@ -11,7 +11,7 @@ from ...record import Record
 from ..document import italic, styled
 from ..labels import Labels
 from ..wording import capital, counted, percent, series
-from .data import id_sentences
+from .data import computed_sentences, id_sentences
 from .losses import limit_sentences, reason_aside, share_lost
 
 # What an observation is, by the option `per`.
@@ -33,7 +33,7 @@ class Procedure:
     within
         For each factor, which of `reader` and `item` it varies within.
     computed, replaced
-        The texts of the option `compute`, and those of their columns that had other values before.
+        Each NAME=EXPRESSION of the option `compute` with its name, and the columns that had other values before.
     random
         The random terms that each region and measure started from, as the option takes them.
     repeated, trim_sd, simplify
@@ -52,7 +52,7 @@ class Procedure:
     within: Mapping[str, Sequence[str]]
     repeated: bool
     trim_sd: float | None
-    computed: Sequence[str]
+    computed: Mapping[str, str]
     replaced: Sequence[str]
     random: Mapping[tuple[str, str], str]
     simplify: bool
@@ -135,6 +135,15 @@ def _within_sentences(done: Procedure) -> list[str]:
         else:
             subject = "Both factors" if len(names) == 2 else "All factors"
         sentences.append(f"{subject} varied {way}.")
+    return sentences
+
+
+def computed_column_sentences(done: Procedure) -> list[str]:
+    """How measures were computed. The code for factors, ids and flags would clutter a paper, so it is in the appendix."""
+    of_measures = [text for text, name in done.computed.items() if name in done.factorial.measures]
+    sentences = computed_sentences(of_measures, done.labels, done.replaced)
+    if len(of_measures) < len(done.computed):
+        sentences.append("The appendix lists every column that we computed from the data’s own.")
     return sentences
 
 

@@ -116,7 +116,7 @@ def _models_with(done: Procedure, text: str) -> str:
 def _random_term_sentences(done: Procedure) -> list[str]:
     verb = "started from" if done.simplify else "had"
     usual, *others = (text for text, _ in Counter(done.random.values()).most_common())
-    sentences = [f"Each model {verb} {_random_choice(done, usual)}."]
+    sentences = [f"{'The models' if others else 'Each model'} {verb} {_random_choice(done, usual)}."]
     for text in others:
         sentences.append(f"For {_models_with(done, text)}, the model {verb} {_random_choice(done, text)} instead.")
     sentences += _simplification_sentences(done)
