@@ -195,6 +195,10 @@ translate_call <- function(name, parts, typed) {
   if (name %in% c("paste", "paste0", "interaction")) return(translate_paste(name, parts, typed))
   if (name %in% c("(", "I") && length(parts)) return(called_on("(", unname(parts), typed))
   if (name %in% c("as.character", "as.factor") && length(parts)) return(parts$x)
+  # Here a column has no order of levels, so the labels could fall on the wrong values.
+  if (name == "factor" && !is.null(parts$labels) && is.null(parts$levels)) {
+    refuse("`", typed, "` does not say which value gets which label. Add them in that order, as in levels = c(1, 2).")
+  }
   check_size(name, lapply(parts, `[[`, "value"), typed)
   switch(name,
     `[` = translate_index(parts$x, parts$i, typed),

@@ -194,6 +194,21 @@ def told_apart(labels: pd.Series, table: pd.DataFrame, between: Iterable[str]) -
     return labels
 
 
+def refuse_reused_ids(
+    table: pd.DataFrame, keys: Sequence[str], id_column: str | None, between: Iterable[str], label: str
+) -> None:
+    """Refuse another table that was matched on `keys`, if those hold an id that stands for several readers or items."""
+    if id_column not in keys:
+        return
+    for name in between:
+        column = column_named(table, name)
+        if not constant_within(table[column], groups_by(table, keys)):
+            raise InputError(
+                f"One {id_column} stands for another in each {column}, but {label} has no column {column}, so they "
+                f"would share its row. Give each an id of its own, or in a table of measures, add {column} there."
+            )
+
+
 def _with_versions_joined(
     table: pd.DataFrame, design: Design, factors: Sequence[str], texts: Mapping[str, Text] | None
 ) -> Design:

@@ -20,6 +20,8 @@ from .slopes import Term
 ONE_REGION = "all"
 # The coding of a factor that has planned comparisons.
 PLANNED = "planned"
+# Where R/lmer-interactions.R takes a moderator's simple effects, in SDs from its mean.
+MODERATOR_VALUES = {"mean - 1 SD": -1, "mean": 0, "mean + 1 SD": 1}
 _OWN_UNIT = "in the measure’s own unit"
 
 
@@ -146,6 +148,10 @@ class Moderator(NamedTuple):
     mean: float
     std_dev: float
     over: str
+
+    def at(self, n_sds: float) -> float:
+        """Its own value so many SDs from the mean."""
+        return self.mean + n_sds * self.std_dev
 
 
 @dataclass(frozen=True)

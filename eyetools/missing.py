@@ -94,12 +94,12 @@ class Missing:
             if name:
                 column_named(known, name)
 
-    def flags(self, values: pd.Series, is_measure: bool = True) -> pd.Series:
+    def flags(self, values: pd.Series, is_measure: bool = True, has_real_zero: bool = False) -> pd.Series:
         """Which of a column's floats stand for a missing value: a code of the user's, or a skip's 0."""
         flags = (values == 0) & zero_is_skip(values)
         for name, code in self.codes():
             is_for_this_column = fold(name) == fold(values.name)
-            is_for_any_column = not name
+            is_for_any_column = not name and not (code == 0 and has_real_zero)
             if is_for_this_column or (is_for_any_column and _can_be_code(values, code, is_measure)):
                 flags |= values == code
         return flags

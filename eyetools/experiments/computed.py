@@ -11,7 +11,7 @@ from ..grouping import group_codes
 from ..io import find_name, first_row, fold, look_up, values_of
 from ..ledger import MissingCode
 from ..measures import FURTHER_MEASURES, MEASURES, our_name
-from ..messages import InputError, listing, spell
+from ..messages import InputError, listing, note, spell
 from ..missing import Missing, refuse_codes
 from ..mixed.compute import Computation, ComputedTable, with_computed
 
@@ -126,9 +126,14 @@ def with_rereading(table: pd.DataFrame, wanted: Iterable[str], absent: Missing, 
     if not lacking:
         return table
     total, gaze = (_time(table, name, absent, label) for name in ("total_time", "gaze"))
-    # A word that was skipped has no gaze, and all of its time is rereading. Any other gaze is unknown.
-    skipped = find_name(table, "skipped")
-    is_skip = gaze.isna() & (values_of(table[skipped], label) == 1 if skipped else True)
+    # All the time on a skipped word is rereading. A gaze that is missing for another reason leaves it unknown.
+    is_skip = gaze.isna() & _known_skips(table, label)
+    n_unknown = (total.notna() & gaze.isna() & ~is_skip).sum()
+    if n_unknown and not find_name(table, "skipped"):
+        note(
+            f"{n_unknown:,} row(s) have {total.name} but no {gaze.name}, and so no rereading. If those words were "
+            f"skipped at first, say {spell('compute', {'skipped': f'is.na({gaze.name})'})}."
+        )
     # Rounded, since two sums of the same fractions may differ in their last digit.
     rereading = (total - gaze.mask(is_skip, 0)).round(6)
     is_negative = rereading < 0
@@ -141,6 +146,15 @@ def with_rereading(table: pd.DataFrame, wanted: Iterable[str], absent: Missing, 
         )
     derived = {"rereading": rereading, "reread": (rereading > 0).astype("boolean").mask(rereading.isna())}
     return table.assign(**{name: derived[name] for name in lacking})
+
+
+def _known_skips(table: pd.DataFrame, label: str) -> pd.Series:
+    """The rows that a column `skipped` marks, or else a 0 in a time of the first pass."""
+    skipped = find_name(table, "skipped")
+    if skipped:
+        return values_of(table[skipped], label) == 1
+    first_pass = [name for name in table if our_name(name) in ("first_fixation", "gaze")]
+    return table[first_pass].apply(pd.to_numeric, errors="coerce").eq(0).any(axis="columns")
 
 
 def _time(table: pd.DataFrame, measure: str, absent: Missing, label: str) -> pd.Series:

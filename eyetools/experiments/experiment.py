@@ -165,6 +165,7 @@ def _analyse(
                 observations, diverging, factorial, named, correction, analysis.seed, simulated
             )
 
+    analysed = observations.dropna(subset=list(factorial.measures), how="all")
     settled = replace(choices, analysis=analysis)
     findings = Findings(
         factorial=factorial,
@@ -175,7 +176,7 @@ def _analyse(
         record=samples.record,
         n_rows=data.n_rows,
         per=data.per if data.has_fixations else None,
-        sizes={role: observations[column].nunique() for role, column in factorial.design.groups.items()},
+        sizes={role: analysed[column].nunique() for role, column in factorial.design.groups.items()},
         within={name: within(samples.table, factorial.design, name) for name in factorial.factors},
         repeated=analysis.repeated,
         computed={computation.text: computation.name for computation in choices.computations},
@@ -205,7 +206,7 @@ def _tables(found: Findings, observations: pd.DataFrame) -> dict[str, pd.DataFra
     if found.tests:
         saved["tests"] = tables.tests_table(found.tests)
     if found.simple_effects:
-        saved["simple_effects"] = tables.simple_effects_table(found.simple_effects)
+        saved["simple_effects"] = tables.simple_effects_table(found.simple_effects, found.factorial.moderators)
     if found.bayes_factors:
         saved["bayes_factors"] = found.bayes_factors.table
     if found.divergence:

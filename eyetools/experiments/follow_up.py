@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 
+from ..factorial import MODERATOR_VALUES
 from ..report.document import italic
-from ..report.wording import series
+from ..report.wording import decimals, places_for, series
 from .contrasts import hypothesis_of
 from .effects import Effect, SimpleEffect
 from .findings import Findings
-from .sizes import compared_means, statistics
-
-# Where a moderator stands, by R's name for it.
-_MODERATOR_VALUES = {
-    "mean - 1 SD": f"1 {italic('SD')} below the mean of {{}}",
-    "mean": "the mean of {}",
-    "mean + 1 SD": f"1 {italic('SD')} above the mean of {{}}",
-}
+from .sizes import compared_means, statistics, where_held
 
 
 def place_of(found: Findings, simple: SimpleEffect) -> str:
-    """Where a simple effect is taken, such as `for delay 120` or `at the mean of age`."""
-    if simple.by in found.factorial.moderators:
-        return f"at {_MODERATOR_VALUES[simple.at].format(found.labels.column(simple.by))}"
-    return f"for {found.labels.condition(simple.by, simple.at)}"
+    """Where a simple effect is taken, such as `for delay 120` or `at age 31.5 (+1 SD)`."""
+    if simple.by not in found.factorial.moderators:
+        return f"for {found.labels.condition(simple.by, simple.at)}"
+    n_sds = MODERATOR_VALUES[simple.at]
+    moderator = found.factorial.moderators[simple.by]
+    value = decimals(moderator.at(n_sds), places_for([moderator.std_dev]))
+    which = f"{'+' if n_sds > 0 else '−'}1 {italic('SD')}" if n_sds else "its mean"
+    observed = found.observations.loc[simple.fit.rows, simple.by]
+    if not observed.min() <= n_sds <= observed.max():
+        which += ", beyond the data"
+    return f"at {found.labels.column(simple.by)} {value} ({which})"
 
 
 def follow_up_sentences(found: Findings, interaction: Effect, told: set[SimpleEffect]) -> list[str]:
@@ -66,7 +67,8 @@ def _sentence(found: Findings, simple_effects: Sequence[SimpleEffect]) -> str:
         verdict = f"was significant {series(significant)}"
     else:
         verdict = f"was not significant {series(others, 'or')}"
-    return f"in {found.labels.column(first.fit.measure)}, {_subject(found, first)} {verdict}."
+    subject = _subject(found, first) + where_held(found, [*first.columns, first.by])
+    return f"in {found.labels.column(first.fit.measure)}, {subject} {verdict}."
 
 
 def _subject(found: Findings, simple: SimpleEffect) -> str:
@@ -82,4 +84,5 @@ def _subject(found: Findings, simple: SimpleEffect) -> str:
 
 def _clause(found: Findings, simple: SimpleEffect) -> str:
     means = compared_means(found, simple, {simple.by: simple.at})
-    return f"{place_of(found, simple)} ({means}{statistics(found, simple)})"
+    place, figures = place_of(found, simple), means + statistics(found, simple)
+    return f"{place[:-1]}; {figures})" if simple.by in found.factorial.moderators else f"{place} ({figures})"

@@ -1,17 +1,18 @@
 """An experiment's table of measures, from an export or a corpus."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from ..corpus import Corpus, Text, constant_within
-from ..design import told_apart
+from ..design import refuse_reused_ids, told_apart
 from ..factorial import TRANSFORMS
 from ..featurize.features import FeatureOptions, features_of_source
 from ..featurize.word_options import WordOptions
 from ..featurize.words import FEATURES
 from ..io import find_name, look_up, values_of
-from ..ledger import MissingCode, Tally, rows_as_read, steps_of
+from ..ledger import MissingCode, rows_as_read, steps_of
 from ..measures import FURTHER_MEASURES, MEASURES
 from ..messages import collect_notes, name_list, note, spell
 from ..missing import Missing, refuse_unclear_zeros
@@ -21,7 +22,7 @@ from ..prepare.selection import Selection, apply_selection
 from ..record import Record
 from .computed import REREADING, compute_columns, compute_in_corpus, with_rereading
 from .options import TRIAL_MEASURES, Analysis, Choices
-from .tallies import Factors, step_tallies
+from .tallies import Removals
 
 
 class FromCorpus:
@@ -53,6 +54,7 @@ class FromCorpus:
         # Readers are told apart before any is excluded.
         assert corpus.readings is not None
         self._rows = _with_distinct_readers(corpus, corpus.readings, self.analysis)
+        _check_reader_table(corpus, self._rows, [*choices.factors, *self.analysis.predictors], self.analysis)
         if self.has_fixations:
             self._corpus = replace(corpus, fixations=self._rows)
         else:
@@ -89,15 +91,13 @@ class FromCorpus:
             self.codes += codes
         return with_rereading(table, name_list(self.analysis.measures), self.absent, "The table of measures")
 
-    def tallies(self, record: Record, factors: Factors) -> list[Tally]:
+    def removals(self, record: Record, factors: Sequence[str]) -> Removals:
         """What the exclusions and the cleaning removed, but for steps taken before the source was saved."""
         steps = record.steps[len(steps_of(self._corpus.record)) :]
-        if not steps:
-            return []
         rows = rows_as_read(self._corpus.record, len(self._rows))
-        return step_tallies(steps, self._rows, rows, self._factor_values(factors), factors)
+        return Removals(steps, self._rows, rows, self._factor_values(factors))
 
-    def _factor_values(self, factors: Factors) -> pd.DataFrame:
+    def _factor_values(self, factors: Sequence[str]) -> pd.DataFrame:
         """The factors of each fixation. One that varies within a text is left out, as a fixation may be on no word."""
         units, words, readers = self._rows, self._corpus.words, self._corpus.readers
         conditions = pd.DataFrame(index=units.index)
@@ -140,6 +140,13 @@ def _with_distinct_readers(corpus: Corpus, rows: pd.DataFrame, analysis: Analysi
         return rows
     between = filter(None, (find_name(rows, name) for name in name_list(analysis.between_readers)))
     return rows.assign(reader_id=told_apart(rows["reader_id"], rows, list(between)))
+
+
+def _check_reader_table(corpus: Corpus, rows: pd.DataFrame, predictors: list[str], analysis: Analysis) -> None:
+    """A corpus has one row of readers for each id, which cannot describe several people."""
+    if corpus.readers is not None and any(find_name(corpus.readers, name) for name in predictors):
+        between = [name for name in name_list(analysis.between_readers) if find_name(rows, name)]
+        refuse_reused_ids(rows, ["reader_id"], "reader_id", between, "the table of readers")
 
 
 def _without_codes(

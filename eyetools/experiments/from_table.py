@@ -1,15 +1,16 @@
 """An experiment's table of measures, from a table that has them already."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..corpus import Corpus
-from ..design import find_item, find_reader, region_column, told_apart
+from ..design import find_item, find_reader, refuse_reused_ids, region_column, told_apart
 from ..formats.source import CorpusSource
 from ..io import as_text, column_named, find_name, ids, labels_of, look_up
-from ..ledger import Step, Tally, rows_as_read, steps_of
+from ..ledger import Step, rows_as_read, steps_of
 from ..messages import InputError, listing, name_list, named_values, spell
 from ..mixed.compute import Computation
 from ..mixed.options import FileOptions
@@ -22,8 +23,8 @@ from ..prepare.trial_table import join_trial_table
 from ..record import Record
 from .computed import can_come_early, compute_columns, with_rereading
 from .options import Analysis, Choices
-from .stacking import read_long_table, refuse_shared_readers
-from .tallies import Factors, step_tallies
+from .stacking import check_appended, read_long_table, refuse_shared_readers
+from .tallies import Removals
 
 # The options of reading that apply to a table of measures too.
 _FOR_TABLES = ("encoding", "decimal", "sheet", "reader_table", "item_table", "trial_table")
@@ -55,7 +56,7 @@ class FromTable:
         self.files = (*given.files, *choices.further_files)
         self.n_rows = len(given.rows)
         record = Record.from_dict(given.record).checked(given.rows)
-        table = _with_further_tables(given.rows, corpus_options, analysis)
+        table, joins = _with_further_tables(given.rows, corpus_options, analysis)
 
         early: list[Computation] = []
         late: list[Computation] = []
@@ -69,6 +70,9 @@ class FromTable:
         if item:
             table = _with_region(table, [reader, item], [*choices.factors, *analysis.predictors])
         between = [column_named(table, name) for name in name_list(analysis.between_readers)]
+        for label, keys in joins:
+            refuse_reused_ids(table, keys, reader, between, label)
+            refuse_reused_ids(table, keys, item, name_list(analysis.between_items), label)
         self._rows = table.assign(reader_id=told_apart(ids(table[reader], given.label), table, between))
         if "text_id" not in table:
             self._rows["text_id"] = as_text(table[item] if item else table.index.to_series()).fillna("")
@@ -79,6 +83,7 @@ class FromTable:
         # The codes of the measures themselves are read later, with the conditions.
         self.codes = [*early_codes, *late_codes]
         self._table = with_rereading(table, name_list(analysis.measures), self.absent, given.label)
+        check_appended(self._table, [reader, item, *choices.factors, *analysis.predictors], self.analysis)
 
         # In a record, `rows` are those of fixations, which these are not.
         steps = [*record.steps, *(replace(step, rows=None) for step in self._steps)]
@@ -89,28 +94,33 @@ class FromTable:
         """The measures, with their record. There are no fixations to clean."""
         return self._table
 
-    def tallies(self, record: Record, factors: Factors) -> list[Tally]:
+    def removals(self, record: Record, factors: Sequence[str]) -> Removals:
         """What the exclusions removed."""
-        rows = np.arange(1, len(self._rows) + 1)
         conditions = self._rows[[name for name in factors if name in self._rows]]
-        return step_tallies(self._steps, self._rows, rows, conditions, factors)
+        return Removals(self._steps, self._rows, np.arange(1, len(self._rows) + 1), conditions)
 
 
 def _file_options(corpus_options: CorpusOptions) -> FileOptions:
     return FileOptions(corpus_options.reading.encoding, corpus_options.reading.decimal, corpus_options.reading.sheet)
 
 
-def _with_further_tables(table: pd.DataFrame, options: CorpusOptions, analysis: Analysis) -> pd.DataFrame:
-    """The table with the columns of the tables of readers, items and trials."""
-    for other in (options.reader_table, options.item_table):
-        if other is not None:
-            table = _joined(table, UserTable.of(other))
-    if options.trial_table is None:
-        return table
+def _with_further_tables(
+    table: pd.DataFrame, options: CorpusOptions, analysis: Analysis
+) -> tuple[pd.DataFrame, list[tuple[str, list[str]]]]:
+    """The table joined with those of readers, items and trials; and each one's label and shared columns."""
+    given = {"reader": options.reader_table, "item": options.item_table, "trial": options.trial_table}
+    others = {role: UserTable.of(other) for role, other in given.items() if other is not None}
+    joins = []
+    for role, other in others.items():
+        joins.append((other.label, [name for name in (find_name(table, own) for own in other.names()) if name]))
+        if role != "trial":
+            table = _joined(table, other)
+    if "trial" not in others:
+        return table, joins
     reader = find_reader(table, analysis.reader)
     trial = [reader, *filter(None, [find_item(table, analysis.item)])]
-    trials = UserTable.of(options.trial_table)
-    return join_trial_table(table, trials.read(None, trial), trials.label, reader, trial)
+    trials = others["trial"]
+    return join_trial_table(table, trials.read(None, trial), trials.label, reader, trial), joins
 
 
 def _roles_in_columns(corpus_options: CorpusOptions) -> dict[str, str] | None:

@@ -96,7 +96,8 @@ def grid_of(analysis: Analysis, cleaning: Cleaning, has_fixations: bool = True) 
     values = {}
     for choice, usual in _USUAL_VALUES.items():
         if choice in _OF_FIXATIONS and not has_fixations:
-            if choice in given:
+            # A plan spells out the usual values, since it cannot know what the source will be.
+            if [_read_value(choice, text) for text in given.get(choice, [])] not in ([], usual):
                 raise InputError(f"{spell('vary')} of {choice} needs fixations, and the source has only measures.")
             continue
         others = [_read_value(choice, text) for text in given[choice]] if choice in given else usual

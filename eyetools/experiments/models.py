@@ -49,7 +49,7 @@ class _CannotFit(Exception):
 
 def random_choice(pool: Pool, text: str) -> RandomTerms:
     """The option `random`, checked."""
-    return RandomTerms(text) if text in RANDOM_CHOICES else read_random_terms(pool, text)
+    return RandomTerms(text) if text in RANDOM_CHOICES else read_random_terms(pool, text.removeprefix("~"))
 
 
 def random_texts(analysis: Analysis, factorial: Factorial) -> dict[tuple[str, str], str]:
@@ -97,6 +97,7 @@ def _prepare(plan: ModelPlan, factorial: Factorial) -> tuple[MeasureFit, MixedMo
         factors = [name for name in factorial.factors if name not in constant]
         if not factors:
             raise _CannotFit("No factor is left to test.")
+        problems += _extrapolations(rows, factorial, factors, constant)
         terms = _testable_terms(rows, factorial, factors, constant, problems)
         for name in plan.random.columns:
             if name in constant:
@@ -178,6 +179,20 @@ def _constant_predictors(rows: pd.DataFrame, factorial: Factorial, problems: lis
         only = f"level {value}" if name in factorial.levels else f"value {value:.15g}"
         problems.append(f"{name} has only the {only}, and is left out.")
     return constant
+
+
+def _extrapolations(rows: pd.DataFrame, factorial: Factorial, factors: list[str], constant: list[str]) -> list[str]:
+    """The factors' effects are those at a moderator's mean, which the rows of some level may not reach."""
+    sentences = []
+    for moderator, factor in product([name for name in factorial.moderators if name not in constant], factors):
+        spans = rows.groupby(factor, observed=True)[moderator].agg(["min", "max"])
+        beyond = spans.index[(spans["min"] > 0) | (spans["max"] < 0)]
+        if len(beyond):
+            sentences.append(
+                f"Where {factor} is {listing(beyond)}, {moderator} lies wholly on one side of its mean, so the effects "
+                "at that mean are extrapolated."
+            )
+    return sentences
 
 
 def _testable_terms(

@@ -107,7 +107,7 @@ def _draw_line(axes: Axes, found: Findings, fit: MeasureFit, line: FittedLine, l
 def _label_panel(axes: Axes, found: Findings, fit: MeasureFit, name: str, is_lowest: bool) -> None:
     moderator = found.factorial.moderators[name]
     for n_sds in (-1, 0, 1):
-        axes.axvline(moderator.mean + n_sds * moderator.std_dev, color=GREY, linewidth=0.5, linestyle=":")
+        axes.axvline(moderator.at(n_sds), color=GREY, linewidth=0.5, linestyle=":")
     axes.set_title(fill(capital(found.region_name(fit.region)), 24))
     axes.set_ylabel(fill(found.labels.measure(fit.measure, found.means_of(fit.measure)), 22))
     if is_lowest:

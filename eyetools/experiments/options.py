@@ -1,6 +1,6 @@
 """The choices of an experiment's analysis."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -42,7 +42,7 @@ class Analysis:
         "LIST",
         repeat=True,
     )
-    append: TableSource | Sequence[TableSource] | None = option(
+    append: TableSource | Sequence[TableSource] | Mapping[str, TableSource] | None = option(
         None,
         "Another table of measures to pool with the source, such as an earlier experiment. The column file says "
         "which table a row is from.",
@@ -181,6 +181,8 @@ class Analysis:
         """The tables to put below the source."""
         if self.append is None:
             return []
+        if isinstance(self.append, Mapping):
+            return list(self.append.values())
         return list(self.append) if isinstance(self.append, list | tuple) else [cast(TableSource, self.append)]
 
     @property

@@ -10,7 +10,7 @@ from ..config import config_text
 from ..factorial import PLANNED, Factorial
 from ..factors import DEFAULT_CONTRAST
 from ..formats.source import CorpusSource
-from ..io import check_folder
+from ..io import check_folder, fold
 from ..messages import InputError, flag, name_list
 from ..mixed.compute import compute_texts
 from ..mixed.hypotheses import check_hypotheses, hypothesis_texts
@@ -103,6 +103,8 @@ def write_plan(source: CorpusSource | None, choices: Choices, output: str | Path
     # A plan cannot be mended once it is registered, so what can be checked without data is.
     check_hypotheses(analysis.hypothesis)
     computed = [computation.name for computation in choices.computations]
+    sums = fold(" ".join(text.partition("=")[2] for text in hypothesis_texts(analysis.hypothesis))).replace("`", "")
+    without_hypotheses = [name for name in choices.factors if f"{fold(name)}." not in sums]
     # With a column for each region, the files' names are the measures.
     measures = name_list(analysis.measures) or ([] if analysis.region_columns else list(USUAL_MEASURES))
     usual_transforms = {name: usual_transform(name) for name in measures if usual_transform(name)}
@@ -110,7 +112,7 @@ def write_plan(source: CorpusSource | None, choices: Choices, output: str | Path
         analysis,
         measures=measures,
         transform={**usual_transforms, **analysis.transforms},
-        contrast={**dict.fromkeys(choices.factors, DEFAULT_CONTRAST), **analysis.contrasts},
+        contrast={**dict.fromkeys(without_hypotheses, DEFAULT_CONTRAST), **analysis.contrasts},
         where=condition_texts(analysis.where, [*choices.factors, *measures, *computed, "region", "item"]),
         vary=grid_of(analysis, choices.corpus_options.cleaning).as_typed() if analysis.robustness else None,
     )

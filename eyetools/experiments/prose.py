@@ -7,7 +7,7 @@ from .contrasts import compared_sides, hypothesis_of
 from .effects import Effect, OverallTest, SimpleEffect
 from .findings import Findings
 from .follow_up import follow_up_sentences
-from .sizes import baselines, compared_means, contrary_differences, corrected_p, least_p, statistic_name, statistics
+from .sizes import compared_means, contrary_differences, corrected_p, least_p, statistic_name, statistics, where_held
 
 # The words for more and for less of the measures that count events.
 _AMOUNTS = {
@@ -84,7 +84,8 @@ def _overall_sentence(found: Findings, tests: Sequence[OverallTest]) -> str:
     for test in tests:
         figures = f"{statistic_name(test.result)} = {decimals(test.result.statistic)}, {corrected_p(test)}"
         clauses.append(f"{found.labels.column(test.fit.measure)} ({figures})")
-    return f"the overall effect of {tests[0].label} was significant for {series(clauses)}."
+    subject = f"the overall effect of {tests[0].label}{where_held(found, tests[0].columns)}"
+    return f"{subject} was significant for {series(clauses)}."
 
 
 def _planned_sentence(found: Findings, effects: Sequence[Effect]) -> str:
@@ -96,7 +97,7 @@ def _planned_sentence(found: Findings, effects: Sequence[Effect]) -> str:
 
     significant = [clause(effect) for effect in effects if effect.is_significant(found.correction.alpha)]
     others = [clause(effect) for effect in effects if not effect.is_significant(found.correction.alpha)]
-    subject = f"the planned comparison {effects[0].label}{_where_held(found, effects[0])}"
+    subject = f"the planned comparison {effects[0].label}{where_held(found, effects[0].columns)}"
     if not significant:
         return f"{subject} was not significant for {series(others, 'or')}."
     but_not = f", but not for {series(others, 'or')}" if others else ""
@@ -109,7 +110,8 @@ def _interaction_sentences(found: Findings, effects: Sequence[Effect], told: set
         f"{found.labels.column(effect.fit.measure)} ({contrary_differences(found, effect)}{statistics(found, effect)})"
         for effect in effects
     ]
-    sentences = [f"the {effects[0].label} interaction was significant for {series(clauses)}."]
+    subject = f"the {effects[0].label} interaction{where_held(found, effects[0].columns)}"
+    sentences = [f"{subject} was significant for {series(clauses)}."]
     for effect in effects:
         sentences += follow_up_sentences(found, effect, told)
     return sentences
@@ -126,19 +128,12 @@ def _effect_sentence(found: Findings, effects: Sequence[Effect]) -> str:
     sides = compared_sides(first.contrasts[0], found.factorial)
     if sides is None:
         cause = f"the contrast {first.label}" if column in found.factorial.levels else f"higher values of {first.label}"
-        return f"{cause} went with {series(clauses)}."
+        return f"{cause}{where_held(found, first.columns)} went with {series(clauses)}."
     level, other_level = (_condition_name(found, column, level) for side in sides for level in side)
     return (
-        f"there was an effect of {found.labels.column(column)}{_where_held(found, first)}: compared with "
+        f"there was an effect of {found.labels.column(column)}{where_held(found, first.columns)}: compared with "
         f"{other_level}, {level} showed {series(clauses)}."
     )
-
-
-def _where_held(found: Findings, effect: Effect) -> str:
-    """Under treatment coding of another factor, an effect is that at its first level."""
-    labels, held = found.labels, baselines(found.factorial, effect.columns)
-    conditions = series(f"{labels.column(name)} was {labels.level(name, level)}" for name, level in held.items())
-    return f" where {conditions}" if conditions else ""
 
 
 def _condition_name(found: Findings, factor: str, level: str) -> str:

@@ -94,6 +94,11 @@ def find_roles(
     contrasts |= {hypothesis.factor: PLANNED for hypothesis in hypotheses}
     for name in numeric_predictors_in(rows, analysis):
         refuse_codes(rows[name])
+    for name in moderators:
+        if rows[name].nunique() == 2:
+            raise InputError(
+                f"{name} has only two values, so it is no scale to go along. Put it in {spell('factors')}."
+            )
     limits = {name: Limits(name, *bounds) for name, bounds in analysis.absent.bounds_of(measures).items()}
     chosen_transforms = _chosen_transforms(rows, measures, analysis)
     regions = labels_of(rows[region]).dropna().unique().tolist() if region else [ONE_REGION]
@@ -196,9 +201,7 @@ def _hypotheses(levels: Mapping[str, list[str]], columns: list[str], analysis: A
     """The planned comparisons among the factors' `levels`. None may have the name of one of the `columns`."""
     hypotheses = read_hypotheses(analysis.hypothesis, levels, columns)
     for hypothesis in hypotheses:
-        # A plan names the usual coding for every factor whose hypotheses it cannot yet tell.
-        scheme = analysis.contrasts.get(find_name(analysis.contrasts, hypothesis.factor) or "", DEFAULT_CONTRAST)
-        if scheme != DEFAULT_CONTRAST:
+        if find_name(analysis.contrasts, hypothesis.factor):
             raise InputError(
                 f"{hypothesis.factor} has both {spell('contrast')} and {spell('hypothesis')}, and a factor's "
                 "hypotheses are its coding. Keep one of the two."

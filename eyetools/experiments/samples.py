@@ -9,8 +9,9 @@ import pandas as pd
 
 from ..factorial import TRANSFORMS, Factorial
 from ..factors import in_order
-from ..io import labels_of
+from ..io import column_named, find_name, labels_of
 from ..ledger import MISSING_NAMES, TRIM_NAMES, Ledger, Tally
+from ..measures import our_name
 from ..messages import collect_notes, note, spell
 from ..missing import Missing
 from ..mixed.chosen import ONLY_SKIPPING, ChosenRows, choose_rows
@@ -99,15 +100,23 @@ class Samples:
         analysis = replace(data.analysis, where=conditions.texts)
         record = Record.from_dict(whole.attrs["eyetools"])
         chosen = _choose(whole, analysis, conditions, data.absent)
+        removals = data.removals(record, [column_named(whole, name) for name in factors])
+        removals.refuse_lost_level()
         factorial = find_roles(chosen.rows, factors, analysis, random_columns, data.position, data.texts)
         table = as_typed(chosen.rows, factorial)
         is_placed = _is_placed(table, factorial)
 
-        tallies = data.tallies(record, factorial.factors)
+        tallies = removals.tallies(factorial.factors)
         tallies += _condition_tallies(whole, chosen.failed, conditions, factorial.factors)
         if not is_placed.all():
             tallies.append(Tally("no_condition", "", "observations", pd.DataFrame(), ~is_placed))
         codes = list(dict.fromkeys([*data.codes, *chosen.ledger.codes]))
+        for code in codes:
+            if code.value == 0 and our_name(code.column) == "rereading":
+                note(
+                    f"{code.column} is 0 in {code.n:,} rows, which are taken as missing, so its results are of the "
+                    f"trials with some rereading. To keep those rows, say {spell('transform', {code.column: 'raw'})}."
+                )
         ledger = replace(
             chosen.ledger, steps=record.steps, codes=codes, limits=list(factorial.limits.values()), tallies=tallies
         )
@@ -163,7 +172,13 @@ class Samples:
 
 def _choose(table: pd.DataFrame, analysis: Analysis, conditions: Conditions, absent: Missing) -> ChosenRows:
     measures = measures_in(table, analysis)
-    return choose_rows(table, measures, numeric_predictors_in(table, analysis), conditions, absent)
+    # A count can be 0, and so can a rereading time that is taken as it is.
+    real_zeros = []
+    for measure in measures:
+        transform = analysis.transforms.get(find_name(analysis.transforms, measure) or "")
+        if transform == "poisson" or (transform == "raw" and our_name(measure) == "rereading"):
+            real_zeros.append(measure)
+    return choose_rows(table, measures, numeric_predictors_in(table, analysis), conditions, absent, True, real_zeros)
 
 
 def _is_placed(table: pd.DataFrame, factorial: Factorial) -> np.ndarray:

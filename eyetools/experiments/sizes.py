@@ -68,11 +68,18 @@ def least_p(tests: Sequence[Tested]) -> str:
 
 
 def baselines(factorial: Factorial, columns: Sequence[str]) -> dict[str, str]:
-    """The other factors that have treatment coding, at whose first level the effect of some factors is estimated."""
-    if not set(columns) <= set(factorial.factors):
+    """The other factors that have treatment coding, at whose first level the effect of some columns is estimated."""
+    if not set(columns) <= {*factorial.factors, *factorial.moderators}:
         return {}
     others = [name for name in factorial.varied if name not in columns]
     return {name: factorial.factors[name][0] for name in others if factorial.contrasts[name] == "treatment"}
+
+
+def where_held(found: Findings, columns: Sequence[str]) -> str:
+    """Those levels as they follow an effect in a sentence, such as ` where delay was 0`; or nothing."""
+    labels, held = found.labels, baselines(found.factorial, columns)
+    conditions = series(f"{labels.column(name)} was {labels.level(name, level)}" for name, level in held.items())
+    return f" where {conditions}" if conditions else ""
 
 
 def _observed_mean(found: Findings, effect: Effect, levels: Mapping[str, str]) -> float:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..design import find_item, find_reader
 from ..grouping import groups_by
-from ..io import as_text, find_name, first_row, labels_of, read_header, values_of
+from ..io import as_text, column_named, find_name, first_row, labels_of, read_header, values_of
 from ..messages import InputError, collect_notes, listing, name_list, nearest, note, spell, tell
 from ..mixed.compute import read_computations
 from ..mixed.options import FileOptions
@@ -47,6 +47,8 @@ def read_long_table(source: object, analysis: Analysis, factors: Sequence[str], 
         stem_of(user_path(each)) if isinstance(each, str | Path) else str(place)
         for place, each in enumerate(sources, 1)
     ]
+    if isinstance(analysis.append, Mapping):
+        names[1:] = map(str, analysis.append)
     # Two experiments may each have a data.csv.
     if len(set(names)) < len(names):
         names = [str(each) if isinstance(each, str | Path) else name for each, name in zip(sources, names, strict=True)]
@@ -97,6 +99,22 @@ def _spelt_alike(labels: pd.Series, files: pd.Series) -> pd.Series:
     bare = labels.str.replace(r"^0+(?=\d)", "", regex=True)
     stay_apart = bare.groupby(files).nunique().equals(labels.groupby(files).nunique())
     return bare if stay_apart and bare.nunique() < labels.nunique() else labels
+
+
+def check_appended(rows: pd.DataFrame, needed: Sequence[str | None], analysis: Analysis) -> None:
+    """Refuse an appended table that no model would have a row of, as when it calls a column by another name."""
+    if not analysis.appended:
+        return
+    measures = [column_named(rows, name) for name in analysis.measures_among(rows.columns)]
+    for file, its_rows in rows.groupby(FILE, sort=False):
+        lacking = [name for name in needed if name and its_rows[column_named(rows, name)].isna().all()]
+        unmeasured = [name for name in measures if its_rows[name].isna().all()]
+        if lacking or (measures and unmeasured == measures):
+            name = [*lacking, *unmeasured][0]
+            example = spell("compute", {name: f"ifelse({FILE} == '{file}', OTHER, {name})"})
+            raise InputError(f"{file} has no value of {name}. If its column has another name, join them: {example}.")
+        if unmeasured:
+            note(f"{file} has no value of {listing(unmeasured)}, so only the other tables count there.")
 
 
 def refuse_shared_readers(rows: pd.DataFrame, readers: pd.Series, analysis: Analysis) -> None:

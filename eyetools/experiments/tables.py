@@ -1,10 +1,10 @@
 """An experiment's effects and models as the data frames that are saved. docs/experiments.md defines their columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from ..factorial import MeasureFit
+from ..factorial import MODERATOR_VALUES, MeasureFit, Moderator
 from .effects import Effect, OverallTest, SimpleEffect
 from .formulas import name_code
 
@@ -45,11 +45,13 @@ def effects_table(effects: Sequence[Effect]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_EFFECT_COLUMNS).astype(types)
 
 
-def simple_effects_table(effects: Sequence[SimpleEffect]) -> pd.DataFrame:
+def simple_effects_table(effects: Sequence[SimpleEffect], moderators: Mapping[str, Moderator]) -> pd.DataFrame:
     """A row for each term of an interaction, at each level of the column that it interacts with."""
     table = effects_table(effects)
     table.insert(3, "by", pd.Series([effect.by for effect in effects], dtype="str"))
     table.insert(4, "at", pd.Series([effect.at for effect in effects], dtype="str"))
+    values = [moderators[each.by].at(MODERATOR_VALUES[each.at]) if each.by in moderators else None for each in effects]
+    table.insert(5, "at_value", pd.Series(values, dtype=float))
     return table
 
 

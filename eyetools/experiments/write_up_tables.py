@@ -97,6 +97,11 @@ def _scale_remarks(found: Findings) -> list[str]:
         for measure in found.factorial.measures_with(name):
             measures_by_scale.setdefault(transform.scale, []).append(found.labels.column(measure))
     remarks = [f"Estimates are {series(f'{scale} for {series(names)}' for scale, names in measures_by_scale.items())}."]
+    factorial = found.factorial
+    treated = [name for name in factorial.varied if factorial.contrasts[name] == "treatment"]
+    if treated and len(factorial.varied) + len(factorial.moderators) > 1:
+        names = series(map(found.labels.column, treated))
+        remarks.append(f"An effect that does not name {names} is that at the reference level.")
     if _is_corrected(found):
         remarks.append("The intervals are not corrected.")
     return remarks

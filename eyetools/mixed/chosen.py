@@ -43,15 +43,21 @@ def choose_rows(
     conditions: Conditions,
     absent: Missing,
     keep_skips: bool = True,
+    real_zeros: Sequence[str] = (),
 ) -> ChosenRows:
-    """Read the codes for missing values, and then apply the conditions. `keep_skips` is as in `Conditions.apply`."""
+    """Read the codes for missing values, and then apply the conditions. `keep_skips` is as in `Conditions.apply`.
+
+    In the columns `real_zeros`, a 0 is a code only if it was named for that column.
+    """
     absent.check_names(table)
     analysed = [*measures, *predictors]
     codes: list[MissingCode] = []
 
     def without_codes(column: pd.Series) -> pd.Series:
         values = values_of(column, conditions.label)
-        is_code = absent.flags(values, is_measure=column.name not in predictors)
+        is_code = absent.flags(
+            values, is_measure=column.name not in predictors, has_real_zero=column.name in real_zeros
+        )
         if column.name in analysed:
             codes.extend(MissingCode.count(values[is_code]))
         return values.mask(is_code)

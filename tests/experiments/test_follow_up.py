@@ -1,5 +1,7 @@
 """Planned comparisons, simple effects, moderators and the further scales, beside lme4 and emmeans run directly."""
 
+import tomllib
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -25,7 +27,7 @@ def trials():
     shift = 0.35 * (is_b & (table["font"] == "y")) - 0.015 * is_b * (table["score"] - 70)
     log_times = 5.6 + shift + random.normal(0, 0.15, 25)[table["subject"]] + random.normal(0, 0.1, 25)[table["item"]]
     table["gaze"] = np.exp(log_times + random.normal(0, 0.2, len(table))).round()
-    table["count"] = random.poisson(np.exp(log_times - 4.8))
+    table["count"] = random.binomial(8, 1 / (1 + np.exp(5.8 - log_times)))
     table["skipped"] = (random.random(len(table)) < 1 / (1 + np.exp(log_times - 5.2))).astype(int)
     return table[random.random(len(table)) < 0.9]
 
@@ -153,7 +155,7 @@ def test_the_prose_follows_up_only_a_significant_interaction(run, trials):
 # Moderators
 
 
-def test_simple_slopes_and_effects_along_a_moderator_are_those_of_emmeans(run, by_hand):
+def test_simple_slopes_and_effects_along_a_moderator_are_those_of_emmeans(run, by_hand, trials):
     results = run("cond", moderators="score")
     simple = results.tables["simple_effects"]
     along, slopes = simple.query("term == 'condb'"), simple.query("term == 'score'")
@@ -166,8 +168,30 @@ def test_simple_slopes_and_effects_along_a_moderator_are_those_of_emmeans(run, b
     )
     found = numbers(along, "estimate", "std_error", "df") + numbers(slopes, "estimate", "std_error", "df")
     assert found == pytest.approx(expected, rel=2e-3)
-    assert "at 1 SD below the mean of score (" in prose(results)
+    assert f"at score {along['at_value'].iloc[2]:.0f} (+1 SD; b = " in prose(results)
+    scores = trials.drop_duplicates("subject")["score"]
+    assert along["at_value"].tolist() == pytest.approx([scores.mean() + n * scores.std() for n in (-1, 0, 1)])
     assert "the slope of score was" in prose(results)
+
+
+def test_what_holds_only_at_a_reference_level_says_so(run):
+    text = prose(run(moderators="score", contrast={"font": "treatment"}))
+    assert "× score interaction where font was x was significant" in text
+    assert "the slope of score where font was x was" in text
+
+
+def test_values_of_a_moderator_that_no_row_has_are_pointed_out(run, trials):
+    skewed = trials.assign(years=np.exp((trials["score"] - 70) / 6))
+    assert "1 SD, beyond the data" in prose(run("cond", skewed, moderators="years"))
+    grouped = trials.assign(group=np.where(trials["score"] > trials["score"].median(), "L1", "L2"))
+    assert "extrapolated" in run("cond,group", grouped, moderators="score").tables["models"]["note"][0]
+    with pytest.raises(InputError, match="only two values"):
+        run("cond", trials.assign(bilingual=trials["subject"] % 2), moderators="bilingual")
+
+
+def test_the_methods_count_only_the_readers_in_some_model(run, trials):
+    lacking = trials.assign(score=trials["score"].mask(trials["subject"] > 20))
+    assert "the analysis covered 20 readers" in prose(run("cond", lacking, moderators="score"))
 
 
 def test_a_moderators_figure_draws_the_models_lines_in_the_users_units(run, by_hand, trials):
@@ -242,8 +266,11 @@ def test_a_plan_and_a_record_repeat_every_new_choice(trials, tmp_path):
         "transform": {"gaze": "inverse"},
         "random_for": {"gaze": INTERCEPTS},
         "prior": [0.3],
+        "robustness": True,
+        "vary": {"trim_sd": "none"},
     }
     eyetools.experiment(tmp_path / "trials.csv", "cond,size", plan=True, output=tmp_path / "plan", **options)
+    assert "cond" not in tomllib.loads((tmp_path / "plan" / "study.toml").read_text(encoding="utf-8"))["contrast"]
     direct = eyetools.experiment(tmp_path / "trials.csv", "cond,size", output=tmp_path / "first", cores=1, **options)
     for folder in ("plan", "first"):
         again = eyetools.experiment(config=tmp_path / folder / "study.toml", cores=1)

@@ -1,5 +1,6 @@
 """Tables as labs keep them: a column for each region, a file for each experiment, and columns yet to be computed."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -193,3 +194,62 @@ def test_a_table_of_trials_joins_a_table_of_measures():
     answers["correct"] = ((answers["subject"] * answers["item"]) % 7 > 0).astype(int)
     results = eyetools.experiment(table, "cond", trial_table=answers, where="correct == 1", measures="gaze", **QUICK)
     assert results.tables["effects"]["n_obs"].unique().tolist() == [7 * 7]
+
+
+@pytest.fixture
+def verbs():
+    return long_table().query("region == 'verb'").reset_index(drop=True)
+
+
+def test_a_gaze_that_is_unknown_is_no_skip(verbs):
+    is_unknown = verbs.index % 4 == 0
+    lab = verbs.assign(gaze=verbs["gaze"].mask(is_unknown, -999))
+    found = eyetools.experiment(lab, "cond", measures="rereading", missing=-999, **QUICK).tables["observations"]
+    np.testing.assert_array_equal(found["rereading"], (verbs["total_time"] - verbs["gaze"]).mask(is_unknown))
+
+
+def test_a_code_of_zero_spares_counts_and_untransformed_rereading(verbs):
+    options = {"measures": "visits,rereading", "transform": {"visits": "poisson", "rereading": "raw"}, "missing": 0}
+    results = eyetools.experiment(verbs.assign(visits=verbs.index % 3), "cond", **options, **QUICK)
+    assert results.tables["models"]["n_obs"].tolist() == [64, 64]
+
+
+@pytest.mark.parametrize("renamed", ["item", "cond", "gaze"])
+def test_an_appended_table_is_never_dropped_for_a_columns_name(verbs, renamed):
+    later = {"later": verbs.rename(columns={renamed: "other"})}
+    with pytest.raises(InputError, match=f"later has no value of {renamed}"):
+        eyetools.experiment(verbs, "cond", append=later, between_readers="file", measures="gaze", **QUICK)
+
+
+def test_two_readers_with_one_id_never_share_a_row_of_the_table_of_readers(verbs):
+    ages = pd.DataFrame({"subject": range(1, 9), "age": range(20, 28)})
+    options = {
+        "append": long_table(1).query("region == 'verb'"),
+        "between_readers": "file",
+        "moderators": "age",
+        **QUICK,
+    }
+    with pytest.raises(InputError, match="has no column file, so they would share its row"):
+        eyetools.experiment(verbs, "cond", reader_table=ages, **options)
+    both = pd.concat([ages.assign(file=1), ages.assign(file=2, age=ages["age"] + 30)])
+    assert "(M = 38.50," in " ".join(eyetools.experiment(verbs, "cond", reader_table=both, **options).text().split())
+
+
+def test_a_control_condition_without_display_changes_is_not_dropped_unasked(verbs):
+    changed = verbs["cond"] == "b"
+    lab = verbs.assign(change_delay=np.where(changed, 2, np.nan), change_blink=False)
+    lab["change_trigger"] = pd.Series("saccade", lab.index).where(changed)
+    with pytest.raises(InputError, match="No trial with cond = a has a display change") as refusal:
+        eyetools.experiment(lab, "cond", drop_bad_changes=10, **QUICK)
+    remedy = re.findall(r"change_\w+=ifelse\(.*?\)", str(refusal.value))
+    results = eyetools.experiment(lab, "cond", drop_bad_changes=10, compute=remedy, measures="gaze", **QUICK)
+    assert results.tables["effects"]["n_obs"][0] == 64
+
+
+def test_labels_without_their_levels_are_refused(verbs):
+    lab = verbs.assign(soa=np.where(verbs["cond"] == "a", 50, 100))
+    with pytest.raises(InputError, match="which value gets which label"):
+        eyetools.experiment(lab, "delay", compute="delay=factor(soa, labels=c('short', 'long'))", **QUICK)
+    named = "delay=factor(soa, levels=c(50, 100), labels=c('short', 'long'))"
+    rows = eyetools.experiment(lab, "delay", compute=named, measures="gaze", **QUICK).tables["observations"]
+    assert rows["delay"].tolist() == np.where(lab["soa"] == 50, "short", "long").tolist()

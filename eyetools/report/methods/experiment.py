@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...estimates import Estimates
 from ...factorial import TRANSFORMS, Correction, Factorial, MeasureFit
 from ...ledger import MISSING_NAMES, TRIM_NAMES, Ledger
-from ...measures import KINDS, Measure
+from ...measures import KINDS, Measure, our_name
 from ...record import Record
 from ..document import italic, styled
 from ..labels import Labels
@@ -139,7 +139,7 @@ def _within_sentences(done: Procedure) -> list[str]:
 
 
 def computed_column_sentences(done: Procedure) -> list[str]:
-    """How measures were computed. The code for factors, ids and flags would clutter a paper, so it is in the appendix."""
+    """How measures were computed. Code for factors, ids and flags would clutter a paper, and is in the appendix."""
     of_measures = [text for text, name in done.computed.items() if name in done.factorial.measures]
     sentences = computed_sentences(of_measures, done.labels, done.replaced)
     if len(of_measures) < len(done.computed):
@@ -169,6 +169,10 @@ def measure_sentences(done: Procedure) -> list[str]:
         sentences.append(f"We set aside {counted(n_unplaced, 'observation')} that belonged to no condition or region.")
     if _n_lost(ledger, "missing"):
         sentences.append(_missing_sentence(done))
+    for code in ledger.codes:
+        if code.value == 0 and our_name(code.column) == "rereading":
+            name = capital(done.labels.column(code.column))
+            sentences.append(f"{name} was analysed only where there was any rereading.")
     sentences += limit_sentences(ledger, done.labels)
     n_not_positive = _n_lost(ledger, "not_positive")
     if n_not_positive:

@@ -98,7 +98,11 @@ def _random_choice(done: Procedure, text: str) -> str:
             f"the maximal random structure that its data supported ({cite('maximal')}): intercepts for {groups}, and "
             "correlated slopes for the effects that varied within them"
         )
-    return f"random intercepts for {groups}" if text == "intercepts" else f"the random terms {code(text)}"
+    return (
+        f"random intercepts for {groups}"
+        if text == "intercepts"
+        else f"the random terms {code(text.removeprefix('~'))}"
+    )
 
 
 def _models_with(done: Procedure, text: str) -> str:
