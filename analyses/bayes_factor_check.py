@@ -13,7 +13,7 @@ import pandas as pd
 from _bayes_cases import Case, real_cases, simulated_cases
 
 import eyetools
-from eyetools.experiments.bayes.evidence import LARGEST_EXACT, THRESHOLD
+from eyetools.experiments.bayes.evidence import FEWEST_UNITS, LARGEST_EXACT, THRESHOLD
 from eyetools.experiments.bayes.likelihood import log_bayes_factor
 from eyetools.messages import collect_notes, progress
 
@@ -75,16 +75,20 @@ def report(compared: pd.DataFrame) -> None:
     given = compared[compared["given"]]
     click.echo("| | data sets | values | median factor off | ours over brms's | evidence that brms lacks |")
     click.echo("|---|---|---|---|---|---|")
-    is_linear = given["transform"].isin(["log", "inverse"])
+    is_linear = compared["transform"].isin(["log", "inverse"])
+    is_logistic = compared["transform"] == "binomial"
+    is_real = compared["case"].str.startswith("real")
+    has_enough = compared["n_units"] >= FEWEST_UNITS
     groups = {
-        "given: all": given,
-        "given: linear, real": given[is_linear & given["case"].str.startswith("real")],
-        "given: linear, simulated": given[is_linear & given["case"].str.startswith("simulated")],
-        "given: logistic": given[given["transform"] == "binomial"],
-        "given: gamma and Poisson": given[~is_linear & (given["transform"] != "binomial")],
+        "all that are given": given,
+        "given, with 10 readers or items": given[given["n_units"] == 10],
+        "linear, real": compared[has_enough & is_linear & is_real],
+        "linear, simulated": compared[has_enough & is_linear & ~is_real],
+        "logistic": compared[has_enough & is_logistic],
+        "gamma and Poisson, the withheld too": compared[has_enough & ~is_linear & ~is_logistic],
     }
-    for (n_units, is_given), rows in compared.groupby(["n_units", "given"]):
-        groups[f"{'given' if is_given else 'withheld'}: {n_units} readers or items"] = rows
+    for n_units, rows in compared[~has_enough].groupby("n_units"):
+        groups[f"withheld: {n_units} readers or items"] = rows
     for name, rows in groups.items():
         if len(rows):
             click.echo(agreement(name, rows))

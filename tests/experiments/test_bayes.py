@@ -57,10 +57,10 @@ def with_figures(analyse):
     effects, _, *others = calls[0]
     effect = effects[1]
 
-    def factors(prior, estimate=0.0, std_error=0.02, converged=True, p_adjusted=None, df=200.0, regions=()):
+    def factors(prior, estimate=0.0, std_error=0.02, p_adjusted=None, df=200.0, regions=(), **model):
         p_value = None if estimate is None else 2 * stats.t.sf(abs(estimate / std_error), df)
         figures = replace(effect.figures, estimate=estimate, std_error=std_error, p_value=p_value, df=df)
-        estimates = replace(effect.estimates, converged=converged)
+        estimates = replace(effect.estimates, **model)
         changed = [replace(effect, figures=figures, estimates=estimates, p_adjusted=p_adjusted or p_value, n_tests=6)]
         factorial, *rest = others
         if regions:
@@ -247,6 +247,7 @@ def test_few_readers_or_items_get_no_bayes_factor(analyse, tmp_path, sizes, role
         ({"converged": False}, "did not converge"),
         ({"estimate": None}, "no finite estimate"),
         ({"df": 4.0}, "degrees of freedom"),
+        ({"family": "Gamma", "link": "log", "estimate": 0.06}, "runs high in gamma and Poisson models"),
     ],
 )
 def test_a_troubled_fit_gets_none(with_figures, change, reason):
@@ -254,6 +255,13 @@ def test_a_troubled_fit_gets_none(with_figures, change, reason):
     assert factors.table["bf10"].isna().all()
     assert reason in factors.table["note"][0] and reason in paragraphs(factors)
     assert not factors.has_values
+
+
+@needs_r
+def test_strong_evidence_from_a_poisson_model_has_a_caveat(with_figures):
+    factors = with_figures(0.1, estimate=0.12, family="poisson", link="log")
+    assert factors.table["bf10"][0] > 10
+    assert "twice too high" in factors.table["note"][0] and "twice too high" in paragraphs(factors)
 
 
 @needs_r

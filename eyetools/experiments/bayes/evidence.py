@@ -16,6 +16,7 @@ from .priors import Prior
 # analyses/bayes_factor_check.py measures where the approximation fails. These limits come from it.
 FEWEST_UNITS = 10
 FEWEST_DF = 8
+RUNS_HIGH = "In gamma and Poisson models the approximation can be more than twice too high."
 # Above this, and below its inverse, only the bound is reported.
 LARGEST_EXACT = 1000
 # A Bayes factor between this and its inverse is no evidence, and one beyond `STRONG` or its inverse is strong.
@@ -94,13 +95,23 @@ def evidence_of(effect: Effect, priors: Sequence[Prior], factorial: Factorial, r
     limits = [n_units - 1.0 for n_units in units.values()]
     df = min(filter(None, [effect.figures.df, *limits]), default=None)
     withheld = _reason_to_withhold(effect, units, df)
-    if withheld:
-        return Evidence(effect, df, withheld, [BayesFactor(prior, None) for prior in priors])
     factors = []
-    for prior in priors:
+    for prior in priors if not withheld else ():
         log_value = _log_value(effect, df, prior)
         factors.append(BayesFactor(prior, log_value, _suitability(effect, prior, log_value)))
-    return Evidence(effect, df, "", factors)
+        if runs_high(effect) and math.log(THRESHOLD) <= log_value < math.log(STRONG):
+            withheld = (
+                "the approximation runs high in gamma and Poisson models, where a value between "
+                f"{THRESHOLD} and {STRONG} may be no evidence"
+            )
+    if withheld:
+        factors = [BayesFactor(prior, None) for prior in priors]
+    return Evidence(effect, df, withheld, factors)
+
+
+def runs_high(effect: Effect) -> bool:
+    """Whether its model is of a family whose Bayes factors were above brms's, by up to 2.5 times."""
+    return effect.estimates.family in ("Gamma", "poisson")
 
 
 def _log_value(effect: Effect, df: float | None, prior: Prior) -> float:

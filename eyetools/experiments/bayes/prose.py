@@ -8,7 +8,7 @@ from ...factorial import Factorial
 from ...report.document import styled
 from ...report.labels import Labels
 from ...report.wording import capital, counted, p_is, series
-from .evidence import LARGEST_EXACT, STRONG, THRESHOLD, Evidence, Suitability
+from .evidence import LARGEST_EXACT, RUNS_HIGH, STRONG, THRESHOLD, Evidence, Suitability, runs_high
 
 BF10 = "BF10"
 
@@ -63,6 +63,8 @@ def paragraphs(
         )
     if any(factor.side < 0 and factor.is_interpreted for item in given for factor in item.factors):
         opening += " Evidence against an effect concerns one of the size that the prior expects, and not a smaller one."
+    if any(runs_high(item.effect) for item in given):
+        opening += f" {RUNS_HIGH}"
     regions = [_region_paragraph(given, region, factorial, labels) for region in factorial.regions]
     closing = " ".join([*_prior_sentences(given, factorial, labels), *withheld])
     return list(filter(None, [opening, *regions, closing]))

@@ -12,7 +12,17 @@ from ...report.document import Block, Paragraph, Picture, TextTable, italic
 from ...report.labels import Labels
 from ...report.wording import capital, decimals, places_for
 from ..effects import Effect
-from .evidence import LARGEST_EXACT, THRESHOLD, BayesFactor, Evidence, Suitability, evidence_of, gets_prior
+from .evidence import (
+    LARGEST_EXACT,
+    RUNS_HIGH,
+    THRESHOLD,
+    BayesFactor,
+    Evidence,
+    Suitability,
+    evidence_of,
+    gets_prior,
+    runs_high,
+)
 from .figure import sensitivity_figure
 from .methods import method_sentences
 from .priors import Prior, priors_by_measure
@@ -184,6 +194,8 @@ def _row(item: Evidence, factor: BayesFactor) -> dict[str, object]:
     if log_value is None:
         return {**row, "note": f"Withheld, because {item.withheld}."}
     notes = [factor.suitability.value]
+    if runs_high(effect):
+        notes.append(RUNS_HIGH)
     if abs(log_value) > math.log(LARGEST_EXACT):
         notes.append(f"So extreme a value is imprecise: report it as {value_text(log_value)}.")
     bounded = min(max(log_value, -_LARGEST_LOG), _LARGEST_LOG)
