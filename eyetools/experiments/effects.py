@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from ..estimates import CodedColumn, Estimates, Figures, WaldTest
 from ..factorial import Correction, Factorial, MeasureFit
 from ..report.labels import Labels
-from .contrasts import Contrast, compared_levels, label_of, only_completes_coding, term_of  # noqa: F401
+from .contrasts import Contrast, label_of, only_completes_coding, term_of
 from .correction import adjusted_in_families
 
 

@@ -7,7 +7,7 @@ from ...report.document import italic
 from ...report.labels import Labels
 from ...report.references import cite
 from ...report.wording import series
-from ..effects import compared_levels
+from ..contrasts import compared_levels
 from .evidence import STRONG, THRESHOLD, Evidence
 from .priors import Prior
 from .prose import BF10
