@@ -93,10 +93,11 @@ def _stacked(tables: Mapping[str, LongTable]) -> LongTable:
 
 
 def _spelt_alike(labels: pd.Series, files: pd.Series) -> pd.Series:
-    """Whole numbers without their leading zeros, if one file has 007 where another has 7, and no file has both."""
-    if not labels.dropna().str.fullmatch(r"\d+").all():
+    """Whole numbers in their plain form, if one file has 007 or 7.0 where another has 7, and no file has both."""
+    numbers = pd.to_numeric(labels, errors="coerce").astype("float64")
+    if not (numbers[labels.notna()] % 1 == 0).all():
         return labels
-    bare = labels.str.replace(r"^0+(?=\d)", "", regex=True)
+    bare = as_text(numbers)
     stay_apart = bare.groupby(files).nunique().equals(labels.groupby(files).nunique())
     return bare if stay_apart and bare.nunique() < labels.nunique() else labels
 
@@ -218,6 +219,12 @@ def _trials(
             of_trial = (numbers == numbers.iloc[first_row(differs[name])]) & rows[name].notna()
             values = [f"{rows.at[row, name]} in {_place_of(row, places, tables)}" for row in rows.index[of_trial]]
             raise InputError(f"{name} differs between the files for one trial: it is {listing(values)}. Correct it.")
+    is_in_few = places.groupby(numbers).transform("nunique") < len(tables)
+    if is_in_few.any():
+        note(
+            f"{numbers[is_in_few].nunique():,} of {numbers.nunique():,} trials are not in every file, such as that of "
+            f"{_place_of(first_row(is_in_few), places, tables)}. If they should be, check how their ids are spelt."
+        )
     # What else differs from file to file is a region that was not asked for.
     trials = rows.loc[:, ~differs.any()].groupby(numbers).first().rename_axis(None)
     return [pd.Index(numbers[places == place]) for place in range(len(tables))], trials

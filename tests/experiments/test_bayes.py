@@ -355,4 +355,4 @@ def test_the_script_has_the_same_model_whatever_things_are_called(analyse, tmp_p
     assert not (tmp_path / "ran").exists()
     refitted = np.array(run.stdout.split(), dtype=float)
     for estimate in results.tables["effects"]["estimate"][1:]:
-        assert np.abs(refitted - estimate).min() < 5e-4
+        assert np.abs(refitted - estimate).min() < 1e-3

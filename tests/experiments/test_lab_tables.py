@@ -56,7 +56,8 @@ def test_files_are_matched_by_trial_whatever_their_order_and_gaps(seed):
             rows = wide(table, measure).sample(frac=0.9, random_state=seed + place)
             is_kept = table.set_index(["subject", "item"]).index.isin(rows.set_index(["subject", "item"]).index)
             table[measure] = table[measure].where(is_kept)
-            # One program pads its ids with zeros.
+            # One program pads its ids with zeros, and another saves them as fractions.
+            rows["subject"] = rows["subject"].map(str if place else "{:.1f}".format)
             rows["item"] = rows["item"].map("{:03}".format if place else str)
             rows.to_csv(Path(folder) / f"{measure}.csv", index=False)
         found = read_long_table(folder, Analysis(region_columns="noun,verb"), ["cond"], FileOptions()).rows
