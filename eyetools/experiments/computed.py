@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..corpus import Corpus, constant_within
-from ..grouping import group_codes
-from ..io import find_name, first_row, fold, look_up, values_of
+from ..corpus import Corpus
+from ..io import find_name, first_row, fold, values_of
 from ..ledger import MissingCode
 from ..measures import FURTHER_MEASURES, MEASURES, our_name
 from ..messages import InputError, listing, note, spell
 from ..missing import Missing, refuse_codes
 from ..mixed.compute import Computation, ComputedTable, with_computed
+from ..prepare.variables import shared_by_rows
 
 REREADING = ("rereading", "reread")
 # A corpus was checked with these as they are.
@@ -108,8 +108,11 @@ def _with_variables(readings: pd.DataFrame, corpus: Corpus, names: Iterable[str]
     for name in names:
         for other, key in ((corpus.readers, "reader_id"), (corpus.words, "text_id")):
             column = None if other is None or find_name(readings, name) else find_name(other, name)
-            if other is not None and column and constant_within(other[column], group_codes(other[key])):
-                readings = readings.join(look_up(readings, other.drop_duplicates(key).set_index(key)[[column]]))
+            if other is None or column is None:
+                continue
+            values = shared_by_rows(readings, other, key, column)
+            if values is not None:
+                readings = readings.join(values)
     return readings
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..corpus import Corpus, Text, constant_within
+from ..corpus import Corpus, Text
 from ..design import refuse_reused_ids, told_apart
 from ..factorial import TRANSFORMS
 from ..featurize.features import FeatureOptions, features_of_source
@@ -19,6 +19,7 @@ from ..missing import Missing, refuse_unclear_zeros
 from ..prepare import CorpusOptions
 from ..prepare.cleaning import Cleaning
 from ..prepare.selection import Selection, apply_selection
+from ..prepare.variables import shared_by_rows
 from ..record import Record
 from .computed import REREADING, compute_columns, compute_in_corpus, with_rereading
 from .options import TRIAL_MEASURES, Analysis, Choices
@@ -105,9 +106,9 @@ class FromCorpus:
             if name in units:
                 conditions[name] = units[name]
             elif readers is not None and name in readers:
-                conditions[name] = look_up(units, readers.set_index("reader_id"))[name]
-            elif name in words and constant_within(words[name], pd.factorize(words["text_id"])[0]):
-                conditions[name] = look_up(units, words.drop_duplicates("text_id").set_index("text_id"))[name]
+                conditions[name] = shared_by_rows(units, readers, "reader_id", name)
+            elif name in words and (values := shared_by_rows(units, words, "text_id", name)) is not None:
+                conditions[name] = values
         return conditions
 
     def _usual_level(self) -> str:

@@ -238,9 +238,9 @@ def _trial_numbers(
     lacks_id = rows[ids].isna().any(axis="columns")
     if lacks_id.any():
         raise InputError(f"{_place_of(first_row(lacks_id), places, tables)} lacks {' or '.join(ids)}. Fill it in.")
-    keys = ids
+    labels = rows.apply(labels_of)
     for keys in (ids, [*ids, *filter(None, (find_name(rows, name) for name in conditions))]):
-        numbers = pd.Series(groups_by(rows.apply(labels_of), keys))
+        numbers = pd.Series(groups_by(labels, keys))
         is_repeat = pd.concat([places, numbers], axis="columns").duplicated()
         if not is_repeat.any():
             return numbers

@@ -46,8 +46,10 @@ class Removals:
 
     def refuse_lost_level(self) -> None:
         """A control condition may have no display change at all, and would go without a trace."""
+        if not any(map(_drops_missing_changes, self.steps)):
+            return
         for step, is_counted, is_lost in self._counted():
-            if step.step != BAD_CHANGES or (step.settings or {}).get("fault") != MISSING:
+            if not _drops_missing_changes(step):
                 continue
             for name, values in self.conditions[is_counted].items():
                 is_gone = pd.Series(is_lost, index=values.index).groupby(labels_of(values)).all()
@@ -67,6 +69,10 @@ class Removals:
             is_counted = is_left if step.trials_left is None else is_left & starts_a_trial
             yield step, is_counted, is_lost[is_counted]
             is_left = is_left & ~is_lost
+
+
+def _drops_missing_changes(step: Step) -> bool:
+    return step.step == BAD_CHANGES and (step.settings or {}).get("fault") == MISSING
 
 
 def _without_changes(factor: str, level: str) -> str:

@@ -14,19 +14,8 @@ from ..messages import note
 from ..missing import Missing
 from ..options import Pairs
 from .definitions import definition_texts
-from .options import COMPUTE
 from .session import Session
 from .user_table import UserTable
-
-__all__ = [
-    "COMPUTE",
-    "Computation",
-    "ComputedTable",
-    "compute_texts",
-    "computed_columns",
-    "read_computations",
-    "with_computed",
-]
 
 _TYPES = {"numeric": "float64", "logical": "boolean", "character": "str"}
 
@@ -62,12 +51,8 @@ class Computation:
         """The table's own name for each of its inputs. One that the table lacks is refused."""
         return list(Session().ask("computation_inputs", text=self.text, known=list(known), label=label))
 
-    def values(self, table: pd.DataFrame, absent: Missing, label: str = "The table") -> pd.Series:
-        """The new column, as floats, booleans or text. The codes of `absent` are missing values in its inputs."""
-        return self.values_and_codes(table, absent, label)[0]
-
     def values_and_codes(self, table: pd.DataFrame, absent: Missing, label: str) -> tuple[pd.Series, list[MissingCode]]:
-        """The same, with the numbers of the inputs that were taken as missing."""
+        """The new column, as floats, booleans or text, and the codes of `absent` that were missing in its inputs."""
         source = UserTable.of(table)
         inputs = source.read(self.sources(source.names(), label))
         if not len(table):

@@ -7,10 +7,7 @@ import msgspec
 from ..hypotheses import Hypothesis
 from ..options import Pairs
 from .definitions import definition_texts
-from .options import HYPOTHESIS
 from .session import Session
-
-__all__ = ["HYPOTHESIS", "check_hypotheses", "hypothesis_texts", "read_hypotheses"]
 
 
 def hypothesis_texts(given: Pairs) -> list[str]:

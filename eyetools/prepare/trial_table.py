@@ -14,7 +14,7 @@ from ..io import find_column, first_row, fold, look_up
 from ..measures import MEASURES
 from ..messages import InputError, listing, note, spell
 from ..names import CONDITION_NAMES, ITEM_NAMES, READER_NAMES, TRIAL_NAMES, named_as
-from .variables import comparable_labels, matching_labels
+from .variables import comparable_labels, matching_labels, shared_by_rows
 
 _PREFIX = "trial_"
 # In a corpus these describe a fixation or a word. Under its own name, a trial's `blink` would pass for a fixation's.
@@ -41,15 +41,15 @@ def _with_shared_variables(corpus: Corpus, rows: pd.DataFrame, table: pd.DataFra
     for other, key in ((corpus.words, "text_id"), (corpus.readers, "reader_id")):
         if other is None:
             continue
-        groups = pd.factorize(other[key])[0]
         for name in other:
             is_wanted = find_column(table, name) or fold(name) in ITEM_NAMES
             if not is_wanted or find_column(rows, name):
                 continue
-            if constant_within(other[name], groups):
-                rows = rows.join(look_up(rows, other.drop_duplicates(key).set_index(key)[[name]]))
-            else:
+            values = shared_by_rows(rows, other, key, name)
+            if values is None:
                 of_words.append(name)
+            else:
+                rows = rows.join(values)
     return rows, of_words
 
 

@@ -3,8 +3,16 @@
 import pandas as pd
 
 from ..corpus import Corpus, constant_within
+from ..grouping import group_codes
 from ..io import as_text, find_column, look_up
 from ..messages import InputError, nearest, spell
+
+
+def shared_by_rows(rows: pd.DataFrame, table: pd.DataFrame, key: str, name: str) -> pd.Series | None:
+    """A column of the readers or words for each of the `rows`, if it has one value for each reader or text (`key`)."""
+    if not constant_within(table[name], group_codes(table[key])):
+        return None
+    return look_up(rows, table.drop_duplicates(key).set_index(key)[[name]])[name]
 
 
 def comparable_labels(values: pd.Series) -> pd.Series:

@@ -36,7 +36,7 @@ TABLE = pd.DataFrame(
 
 def computed(expression, table=TABLE, missing=None):
     (computation,) = read_computations({"new": expression})
-    values = computation.values(table, Missing(missing))
+    values, _ = computation.values_and_codes(table, Missing(missing), "The table")
     assert values.index.equals(table.index)
     return [None if pd.isna(value) else value for value in values]
 

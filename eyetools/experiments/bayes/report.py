@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ...factorial import Factorial
+from ...factorial import TRANSFORMS, Factorial
 from ...messages import listing, note, spell
 from ...report.document import Block, Paragraph, Picture, TextTable, italic
 from ...report.labels import Labels
@@ -117,7 +117,7 @@ class BayesFactors:
     def _sizes(self, effect: Effect) -> list[str]:
         """The estimate and its SE, with the same decimals throughout a measure."""
         same_measure = [item.effect for item in self.evidence if item.effect.fit.measure == effect.fit.measure]
-        is_in_own_unit = effect.fit.transform in ("raw", "gamma")
+        is_in_own_unit = TRANSFORMS[effect.fit.transform].keeps_unit
         places = places_for([other.figures.std_error for other in same_measure], least=1 if is_in_own_unit else 3)
         return [decimals(effect.figures.estimate, places), decimals(effect.figures.std_error, places)]
 
