@@ -25,6 +25,7 @@ READER_SIZE = 8
 TYPICAL_LOG_DURATION = 5.3
 _TYPICAL_LANDING = 0.5  # as a share of the word's area
 _COMPONENTS = 3
+_LONGEST_LOG_DURATION = 8  # of a component's mean in ms, so that one wide component cannot rule the expected duration
 _SACCADE_FEATURES = 11  # that the heads see
 
 
@@ -208,6 +209,16 @@ class ScanpathNetwork(nn.Module):
         outputs = self.heads(torch.cat([part.float() for part in parts], dim=-1)).float()
         duration, landing = outputs.unflatten(-1, (2, 3, _COMPONENTS)).unbind(-3)
         return Mixture.around(TYPICAL_LOG_DURATION, duration), Mixture.around(_TYPICAL_LANDING, landing)
+
+    def expected_durations(
+        self, state: ReadingState, prediction: NextFixation, launches: Tensor, targets: Tensor
+    ) -> Tensor:
+        """B x T: the mean duration in ms of a fixation on the words `targets`, wherever in them it lands."""
+        duration, _ = self.fixation_heads(state, prediction, launches, targets)
+        # The mean of a log-normal component is exp(mean + variance / 2).
+        log_means = (duration.means + duration.scales**2 / 2).clamp(max=_LONGEST_LOG_DURATION)
+        expected = (duration.log_weights + log_means).logsumexp(dim=-1).exp().clamp(1, 10_000)
+        return expected if self.config.has_duration else torch.full_like(expected, torch.nan)
 
     def forward(
         self, stimuli: Sequence[Stimulus], paths: Sequence[Scanpath], readers: Tensor | list[str | None]
