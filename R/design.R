@@ -6,7 +6,7 @@ most_condition_codes <- 12
 # eyetools' own columns of small whole numbers, which nobody takes for the codes of conditions.
 count_columns <- c(
   "length", "word_index", "fixation_index", "sentence_index", "n_fixations", "nscd", "nlp", "landing", "first_landing",
-  "line", "line_change_in", "line_change_out"
+  "line", "line_change_in", "line_change_out", "saccade_amplitude"
 )
 
 # The columns that have one of the `usual` names, the best name first.

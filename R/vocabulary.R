@@ -82,12 +82,12 @@ aliases_never_zero <- c(
 )
 
 position_measures <- c(
-  "first_landing", "launch_site", "nlp", "nscd"
+  "first_landing", "launch_site", "nlp", "nscd", "saccade_amplitude"
 )
 
 measures_with_real_zero <- c(
   "reread", "n_fixations", "skipped", "regression_in", "regression_out", "refixated", "previous_skipped",
-  "first_landing", "launch_site", "nlp", "nscd"
+  "first_landing", "launch_site", "nlp", "nscd", "saccade_amplitude", "is_regression"
 )
 
 usual_contrast <- "half"

@@ -129,6 +129,8 @@ KINDS = {
     "launch_site": Measure("launch site", "position", "real", missing_when=_SKIPPED),
     "nlp": Measure("landing position", "position", "real"),
     "nscd": Measure("saccade distance", "position", "real"),
+    "saccade_amplitude": Measure("saccade amplitude", "position", "real"),
+    "is_regression": Measure("regressive saccades", "yes-or-no", "real"),
 }
 
 
@@ -435,6 +437,15 @@ def saccade_measures(fixations: pd.DataFrame) -> pd.DataFrame:
         "nscd": pd.array(lengths[: len(fixations)], "Int64"),
     }
     return pd.DataFrame(columns, index=fixations.index)
+
+
+def saccade_size_and_direction(nscd: pd.Series) -> pd.DataFrame:
+    """`nscd` without its sign, in words, and whether it leads to an earlier word. A refixation is no regression.
+
+    >>> saccade_size_and_direction(pd.Series([2, -3, 0, None], dtype="Int64")).to_dict("list")
+    {'saccade_amplitude': [2, 3, 0, None], 'is_regression': [False, True, False, None]}
+    """
+    return pd.DataFrame({"saccade_amplitude": nscd.abs(), "is_regression": nscd < 0})
 
 
 def near_blink(fixations: pd.DataFrame) -> np.ndarray:

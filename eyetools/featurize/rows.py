@@ -7,7 +7,14 @@ import pandas as pd
 
 from ..corpus import Corpus, bare, constant_within, time_order, trial_keys, with_untimed
 from ..io import look_up, make_room, with_added, with_computed, with_own_columns
-from ..measures import FURTHER_MEASURES, region_measures, saccade_measures, trial_columns, word_measures
+from ..measures import (
+    FURTHER_MEASURES,
+    region_measures,
+    saccade_measures,
+    saccade_size_and_direction,
+    trial_columns,
+    word_measures,
+)
 from ..messages import collect_notes
 from ..prepare.lines import fixation_lines, in_trial_layout, line_edges
 from .job import Job
@@ -38,6 +45,8 @@ def per_fixation(job: Job) -> pd.DataFrame:
     if "eyelm" in job.add:
         table = job.with_features(table, job.fixation_scores())
     table = with_computed(table, saccade_measures(fixations))
+    # A tracker's own `saccade_amplitude`, in degrees, keeps its name.
+    table = with_added(table, saccade_size_and_direction(table["nscd"]))
     table = _with_lines(job.corpus, table)
     return _with_fixation_lines(job.corpus, fixations, table)
 

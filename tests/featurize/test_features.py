@@ -56,8 +56,17 @@ def test_a_table_per_fixation(study):
     assert table["nfd"].tolist() == [200, 180, 90, 220, 250, 300, 210, 190]
     assert cells(table["nlp"]) == [1.5, 2, None, 3, 2.5, 0.5, 1, 4]
     assert cells(table["nscd"]) == [2, -1, None, 2, None, None, 0, None]
+    assert cells(table["saccade_amplitude"]) == [2, 1, None, 2, None, None, 0, None]
+    assert cells(table["is_regression"]) == [False, True, None, False, None, None, False, None]
     for column in ("length", "eyelm_predictability", "eyelm_logit", "eyelm_entropy"):
         assert table[column].isna().tolist() == [n == 2 for n in range(8)]
+
+
+def test_a_trackers_own_saccade_amplitude_keeps_its_name(study):
+    study["fixations"]["saccade_amplitude"] = degrees = [2.1, 0.8, 5.0, 3.3, 1.2, 0.4, 0.9, 2.5]
+    table = eyetools.features(study, add="none")
+    assert table["saccade_amplitude"].tolist() == degrees
+    assert cells(table["saccade_amplitude_eyetools"]) == [2, 1, None, 2, None, None, 0, None]
 
 
 def test_rows_stay_in_the_order_given(study):
