@@ -204,8 +204,7 @@ def word_measures(corpus: Corpus) -> pd.DataFrame:
     >>> measures["go_past"].tolist(), measures["skipped"].tolist()
     ([200.0, nan, 400.0], [False, True, False])
     """
-    positions = corpus.words["word_index"].to_numpy(dtype="int64")
-    table, _ = _measures_per_unit(corpus, WordLookup(corpus.words), positions, "word_index")
+    table, _ = _measures_per_unit(corpus, "word_index")
     return table
 
 
@@ -215,12 +214,19 @@ def region_measures(corpus: Corpus) -> pd.DataFrame:
     Words without a region get no row, but still count as lying to the left or right of one.
     """
     corpus.require_fixations("Measuring regions")
-    corpus.require_regions()
-    lookup = WordLookup(corpus.words)
-    has_region = as_text(corpus.words["region"]).fillna("").str.strip().ne("").to_numpy()
-    numbers = _region_numbers(corpus.words, lookup, has_region)
-    table, first_words = _measures_per_unit(corpus, lookup, numbers, "region")
-    return table[has_region[first_words]].reset_index(drop=True)
+    table, first_words = _measures_per_unit(corpus, "region")
+    return table[_has_region(corpus)[first_words]].reset_index(drop=True)
+
+
+def unit_numbers(corpus: Corpus, lookup: WordLookup, key: str) -> np.ndarray:
+    """For each word, the number of its unit within its text, from 1. `key` is `word_index` or `region`."""
+    if key == "region":
+        return _region_numbers(corpus.words, lookup, _has_region(corpus))
+    return corpus.words[key].to_numpy(dtype="int64")
+
+
+def _has_region(corpus: Corpus) -> np.ndarray:
+    return as_text(corpus.require_regions()).fillna("").str.strip().ne("").to_numpy()
 
 
 def _region_numbers(words: pd.DataFrame, lookup: WordLookup, has_region: np.ndarray) -> np.ndarray:
@@ -274,13 +280,13 @@ def _cells_of(text_of_trial: np.ndarray, lookup: WordLookup, unit_of_word: np.nd
     return _Cells(n_in_trial, first_in_trial, trial, first_word_of_unit[unit])
 
 
-def _measures_per_unit(
-    corpus: Corpus, lookup: WordLookup, unit_of_word: np.ndarray, key: str
-) -> tuple[pd.DataFrame, np.ndarray]:
+def _measures_per_unit(corpus: Corpus, key: str) -> tuple[pd.DataFrame, np.ndarray]:
     """The table of measures, and for each of its rows the row of its first word in the table of words.
 
-    A unit is a word or a region. `unit_of_word` numbers them from 1 in each text, and the column `key` names them.
+    A unit is a word or a region, and the column `key` names it.
     """
+    lookup = WordLookup(corpus.words)
+    unit_of_word = unit_numbers(corpus, lookup, key)
     given = corpus.require_fixations("Computing reading measures")
     n_untimed = given["duration"].isna().sum()
     if n_untimed:

@@ -13,16 +13,17 @@ from .config import TrainingOptions
 from .data import Dataset
 from .folds import cross_validation
 from .metrics import LOGIT
-from .trained import ScoredRows, TrainedEyeLM
+from .score_tables import ScoredTrial, Units
+from .trained import TrainedEyeLM
 
 # A model of the paper's network passes these settings of its own training on to the models that are made like it.
 _SCHEDULE_OPTIONS = ("learning_rate", "batch_size", "epochs", "max_steps", "select")
 
 
 class CrossFitted(NamedTuple):
-    """The scores of each fold, the revision of each fold's model, and the last of those models."""
+    """The scored trials of all folds, the revision of each fold's model, and the last of those models."""
 
-    scored: list[ScoredRows]
+    scored: list[ScoredTrial]
     revisions: list[str]
     last_model: TrainedEyeLM
 
@@ -49,7 +50,12 @@ def options_like(base: TrainedEyeLM, data: Dataset, given: TrainingOptions) -> T
 
 
 def score_by_folds(
-    data: Dataset, folds: int, options: TrainingOptions, runtime: Runtime, train_on: Collection[str] | None
+    data: Dataset,
+    units: Units,
+    folds: int,
+    options: TrainingOptions,
+    runtime: Runtime,
+    train_on: Collection[str] | None,
 ) -> CrossFitted:
     """Train a model for each fold of texts, and score the fold with it. With `train_on`, only those readers teach."""
     # Dealt in their order, the texts 1a, 1b, 2a, 2b would give each condition a model of its own.
@@ -60,9 +66,15 @@ def score_by_folds(
     scored, revisions = [], []
     for training, held_out in progress("cross-fitting", cross_validation(data.paths, shuffled, "sentence", folds)):
         model = TrainedEyeLM.fit(data.only(training, train_on), options, runtime)
-        fold = model.score_trials(data.only(held_out), runtime, use_readers=options.reader_vectors)
-        # A softmax ignores a shift of all its inputs, so each model's logits have a level of their own. Remove it.
-        fold.scores[:, LOGIT] -= fold.scores[:, LOGIT].mean()
-        scored.append(fold)
+        fold = model.score_trials(data.only(held_out), units, runtime, use_readers=options.reader_vectors)
+        scored += _with_centred_logits(fold)
         revisions.append(model.revision)
     return CrossFitted(scored, revisions, model)
+
+
+def _with_centred_logits(trials: list[ScoredTrial]) -> list[ScoredTrial]:
+    """A softmax ignores a shift of all its inputs, so each model's logits have a level of their own. Remove it."""
+    scores = np.concatenate([trial.scores for trial in trials])
+    shift = np.zeros(scores.shape[1])
+    shift[LOGIT] = scores[:, LOGIT].mean()
+    return [trial._replace(scores=trial.scores - shift) for trial in trials]

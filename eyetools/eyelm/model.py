@@ -20,8 +20,9 @@ from .config import EvaluationOptions, TrainingOptions, bounded, checked_seed
 from .cross_fit import options_like, score_by_folds
 from .data import Dataset, fixation_table
 from .saved import ABOUT_FILE, BUNDLED_FOLDER, CHECKPOINT_FILE, FORMAT, Saved
+from .score_tables import ScoreTables, Units, check_unit
 from .stimuli import stimuli_of
-from .trained import TrainedEyeLM, check_unit, scores_table
+from .trained import TrainedEyeLM
 
 if TYPE_CHECKING:  # it imports scipy.stats, which is slow
     from .evaluation import Evaluation
@@ -152,7 +153,9 @@ class EyeLM(TrainedEyeLM):
         Returns
         -------
         DataFrame
-            The fixations with `eyelm_predictability`, `eyelm_logit` and `eyelm_entropy`, missing when off the text.
+            The fixations with `eyelm_predictability`, `eyelm_logit` and `eyelm_entropy`; the chances for the saccade
+            out of each, `eyelm_p_refixation`, `eyelm_p_skip` and `eyelm_p_regression`; and its expected duration in
+            ms, `eyelm_duration`. All are missing off the text.
         """
         corpus, runtime = read_corpus(corpus), Runtime(device, cache=cache)
         scores = self.fixation_scores(corpus, runtime, unit=unit, language=language, use_readers=use_readers)
@@ -226,6 +229,14 @@ class EyeLM(TrainedEyeLM):
 
     @classmethod
     def cross_fit(
+        cls, corpus: Corpus, folds: int, runtime: Runtime, **settings: Any
+    ) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """`cross_fitted_tables` by fixation, and the models' record."""
+        tables, record = cls.cross_fitted_tables(corpus, folds, runtime, **settings)
+        return tables.by_fixation(), record
+
+    @classmethod
+    def cross_fitted_tables(
         cls,
         corpus: Corpus,
         folds: int,
@@ -238,22 +249,23 @@ class EyeLM(TrainedEyeLM):
         language: str | None = None,
         seed: int = 0,
         use_readers: bool = False,
-    ) -> tuple[pd.DataFrame, dict[str, Any]]:
+        key: str = "word_index",
+    ) -> tuple[ScoreTables, dict[str, Any]]:
         """Score each fold of texts with a model trained on the others, and give the scores and the models' record.
 
         The models are of the kind of `like`, by default the bundled one. With `train_on`, only those readers teach.
         """
-        fixations = corpus.require_fixations("Cross-fitting")
+        corpus.require_fixations("Cross-fitting")
         check_unit(unit)
         base = cls.load(like)
         folds = whole_number(spell("cross_fit"), folds, 2)
-        data = Dataset.of(corpus, language)
+        units, data = Units.of(corpus, key), Dataset.of(corpus, language)
         options = options_like(base, data, TrainingOptions(lm=lm, reader_vectors=use_readers, seed=seed))
         if base.config.is_compact:
             data = data.with_default_language(base.config.language)
         else:  # the paper's network is bound to the language of its decoder
             data = data.all_in_language(base.config.language)
-        fitted = score_by_folds(data, folds, options, runtime, train_on)
+        fitted = score_by_folds(data, units, folds, options, runtime, train_on)
         record = fitted.last_model.record(corpus, language) | {
             "name": "cross-fitted",
             "revision": " ".join(fitted.revisions),
@@ -262,7 +274,7 @@ class EyeLM(TrainedEyeLM):
             "seed": options.seed,
             "start": base.name if options.start else None,
         }
-        return scores_table(fixations, fitted.scored, unit), record
+        return ScoreTables(units, fitted.scored, unit), record
 
 
 def _read_corpora(given: Any) -> list[Corpus]:

@@ -1,6 +1,7 @@
 """What a network expects at each step of recorded scanpaths: the scores, and the activation field."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,25 @@ from ..compute.precision import full_precision
 from ..compute.runtime import Advance
 from .data import Scanpath
 from .metrics import LOG_PROBABILITY, first_pass
-from .network import ScanpathNetwork
+from .network import NextFixation, ReadingState, ScanpathNetwork
 from .stimuli import Stimulus
 
 # Steps x words held at once. This is what keeps a text of thousands of words within memory.
 _MOST_PAIRS = 500_000
 _ECCENTRICITIES = np.arange(-6, 7)  # in words from the fixated one
+
+Result = TypeVar("Result")
+
+
+class Stretch(NamedTuple):
+    """Some steps of a batch of trials, from the step `start` on. At each, the eyes go from a launch to a target."""
+
+    start: int
+    state: ReadingState
+    prediction: NextFixation
+    logits: Tensor
+    launches: Tensor
+    targets: Tensor
 
 
 def scoring_batches(
@@ -41,21 +55,39 @@ def scoring_batches(
         yield batch
 
 
-def _step_logits(
+@torch.no_grad()
+def in_batches(
+    run: Callable[[Sequence[Scanpath]], list[Result]],
+    network: ScanpathNetwork,
+    stimuli: Mapping[str, Stimulus],
+    paths: Sequence[Scanpath],
+    advance: Advance | None = None,
+) -> list[Result]:
+    """What `run` gives for each scanpath, in their order, when it is handed them a batch at a time."""
+    results: dict[int, Result] = {}
+    for batch in scoring_batches(network, stimuli, paths):
+        with full_precision(network.device):
+            results.update(zip(batch, halving(run, [paths[position] for position in batch]), strict=True))
+        if advance:
+            advance(len(batch) / len(paths))
+    return [results[position] for position in range(len(paths))]
+
+
+def read_in_stretches(
     network: ScanpathNetwork, stimuli: Mapping[str, Stimulus], paths: Sequence[Scanpath], use_readers: bool = False
-) -> Iterator[tuple[Tensor, Tensor]]:
-    """The logits and the targets of a batch of trials, a stretch of steps at a time."""
+) -> Iterator[Stretch]:
+    """What the network expects along a batch of trials, as many steps at a time as fit in memory."""
     network.eval()
     readers = network.vectors_of([path.reader_id if use_readers else None for path in paths])
     state = network.begin([stimuli[path.text_id] for path in paths], readers)
     history, targets = network.history_of(paths), network.targets_of(paths, state)
-    stretch = max(1, _MOST_PAIRS // state.widths.numel())
-    for start in range(0, targets.shape[1], stretch):
-        prediction, state = network.read(state, history.steps(start, start + stretch))
-        yield prediction.logits, targets[:, start : start + stretch]
+    n_steps = max(1, _MOST_PAIRS // state.widths.numel())
+    for start in range(0, targets.shape[1], n_steps):
+        made = history.steps(start, start + n_steps)
+        prediction, state = network.read(state, made)
+        yield Stretch(start, state, prediction, prediction.logits, made.words, targets[:, start : start + n_steps])
 
 
-@torch.no_grad()
 def score_steps(
     network: ScanpathNetwork,
     stimuli: Mapping[str, Stimulus],
@@ -65,19 +97,12 @@ def score_steps(
 ) -> list[np.ndarray]:
     """For each scanpath, a row of `target_scores` in nats for each fixation, and one for the end."""
 
-    def run(batch: Sequence[int]) -> list[np.ndarray]:
-        stretches = _step_logits(network, stimuli, [paths[position] for position in batch], use_readers)
-        with full_precision(network.device):
-            scores = torch.cat([target_scores(logits, targets) for logits, targets in stretches], dim=1)
-        return list(scores.cpu().numpy())
+    def run(batch: Sequence[Scanpath]) -> list[np.ndarray]:
+        stretches = read_in_stretches(network, stimuli, batch, use_readers)
+        scores = torch.cat([target_scores(stretch.logits, stretch.targets) for stretch in stretches], dim=1)
+        return [rows[: len(path) + 1] for path, rows in zip(batch, scores.cpu().double().numpy(), strict=True)]
 
-    results = [np.empty(0)] * len(paths)
-    for batch in scoring_batches(network, stimuli, paths):
-        for position, rows in zip(batch, halving(run, batch), strict=True):
-            results[position] = rows[: len(paths[position]) + 1].astype(np.float64)
-        if advance:
-            advance(len(batch) / len(paths))
-    return results
+    return in_batches(run, network, stimuli, paths, advance)
 
 
 def target_scores(logits: Tensor, targets: Tensor) -> Tensor:
@@ -97,7 +122,7 @@ def mean_nll(network: ScanpathNetwork, stimuli: Mapping[str, Stimulus], paths: S
 @torch.no_grad()
 def _fields(network: ScanpathNetwork, stimuli: Mapping[str, Stimulus], paths: Sequence[Scanpath]) -> np.ndarray:
     with full_precision(network.device):
-        stretches = [logits.softmax(dim=-1) for logits, _ in _step_logits(network, stimuli, paths)]
+        stretches = [stretch.logits.softmax(dim=-1) for stretch in read_in_stretches(network, stimuli, paths)]
     return torch.cat(stretches, dim=1).cpu().numpy()
 
 

@@ -5,27 +5,26 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..compute.cache import Arrays
 from ..compute.runtime import Advance, Runtime
-from ..corpus import Corpus, Text, with_untimed, word_keys
+from ..corpus import Corpus, Text, word_keys
 from ..io import provenance
-from ..messages import InputError, listing, note, require_choice, spell
-from ..options import NATS_IN
+from ..messages import InputError, listing, note, spell
 from .config import TrainingOptions, checked_seed
 from .data import Dataset, Scanpath, fingerprint
 from .metrics import word_means
 from .saved import Saved
+from .score_tables import FIXATION_COLUMNS, ScoredTrial, ScoreTables, Units, check_unit, in_unit
 from .stimuli import language_for, language_model, note_unlike, stimuli_of, uses_lm
 
 if TYPE_CHECKING:  # it imports torch
     from .network import ScanpathNetwork
 
-FIXATION_COLUMNS = ["eyelm_predictability", "eyelm_logit", "eyelm_entropy"]
 WORD_COLUMNS = [
     "eyelm_skip_probability",
     "eyelm_n_fixations",
@@ -34,15 +33,7 @@ WORD_COLUMNS = [
     "eyelm_gaze",
     "eyelm_total_time",
 ]
-_COLUMNS_IN_NATS = ["eyelm_predictability", "eyelm_entropy"]
 SIMULATED_READERS = 100  # behind each word's values; a probability's standard error is then at most 0.05
-
-
-class ScoredRows(NamedTuple):
-    """Some rows of a fixations table by position, and their `FIXATION_COLUMNS` in nats."""
-
-    rows: np.ndarray
-    scores: np.ndarray
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,10 +44,11 @@ class _CachedText:
     text: Text
     language: str
     paths: Sequence[Scanpath]
+    unit_of_word: Sequence[int]
 
     def __repr__(self) -> str:
         trials = hashlib.sha256(b"".join(path.as_bytes() for path in self.paths)).hexdigest()
-        return repr(((self.text, self.language, trials), self.text.lines))
+        return repr(((self.text, self.language, trials), self.text.lines, self.unit_of_word))
 
 
 class TrainedEyeLM:
@@ -153,7 +145,11 @@ class TrainedEyeLM:
         """Say if the model was trained on nothing like these texts."""
         note_unlike(f"The EyeLM model ({self.name})", self.config, self.saved.longest_text, data)
 
-    def fixation_scores(
+    def fixation_scores(self, corpus: Corpus, runtime: Runtime, **settings: Any) -> pd.DataFrame:
+        """`score_tables` by fixation."""
+        return self.score_tables(corpus, runtime, **settings).by_fixation()
+
+    def score_tables(
         self,
         corpus: Corpus,
         runtime: Runtime,
@@ -162,41 +158,53 @@ class TrainedEyeLM:
         language: str | None = None,
         use_readers: bool = False,
         readers: Collection[str] | None = None,
-    ) -> pd.DataFrame:
-        """`FIXATION_COLUMNS`, with the index of the fixations. With `readers`, other readers' rows are missing."""
-        fixations = corpus.require_fixations("Scoring with EyeLM")
+        key: str = "word_index",
+    ) -> ScoreTables:
+        """Score a corpus's trials, or those of `readers`. With the key `region`, each region is one long word."""
+        corpus.require_fixations("Scoring with EyeLM")
         check_unit(unit)
-        data = Dataset.of(corpus, language)
+        units, data = Units.of(corpus, key), Dataset.of(corpus, language)
         data = data.only(data.paths, readers)
         self.note_fit(data)
         if use_readers:
             data = self._with_stored_reader_ids(data)
-        scored = [self.score_trials(data, runtime, use_readers)] if data.paths else []
-        return scores_table(fixations, scored, unit)
+        return ScoreTables(units, self.score_trials(data, units, runtime, use_readers) if data.paths else [], unit)
 
-    def score_trials(self, data: Dataset, runtime: Runtime, use_readers: bool) -> ScoredRows:
-        """The scores of every fixation of a dataset's trials."""
+    def score_trials(self, data: Dataset, units: Units, runtime: Runtime, use_readers: bool) -> list[ScoredTrial]:
+        """The scores of every fixation and unit of a dataset's trials."""
         if self.config.history == "full":
-            note("This EyeLM also reads earlier durations and landing positions, so its scores reflect them.")
-        stimuli = stimuli_of(data, self.config, runtime)
+            note(
+                "This EyeLM also reads durations and landing positions, so its scores reflect the earlier ones. Its "
+                "chances for the saccade out of a fixation reflect that fixation's too."
+            )
+        stimuli, unit_of_word = stimuli_of(data, self.config, runtime), units.of_dataset(data)
 
         def compute(chunk: list[_CachedText], advance: Advance) -> list[Arrays]:
-            from .score import score_steps
+            from .next_step import expectations
 
             paths = [path for text in chunk for path in text.paths]
-            steps = score_steps(self.network(runtime), stimuli, paths, use_readers, advance)
-            without_end = {path: scores[:-1] for path, scores in zip(paths, steps, strict=True)}
-            return [{"scores": np.concatenate([without_end[path] for path in text.paths])} for text in chunk]
+            expected = expectations(self.network(runtime), stimuli, paths, unit_of_word, use_readers, advance)
+            of_path = dict(zip(paths, expected, strict=True))
+            return [
+                {
+                    "scores": np.concatenate([of_path[path].of_fixations for path in text.paths]),
+                    "p_skipped": np.stack([of_path[path].p_skipped for path in text.paths]),
+                }
+                for text in chunk
+            ]
 
         def n_fixations(text: _CachedText) -> int:
             return sum(map(len, text.paths))
 
-        texts = [self._cached_text(data, key, paths) for key, paths in data.by_text.items()]
-        results = runtime.once("EyeLM", (*self.identity(), use_readers), texts, compute, n_fixations, "fixation")
-        return ScoredRows(
-            rows=np.concatenate([path.rows for text in texts for path in text.paths]),
-            scores=np.concatenate([result["scores"] for result in results]),
-        )
+        texts = [self._cached_text(data, key, paths, unit_of_word[key].tolist()) for key, paths in data.by_text.items()]
+        # With the columns in the key, an entry that was stored with other columns is never found.
+        settings = (*self.identity(), use_readers, FIXATION_COLUMNS)
+        results = runtime.once("EyeLM", settings, texts, compute, n_fixations, "fixation")
+        trials: list[ScoredTrial] = []
+        for text, result in zip(texts, results, strict=True):
+            scores = np.split(result["scores"], np.cumsum([len(path) for path in text.paths])[:-1])
+            trials += map(ScoredTrial, [path.rows for path in text.paths], scores, result["p_skipped"])
+        return trials
 
     def word_expectations(
         self, corpus: Corpus, runtime: Runtime, *, unit: str = "bits", language: str | None = None, seed: int = 0
@@ -223,14 +231,16 @@ class TrainedEyeLM:
                 results.append({"words": word_means(paths, [trial.scores for trial in trials], chances)})
             return results
 
-        texts = [self._cached_text(data, key, paths=[]) for key in data.texts]
+        texts = [self._cached_text(data, key) for key in data.texts]
         settings = (*self.identity(), seed, SIMULATED_READERS)
         results = runtime.once("simulated readers", settings, texts, compute, lambda text: len(stimuli[text.key]))
         values = np.concatenate([result["words"] for result in results])
-        return _in_unit(pd.DataFrame(values, index=word_keys(data.texts), columns=WORD_COLUMNS), unit)
+        return in_unit(pd.DataFrame(values, index=word_keys(data.texts), columns=WORD_COLUMNS), unit)
 
-    def _cached_text(self, data: Dataset, key: str, paths: Sequence[Scanpath]) -> _CachedText:
-        return _CachedText(key, data.texts[key], language_for(self.config, data.languages[key]), paths)
+    def _cached_text(
+        self, data: Dataset, key: str, paths: Sequence[Scanpath] = (), unit_of_word: Sequence[int] = ()
+    ) -> _CachedText:
+        return _CachedText(key, data.texts[key], language_for(self.config, data.languages[key]), paths, unit_of_word)
 
     def _require_reader_vectors(self) -> None:
         if not self.config.readers:
@@ -266,21 +276,3 @@ class TrainedEyeLM:
             )
         paths = [replace(path, reader_id=stored_ids.get(path.reader_id, path.reader_id)) for path in data.paths]
         return replace(data, paths=paths)
-
-
-def check_unit(unit: str) -> None:
-    """Refuse an unknown unit, before any slow work."""
-    require_choice(spell("unit"), unit, NATS_IN)
-
-
-def scores_table(fixations: pd.DataFrame, scored: Sequence[ScoredRows], unit: str) -> pd.DataFrame:
-    """`FIXATION_COLUMNS` with the index of the fixations, missing in the rows that were not scored."""
-    # The trials also hold the fixations that cleaning dropped. Their rows come last, and are cut off again.
-    values = np.full((len(with_untimed(fixations)), len(FIXATION_COLUMNS)), np.nan)
-    for rows, scores in scored:
-        values[rows] = scores
-    return _in_unit(pd.DataFrame(values[: len(fixations)], index=fixations.index, columns=FIXATION_COLUMNS), unit)
-
-
-def _in_unit(table: pd.DataFrame, unit: str) -> pd.DataFrame:
-    return table.assign(**{name: table[name] / NATS_IN[unit] for name in _COLUMNS_IN_NATS})

@@ -32,8 +32,7 @@ from .word_options import WordOptions
 from .words import DEFAULT_FEATURES, FEATURES, note_unused
 
 MOST_LAGS = 20
-_LEVELS_WITH_FIXATION_SCORES = ("fixation", "reader-word", "trial", "reader")
-_LEVELS_OF_REGIONS = ("region", "reader-region")
+_LEVELS_WITH_FIXATION_SCORES = ("fixation", "reader-word", "reader-region", "trial", "reader")
 _LEVELS_OF_WORDS = ("word", "reader-word")
 
 # These can be given to `features` by position, so its signature names them as well.
@@ -169,6 +168,8 @@ def _feature_names(add: str | Iterable[str] | None, corpus: Corpus, per: str) ->
         return []
     if corpus.measures is not None and per == "reader-word":  # there are no fixations for EyeLM to score
         return list(DEFAULT_FEATURES)
+    if per == "reader-region":  # scoring every fixation is slow beside the rest, so it is done only on request
+        return list(DEFAULT_FEATURES)
     return [*DEFAULT_FEATURES, "eyelm"]
 
 
@@ -184,9 +185,9 @@ def _check(job: Job, per: str) -> None:
     if (job.cross_fit or job.use_readers) and not scores_fixations:
         raise InputError(
             f"{spell('cross_fit')} and {spell('use_readers')} are about EyeLM's scores of real fixations. "
-            "They need the feature eyelm, and a table per fixation, reader-word, trial or reader."
+            "They need the feature eyelm, and a table per fixation, reader-word, reader-region, trial or reader."
         )
-    uses_eyelm = "eyelm" in job.add and per not in _LEVELS_OF_REGIONS
+    uses_eyelm = scores_fixations or ("eyelm" in job.add and per in _LEVELS_OF_WORDS)
     only_trains_models = job.cross_fit and job.eyelm is None
     if uses_eyelm and not only_trains_models:
         job.model.identity()  # this raises if the model, or the folder of its language model, cannot be opened

@@ -10,6 +10,7 @@ import pandas as pd
 from ..compute.runtime import Runtime
 from ..corpus import Corpus
 from ..eyelm import EyeLM
+from ..eyelm.score_tables import ScoreTables
 from ..io import with_added
 from ..record import Origin
 from .word_options import WordOptions
@@ -119,9 +120,16 @@ class Job:
 
     def fixation_scores(self) -> pd.DataFrame:
         """EyeLM's scores for each fixation of the corpus."""
+        return self.from_eyelm(self._score_tables("word_index").by_fixation())
+
+    def unit_scores(self, key: str) -> pd.DataFrame:
+        """EyeLM's scores for each word or region of each trial, by the trial's keys and `word_index` or `region`."""
+        return self.from_eyelm(self._score_tables(key).by_unit())
+
+    def _score_tables(self, key: str) -> ScoreTables:
         unit = self.word_options.unit
         if self.cross_fit:
-            scores, self.models["eyelm"] = EyeLM.cross_fit(
+            tables, self.models["eyelm"] = EyeLM.cross_fitted_tables(
                 self.corpus,
                 self.cross_fit,
                 self.runtime,
@@ -131,10 +139,10 @@ class Job:
                 like=self.model,
                 lm=next(iter(self.word_options.lms.values())),
                 seed=self.seed,
+                key=key,
             )
-        else:
-            self.models["eyelm"] = self.model.record(self.corpus, self.language)
-            scores = self.model.fixation_scores(
-                self.corpus, self.runtime, unit=unit, language=self.language, use_readers=self.use_readers
-            )
-        return self.from_eyelm(scores)
+            return tables
+        self.models["eyelm"] = self.model.record(self.corpus, self.language)
+        return self.model.score_tables(
+            self.corpus, self.runtime, unit=unit, language=self.language, use_readers=self.use_readers, key=key
+        )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ..corpus import Corpus, bare, constant_within, time_order, trial_keys, with_untimed
+from ..corpus import Corpus, bare, constant_within, trial_keys, with_untimed
 from ..io import look_up, make_room, with_added, with_computed, with_own_columns
 from ..measures import (
     FURTHER_MEASURES,
@@ -54,13 +54,13 @@ def per_fixation(job: Job) -> pd.DataFrame:
 def per_reader_word(job: Job) -> pd.DataFrame:
     if job.corpus.measures is not None:
         return _per_measured_word(job, job.corpus.measures)
-    fixations = job.corpus.require_fixations("A table per reader and word")
+    job.corpus.require_fixations("A table per reader and word")
     table, further_measures = _split_measures(word_measures(job.corpus))
     table = _with_words_and_readers(job.corpus, table)
     table = _with_word_features(job, table)
     table = _with_flags(job, table)
     if "eyelm" in job.add:
-        table = job.with_features(table, look_up(table, _first_fixation_scores(job, fixations)))
+        table = job.with_features(table, look_up(table, job.unit_scores("word_index")))
     table = with_added(table, further_measures)
     return _with_lines(job.corpus, table)
 
@@ -96,6 +96,8 @@ def per_reader_region(job: Job) -> pd.DataFrame:
     table = with_own_columns(table, regions.table, REGION_KEYS, "word")
     table = _with_readers(job.corpus, table)
     table = job.with_features(table, look_up(table, regions.features))
+    if "eyelm" in job.add and job.corpus.measures is None:
+        table = job.with_features(table, look_up(table, job.unit_scores("region")))
     return with_added(table, further_measures)
 
 
@@ -179,16 +181,6 @@ def _with_simulated_readers(job: Job, table: pd.DataFrame) -> pd.DataFrame:
     if "eyelm" not in job.add:
         return table
     return job.with_features(table, look_up(table, job.simulated_words()))
-
-
-def _first_fixation_scores(job: Job, fixations: pd.DataFrame) -> pd.DataFrame:
-    """EyeLM's scores of each word's earliest fixation, by trial and `word_index`."""
-    keys = [*trial_keys(fixations), "word_index"]
-    # Include the fixations that were dropped: if a word's first was, a later one must not stand for it.
-    path = with_untimed(fixations)
-    order, _ = time_order(path)
-    scores = pd.concat([path[keys], job.fixation_scores()], axis=1).iloc[order]
-    return scores.dropna(subset="word_index").drop_duplicates(keys).set_index(keys)
 
 
 def _with_lines(corpus: Corpus, table: pd.DataFrame) -> pd.DataFrame:
