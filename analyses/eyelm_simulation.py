@@ -1,90 +1,211 @@
-"""How like real readers are EyeLM's simulated ones, on a corpus that the model has not seen?
+"""How like real readers are EyeLM's simulated ones, on corpora that the model has not seen?
 
 \b
-    ./run python analyses/eyelm_simulation.py "$EYETOOLS_CORPORA" left-out/provo-scanpaths
+    ./run python analyses/eyelm_simulation.py "$EYETOOLS_CORPORA" --left-out left-out/ -o docs/figures
 
-train_bundled_eyelm.py --left-out makes such models. The word means are set beside a regression on length, frequency and
-surprisal that is fitted to the other English corpora, or on length and frequency for another language.
+train_bundled_eyelm.py --left-out makes such models. It prints the benchmarks, the rates, and how well the simulated
+readers' word means match the humans'. Those are set beside a regression on length, frequency and surprisal that is
+fitted to the other English corpora, or for another language on length and frequency, fitted to all the others.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import numpy as np
 import pandas as pd
-from _eyelm import LANGUAGES, read
+from _eyelm import LANGUAGES, read, read_datasets
+from matplotlib.figure import Figure
 from sklearn.linear_model import LinearRegression
 
 import eyetools
 from eyetools import Corpus, EyeLM
-from eyetools.eyelm.data import Dataset
-from eyetools.eyelm.metrics import Ratio, rates
-from eyetools.options import DEFAULT_LM
+from eyetools.compute.runtime import Runtime
+from eyetools.eyelm.benchmarks import BENCHMARKS, Benchmarked, benchmarked, is_clear, with_error, word_table
+from eyetools.eyelm.benchmarks.definitions import TOLERANCE
+from eyetools.eyelm.benchmarks.figure import curves_figure
+from eyetools.eyelm.data import Dataset, Scanpath
+from eyetools.eyelm.metrics import rates, word_means
+from eyetools.eyelm.simulate import SimulatedTrial, generate, grouped_by_text, plan_trials
+from eyetools.eyelm.stimuli import stimuli_of
+from eyetools.style import BLUE, GREY, ORANGE, drawing, figure_bytes
 
-KEYS = ["text_id", "word_index"]
 TIMES = ["gaze", "total_time"]
+MODEL = "a model that has not seen it"
+CURVES_OF = "provo-scanpaths"
+MOST_WORDS_READ = 1_000_000  # by the simulated readers of one corpus
 
 
-def reading_rates(corpus: Corpus) -> pd.Series:
-    """The rates of skips, regressions and the rest, over all trials."""
-    data = Dataset.of(corpus)
-    ratios = []
-    for path in data.paths:
-        ratios += rates([path], data.texts[path.text_id])
-    ratios += [Ratio("starts_on_first_three_words", int(path.words[0] < 3), 1) for path in data.paths]
-    sums = pd.DataFrame(ratios).groupby("measure", sort=False).sum()
-    return sums["numerator"] / sums["denominator"]
+class Result(NamedTuple):
+    """One corpus's benchmarks against all its readers and against its typical ones, its rates, and its words."""
+
+    everyone: Benchmarked
+    typical: Benchmarked
+    rates: pd.DataFrame
+    words: pd.DataFrame
 
 
-def word_table(corpus: Corpus, predictors: list[str], lm: str) -> pd.DataFrame:
-    """Each word's predictors, and its mean times and share of skips."""
-    means = eyetools.features(corpus, "reader-word", "none").groupby(KEYS)[[*TIMES, "skipped"]].mean()
-    words = eyetools.features(corpus, "word", predictors, lm=lm if "surprisal" in predictors else DEFAULT_LM)
-    return words.set_index(KEYS)[predictors].join(means).astype("float64").dropna()
+def result_of(corpus: Corpus, data: Dataset, typical: list[str], model: EyeLM, n_readers: int) -> Result:
+    runtime = Runtime("cpu")
+    words = word_table(data, model.config, runtime)
+    n_readers = min(n_readers, MOST_WORDS_READ // len(words))
+    planned = plan_trials(data.texts, range(n_readers), model.config.typical_readers, seed=0)
+    trials = generate(model.network(runtime), stimuli_of(data, model.config, runtime), planned, seed=0)
+    paths = [trial.path for trial in trials]
+    by_text = grouped_by_text(trials)
+    simulated_means = np.concatenate([simulated_times(by_text[key]) for key in data.texts])
+    words[[f"eyelm_{time}" for time in TIMES]] = simulated_means
+    return Result(
+        everyone=benchmarked(data.paths, {MODEL: paths}, words),
+        typical=benchmarked(data.only(data.paths, set(typical)).paths or data.paths, {MODEL: paths}, words),
+        rates=reading_rates(data, {key: [trial.path for trial in of_text] for key, of_text in by_text.items()}),
+        words=with_human_times(words, corpus),
+    )
 
 
-def slopes(tables: dict[str, pd.DataFrame], predictors: list[str]) -> pd.DataFrame:
-    """The slopes of each measure's word means, for the humans and for the simulated readers."""
-    coefficients = {}
-    for measure in [*TIMES, "skipped"]:
-        for readers, table in tables.items():
-            coefficients[measure, readers] = LinearRegression().fit(table[predictors], table[measure]).coef_
-    return pd.DataFrame(coefficients, index=predictors).T
+def simulated_times(trials: list[SimulatedTrial]) -> np.ndarray:
+    """`eyelm_gaze` and `eyelm_total_time` of one text's words."""
+    paths = [replace(trial.path, durations=trial.expected_durations) for trial in trials]
+    chances = np.sum([trial.chances for trial in trials], axis=0)
+    return word_means(paths, [trial.scores for trial in trials], chances)[:, -2:]
+
+
+def with_human_times(words: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
+    keys = ["text_id", "word_index"]
+    means = eyetools.features(corpus, "reader-word", "none").groupby(keys)[TIMES].mean().astype("float64")
+    # The dataset's ids begin with the name of the corpus.
+    own_ids = words["text_id"].str.partition("/")[2]
+    return words.assign(text_id=own_ids, word_index=words.groupby("text_id").cumcount() + 1).join(means, on=keys)
+
+
+def reading_rates(data: Dataset, simulated: dict[str, list[Scanpath]]) -> pd.DataFrame:
+    """The humans' rates and the simulated ones, with each text weighted by its human trials."""
+    rows = []
+    for key, humans in data.by_text.items():
+        for readers, paths in (("human", humans), ("simulated", simulated[key])):
+            for measure, part, whole in rates(paths, data.texts[key]):
+                rows.append((measure, readers, part * len(humans), whole * len(humans)))
+    table = pd.DataFrame(rows, columns=["measure", "readers", "part", "whole"])
+    sums = table.groupby(["measure", "readers"], sort=False).sum()
+    return (sums["part"] / sums["whole"]).unstack(sort=False)
+
+
+def correlations(name: str, words: dict[str, pd.DataFrame]) -> dict[str, str]:
+    """The correlation of the humans' word means with EyeLM's, and with a regression's."""
+    predictors = ["length", "frequency"]
+    others = [table for other, table in words.items() if other != name]
+    with_surprisal = [table for table in others if "surprisal" in table]
+    if "surprisal" in words[name] and with_surprisal:
+        predictors.append("surprisal")
+        others = with_surprisal
+    # A word that the list of frequencies lacks is a rare one.
+    training, test = (table.fillna({"frequency": 0}) for table in (pd.concat(others), words[name]))
+    cells = {}
+    for time in TIMES:
+        known, rows = training.dropna(subset=time), test.dropna(subset=[time, f"eyelm_{time}"])
+        fitted = LinearRegression().fit(known[predictors], known[time]).predict(rows[predictors])
+        cells[time] = f"{rows[time].corr(rows[f'eyelm_{time}']):.2f}; {np.corrcoef(rows[time], fitted)[0, 1]:.2f}"
+    return cells
+
+
+def size_cells(sizes: pd.DataFrame) -> dict[str, str]:
+    """The humans' size and the simulated one, which is bold if within a third. `?` marks an unclear human effect."""
+    cells = {}
+    for row in sizes.assign(is_clear=is_clear(sizes))[sizes["left_out"].isna()].to_dict("records"):
+        digits = 2 if row["benchmark"] in ("launch_site", "skip_predictability") else 1
+        human = with_error(row["human"], row["human_std_error"], digits) + ("" if row["is_clear"] else "?")
+        simulated = with_error(row["simulated"], row["simulated_std_error"], digits)
+        label = f"{BENCHMARKS[row['benchmark']].label}, {row['unit']}"
+        cells[label] = f"{human}<br>**{simulated}**" if row["within_a_third"] else f"{human}<br>{simulated}"
+    return cells
+
+
+def counts(result: Result) -> dict[str, str]:
+    sizes, typical = (each.sizes[each.sizes["left_out"].isna()] for each in (result.everyone, result.typical))
+    flags = {
+        "the humans' sign": sizes["same_sign"],
+        "the sign, where theirs is clear": sizes["same_sign"][is_clear(sizes)],
+        "within a third": sizes["within_a_third"],
+        "the sign of the typical readers": typical["same_sign"],
+        "within a third of those": typical["within_a_third"],
+    }
+    return {name: f"{values.sum()} of {len(values)}" for name, values in flags.items()}
+
+
+def rate_cells(table: pd.DataFrame) -> dict[str, str]:
+    cells = {}
+    for measure, (human, simulated) in table.iterrows():
+        if str(measure).endswith("rate"):
+            cells[f"{measure}, %"] = f"{100 * human:.0f}, {100 * simulated:.0f}"
+        else:
+            digits = 2 if measure == "fixations_per_word" else 0
+            cells[str(measure)] = f"{human:.{digits}f}, {simulated:.{digits}f}"
+    return cells
+
+
+def print_table(title: str, names: list[str], cells_of: Callable[[str], dict[str, str]]) -> None:
+    """A Markdown table with a column for each corpus."""
+    table = pd.DataFrame({name: cells_of(name) for name in names}).fillna("")
+    print(f"\n{title}\n\n| | {' | '.join(names)} |\n{'|---' * (len(names) + 1)}|")
+    for label, cells in table.iterrows():
+        print(f"| {label} | {' | '.join(cells)} |")
+
+
+def sizes_figure(sizes: dict[str, pd.DataFrame]) -> Figure:
+    """A panel for each benchmark, with a row for each corpus."""
+    with drawing(10, 8.5) as figure:
+        *panels, key = figure.subplots(4, 3, sharey=True).ravel()
+        for axes, (name, benchmark) in zip(panels, BENCHMARKS.items(), strict=True):
+            rows = pd.concat([table[table["benchmark"] == name] for table in sizes.values()])
+            places, human = np.arange(len(rows)), rows["human"].to_numpy()
+            band = {"color": GREY, "alpha": 0.2, "label": "Within a third of the humans' size"}
+            axes.barh(places, 2 * TOLERANCE * human, left=(1 - TOLERANCE) * human, **band)
+            for readers, label, colour, shift in (
+                ("human", "Humans", BLUE, -0.17),
+                ("simulated", "Simulated", ORANGE, 0.17),
+            ):
+                margins = 1.96 * rows[f"{readers}_std_error"]
+                axes.errorbar(rows[readers], places + shift, xerr=margins, fmt="o", ms=3, lw=1, c=colour, label=label)
+            axes.axvline(0, color=GREY, linewidth=0.6)
+            axes.use_sticky_edges = False
+            axes.set_title(benchmark.label, loc="left")
+            axes.set(xlabel=rows["unit"].iloc[0], ylim=(len(rows) - 0.5, -0.5))
+            axes.set_yticks(places, list(sizes))
+        key.legend(*panels[0].get_legend_handles_labels(), loc="center", title="With 95% intervals")
+        key.axis("off")
+    return figure
 
 
 @click.command(help=__doc__)
 @click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("model", default="bundled")
-@click.option("--name", type=click.Choice(list(LANGUAGES)), default="provo-scanpaths", help="The corpus to test on.")
-@click.option("--readers", default=100, help="How many to simulate.")
-@click.option("--lm", default=DEFAULT_LM, help="The language model for the regression's surprisal.")
-@click.option("--quick", is_flag=True, help="Only check that the script runs, on a few Hindi trials.")
-def main(corpora: Path, model: str, name: str, readers: int, lm: str, quick: bool) -> None:
-    if quick:
-        name, readers = "hindi", 4
-    human, eyelm = read(corpora, name, quick), EyeLM.load(model)
-    simulated = eyelm.simulate(human, readers)
-    print(pd.DataFrame({"humans": reading_rates(human), "simulated": reading_rates(simulated)}).round(3), end="\n\n")
+@click.option("--left-out", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The models' folder.")
+@click.option("-o", "--output", type=click.Path(file_okay=False, path_type=Path), help="A folder for the figures.")
+@click.option("--readers", default=100, help="How many to simulate, or fewer for a corpus of over 10,000 words.")
+@click.option("--quick", is_flag=True, help="Only check that the script runs, with the bundled model on a few trials.")
+def main(corpora: Path, left_out: Path | None, output: Path | None, readers: int, quick: bool) -> None:
+    if left_out is None and not quick:
+        raise click.UsageError("Name the models with --left-out. The bundled one has seen these corpora.")
+    datasets, typical = read_datasets(corpora, quick)
+    names = [name for name in LANGUAGES if name in datasets]
+    results = {}
+    for name in names:
+        model = EyeLM.load(left_out and left_out / name)
+        results[name] = result_of(read(corpora, name, quick), datasets[name], typical, model, 4 if quick else readers)
 
-    predictors = ["length", "frequency"]
-    others = [other for other in LANGUAGES if other != name]
-    if LANGUAGES[name] == "en":
-        predictors.append("surprisal")
-        others = [other for other in others if LANGUAGES[other] == "en"]
-    if quick:
-        others = ["devs2"]
-    observed = word_table(human, predictors, lm)
-    print("Slopes of the word means, each given the others:")
-    print(slopes({"humans": observed, "simulated": word_table(simulated, predictors, lm)}, predictors).round(4))
-
-    training = pd.concat(word_table(read(corpora, other, quick), predictors, lm) for other in others)
-    regression = LinearRegression().fit(training[predictors], training[TIMES]).predict(observed[predictors])
-    expected = eyetools.features(human, "word", "eyelm", eyelm=eyelm).set_index(KEYS).loc[observed.index]
-    print("\nCorrelation with the humans' word means:")
-    for measure, fitted in zip(TIMES, regression.T, strict=True):
-        of_eyelm = observed[measure].corr(expected[f"eyelm_{measure}"])
-        of_regression = np.corrcoef(observed[measure], fitted)[0, 1]
-        print(f"{measure:<12}eyelm_{measure} {of_eyelm:.3f}, regression {of_regression:.3f}")
+    sizes = {name: result.everyone.sizes for name, result in results.items()}
+    words = {name: result.words for name, result in results.items()}
+    print_table("Benchmarks (SE): the humans, then the simulated readers", names, lambda name: size_cells(sizes[name]))
+    print_table("Benchmarks that have", names, lambda name: counts(results[name]))
+    print_table("Rates: the humans, then the simulated readers", names, lambda name: rate_cells(results[name].rates))
+    print_table("Correlation with the word means: EyeLM; the regression", names, lambda name: correlations(name, words))
+    if output:
+        output.mkdir(parents=True, exist_ok=True)
+        shown = CURVES_OF if CURVES_OF in results else names[0]
+        figures = {"benchmarks": sizes_figure(sizes), "benchmark-curves": curves_figure(*results[shown].everyone)}
+        for name, figure in figures.items():
+            (output / f"{name}.png").write_bytes(figure_bytes(figure, dpi=110))
 
 
 if __name__ == "__main__":

@@ -56,21 +56,31 @@ def train(corpus: "eyetools.Corpus", more: "list[eyetools.Corpus]", output: str,
 
 @eyelm.command(cls=_SeveralCorpora, options=lambda: eyetools.EyeLM.evaluate, reads_corpus=True)
 @_further_sources
+@click.option("-o", "--output", metavar="DIR", help="A folder for the tables and the figure of the benchmarks.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def evaluate(corpus: "eyetools.Corpus", more: "list[eyetools.Corpus]", as_json: bool, **options: Any) -> None:
+def evaluate(
+    corpus: "eyetools.Corpus", more: "list[eyetools.Corpus]", output: str | None, as_json: bool, **options: Any
+) -> None:
     """Train and test new models on folds of one corpus or several, or test trained ones, beside three baselines.
+
+    Simulated readers are also set beside the humans on the classic benchmarks, such as the effect of frequency.
 
     \b
     Examples:
-      eyetools eyelm evaluate my-study/ --eyelm bundled
+      eyetools eyelm evaluate my-study/ --eyelm bundled -o evaluation/
       eyetools eyelm evaluate my-study/ --split sentence --json
       eyetools eyelm evaluate english/ danish/ --language en,da --split corpus
     """
     from eyetools.compute.torchrun import is_first_rank
+    from eyetools.eyelm.evaluation import check_evaluation_folder
 
+    check_evaluation_folder(output, [file for source in (corpus, *more) for file in source.files])
     result = eyetools.EyeLM.evaluate([corpus, *more], **options)
     if is_first_rank():
         click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
+        if output:
+            result.save(output)
+            click.echo(f"Wrote the tables and the figure to {output}.", err=True)
 
 
 @eyelm.command(cls=Command, options=lambda: eyetools.EyeLM.simulate, reads_corpus=True)

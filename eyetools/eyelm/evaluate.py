@@ -1,8 +1,9 @@
 """Cross-validation beside baselines: the rounds of training, and what each test trial adds to each measure."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..compute.runtime import Runtime
 from ..corpus import Corpus, Text
 from ..messages import InputError, collect_notes, note, progress, spell
 from ..options import NATS_IN, as_keywords
+from .benchmarks import Benchmarked, benchmarked, cloze_of, word_table
 from .config import EvaluationOptions, TrainingOptions
 from .data import Dataset, Scanpath, fingerprint
 from .evaluation import SACCADE_TABLE, TALLY_COLUMNS, Evaluation
@@ -23,6 +25,8 @@ from .stimuli import lacks_lines, stimuli_of
 from .trained import TrainedEyeLM
 
 _OTHER_READERS = 16  # compared with each test trial
+# The simulated readings of each text, in the order of their readers.
+_Samples = dict[str, list[Scanpath]]
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,35 @@ class _Round(NamedTuple):
 
 
 class _TrialRatios(NamedTuple):
-    """What one test trial adds to the measures of a model or a baseline."""
+    """What one test trial adds to the measures of a model or a baseline, or what a simulated reader's `sample` does."""
 
     model: str
     path: Scanpath
     ratios: list[Ratio]
+    sample: int | None = None
+
+
+@dataclass
+class _Readings:
+    """The test trials of one corpus over all its folds, and each model's simulated readings of their texts."""
+
+    data: Dataset
+    cloze: dict[str, np.ndarray] | None
+    human: list[Scanpath] = field(default_factory=list)
+    simulated: dict[str, list[Scanpath]] = field(default_factory=dict)
+
+    def add(self, test: list[Scanpath], samples: Mapping[str, _Samples]) -> None:
+        self.human += test
+        for model, by_text in samples.items():
+            self.simulated.setdefault(model, []).extend(chain.from_iterable(by_text.values()))
+
+    def benchmarks(self, models: Iterable[TrainedEyeLM], runtime: Runtime) -> Benchmarked:
+        """All the models are judged by one surprisal: that of the first which has a language model."""
+        tested = self.data.only(self.human)
+        if any(map(lacks_lines, tested.texts.values())):
+            note("The benchmarks cannot leave out the words at the ends of lines in passages whose lines are unknown.")
+        config = max((model.config for model in models), key=lambda config: config.lm is not None)
+        return benchmarked(self.human, self.simulated, word_table(tested, config, runtime, self.cloze))
 
 
 class _TrainingCost(NamedTuple):
@@ -77,12 +105,22 @@ def evaluate(
     costs = []
     with collect_notes() as notes:
         datasets = _datasets(corpora, trained, training)
+        readings = {
+            _name_of(data): _Readings(data, cloze_of(corpus, data))
+            for corpus, data in zip(corpora, datasets, strict=True)
+        }
         for this_round in progress("folds", _rounds(datasets, design), unit="fold"):
             for name, recipe in recipes.items():
                 models[name], cost = _timed_fit(name, recipe, this_round, runtime)
                 costs.append(cost)
             for fold in this_round.folds:
-                tallies += _tallies(fold, models, design, training.seed, runtime)
+                samples = {
+                    name: _simulated(fold, model, design.samples, training.seed, runtime)
+                    for name, model in models.items()
+                }
+                tallies += _tallies(fold, models, samples, design, training.seed, runtime)
+                readings[_name_of(fold.data)].add(fold.test, samples)
+        benchmarks = {name: read.benchmarks(models.values(), runtime) for name, read in readings.items() if read.human}
 
     record: dict[str, Any] = {}
     if len(corpora) == 1:
@@ -93,9 +131,16 @@ def evaluate(
     return Evaluation.of(
         pd.DataFrame(tallies, columns=TALLY_COLUMNS),
         list(models),
+        benchmarks,
         pd.DataFrame(costs, columns=list(_TrainingCost._fields)),
         record,
+        inputs=tuple(file for corpus in corpora for file in corpus.files),
     )
+
+
+def _name_of(data: Dataset) -> str:
+    (name,) = data.corpora
+    return name
 
 
 def _check_trained(trained: Sequence[TrainedEyeLM], design: EvaluationOptions, training: TrainingOptions) -> None:
@@ -210,19 +255,31 @@ def _timed_fit(
     return model, _TrainingCost(this_round.number, name, model.saved.training["steps"], seconds, cpu_seconds)
 
 
+def _simulated(fold: _TestFold, model: TrainedEyeLM, n_samples: int, seed: int, runtime: Runtime) -> _Samples:
+    test = fold.data.only(fold.test)
+    planned = plan_trials(test.texts, range(n_samples), model.config.typical_readers, seed)
+    trials = generate(model.network(runtime), stimuli_of(test, model.config, runtime), planned, seed)
+    return {key: [trial.path for trial in of_text] for key, of_text in grouped_by_text(trials).items()}
+
+
 def _tallies(
-    fold: _TestFold, models: Mapping[str, TrainedEyeLM], design: EvaluationOptions, seed: int, runtime: Runtime
+    fold: _TestFold,
+    models: Mapping[str, TrainedEyeLM],
+    samples: Mapping[str, _Samples],
+    design: EvaluationOptions,
+    seed: int,
+    runtime: Runtime,
 ) -> Iterator[tuple[object, ...]]:
     """A fold's rows of `TALLY_COLUMNS`, for the baselines and every model. Only the first model is also adapted."""
     trials = list(_test_baselines(fold))
     for position, (name, model) in enumerate(models.items()):
-        trials += _test_model(fold, model, name, design.samples, seed, runtime)
+        trials += _test_model(fold, model, name, samples[name], runtime)
+        trials += _test_samples(fold, name, samples[name])
         if design.adapt and position == 0:
             trials += _test_adapted(fold, model, design.adapt, seed, runtime)
-    (corpus,) = fold.data.corpora
     for trial in trials:
         for ratio in trial.ratios:
-            yield (corpus, fold.number, trial.path.text_id, trial.model, *ratio)
+            yield (_name_of(fold.data), fold.number, trial.path.text_id, trial.model, trial.sample, *ratio)
 
 
 def _test_baselines(fold: _TestFold) -> Iterator[_TrialRatios]:
@@ -239,28 +296,32 @@ def _test_baselines(fold: _TestFold) -> Iterator[_TrialRatios]:
 
 
 def _test_model(
-    fold: _TestFold, model: TrainedEyeLM, name: str, samples: int, seed: int, runtime: Runtime
+    fold: _TestFold, model: TrainedEyeLM, name: str, sampled: _Samples, runtime: Runtime
 ) -> Iterator[_TrialRatios]:
     network, test = model.network(runtime), fold.data.only(fold.test)
     stimuli = stimuli_of(test, model.config, runtime)
-    planned = plan_trials(test.texts, range(samples), model.config.typical_readers, seed)
-    simulated = grouped_by_text(generate(network, stimuli, planned, seed))
-    sampled = {key: [trial.path for trial in trials] for key, trials in simulated.items()}
     greedy = greedy_paths(network, stimuli, test.texts)
     medoids = {key: medoid(paths) for key, paths in sampled.items()}
-    sampled_rates = {key: rates(paths, test.texts[key]) for key, paths in sampled.items()}
     scores = score_steps(network, stimuli, fold.test)
     for number, (path, steps) in enumerate(zip(fold.test, scores, strict=True)):
         key = path.text_id
         ratios = [
             *_likelihood(steps[:, LOG_PROBABILITY]),
-            _mean_nld(path, sampled[key]),
             Ratio("nld_greedy", nld(path.words, greedy[key].words), 1),
             Ratio("nld_medoid", nld(path.words, medoids[key].words), 1),
-            *_likeness(path, sampled[key][number % samples], test.texts[key]),
-            *sampled_rates[key],
+            *_likeness(path, sampled[key][number % len(sampled[key])], test.texts[key]),
         ]
         yield _TrialRatios(name, path, ratios)
+
+
+def _test_samples(fold: _TestFold, name: str, sampled: _Samples) -> Iterator[_TrialRatios]:
+    """Each simulated reading's NLD and rates. Together, those of a text weigh as much as its test trials."""
+    for key, humans in fold.data.only(fold.test).by_text.items():
+        weight = len(humans) / len(sampled[key])
+        for number, path in enumerate(sampled[key]):
+            ratios = [_mean_nld(path, humans), *rates([path], fold.data.texts[key])]
+            weighted = [Ratio(measure, weight * part, weight * whole) for measure, part, whole in ratios]
+            yield _TrialRatios(name, path, weighted, sample=number)
 
 
 def _test_adapted(

@@ -1,22 +1,33 @@
 """The result of an evaluation: its tables, their standard errors and tests, and how it is printed.
 
 Every measure is a ratio of two sums over the test trials. A table of tallies has each trial's part of those sums.
+In the rows that come from one simulated reader, `sample` has that reader's number.
 """
 
 import json
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ..io import FIGURE_SUFFIXES, check_folder, check_output, replacing_folder, write_json, write_table
+from ..messages import InputError, nearest
+from .benchmarks import Benchmarked, table_lines, with_error
 from .metrics import MULTIMATCH
 
-SACCADE_TABLE = "saccade table"
-TALLY_COLUMNS = ["corpus", "fold", "text_id", "model", "measure", "numerator", "denominator"]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
+SACCADE_TABLE = "saccade table"
+TALLY_COLUMNS = ["corpus", "fold", "text_id", "model", "sample", "measure", "numerator", "denominator"]
+
+_KIND = "evaluation"
+_TABLES = ("measures", "comparisons", "by_fold", "benchmarks", "curves", "training")
 _LABELS = {
     "nll_bits": "NLL, bits a step",
     "nll_nats": "NLL, nats a step",
@@ -44,14 +55,17 @@ _TESTED_ON = {
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The result of `EyeLM.evaluate`. Of several corpora, the first three tables have a column `corpus`.
+    """The result of `EyeLM.evaluate`. Of several corpora, every table but `training` has a column `corpus`.
 
     Attributes
     ----------
     measures, by_fold
-        A row for each measure and model or baseline, and the same for each fold.
+        A row for each measure and model or baseline, and the same for each fold. `monte_carlo_error` is the part of
+        `std_error` that more simulated readers would remove.
     comparisons
         Paired t tests of the first model against each other one.
+    benchmarks, curves
+        The size of each classic effect in the humans and in each model's simulated readers, and the points of `plot`.
     training
         The steps and time of each model that was trained.
     """
@@ -59,12 +73,23 @@ class Evaluation:
     measures: pd.DataFrame
     comparisons: pd.DataFrame
     by_fold: pd.DataFrame
+    benchmarks: pd.DataFrame
+    curves: pd.DataFrame
     training: pd.DataFrame
     record: dict[str, Any]
+    inputs: tuple[Path, ...] = ()
 
     @classmethod
-    def of(cls, tallies: pd.DataFrame, tested: list[str], training: pd.DataFrame, record: dict[str, Any]) -> Self:
-        """The evaluation of the models named in `tested`, from a table with `TALLY_COLUMNS`."""
+    def of(
+        cls,
+        tallies: pd.DataFrame,
+        tested: list[str],
+        benchmarks: Mapping[str, Benchmarked],
+        training: pd.DataFrame,
+        record: dict[str, Any],
+        inputs: tuple[Path, ...] = (),
+    ) -> Self:
+        """The evaluation of the models named in `tested`, from `TALLY_COLUMNS` and each corpus's benchmarks."""
         # Trials of one fold are not independent, so errors are over folds; with a single fold, over its texts.
         cluster, errors_over = ("fold", "folds") if tallies["fold"].nunique() > 1 else ("text_id", "texts")
         measures, comparisons, by_fold = {}, {}, {}
@@ -73,27 +98,73 @@ class Evaluation:
             measures[corpus] = _measures(ratios)
             comparisons[corpus] = _comparisons(ratios, first=tested[0])
             by_fold[corpus] = _by_fold(rows)
-        record = record | {"errors_over": errors_over}
-        return cls(_stacked(measures), _stacked(comparisons), _stacked(by_fold), training, record)
+        return cls(
+            measures=_stacked(measures),
+            comparisons=_stacked(comparisons),
+            by_fold=_stacked(by_fold),
+            benchmarks=_stacked({corpus: result.sizes for corpus, result in benchmarks.items()}),
+            curves=_stacked({corpus: result.curves for corpus, result in benchmarks.items()}),
+            training=training,
+            record=record | {"errors_over": errors_over},
+            inputs=inputs,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The tables and the record, in JSON's types."""
-        tables = {
-            "measures": self.measures,
-            "comparisons": self.comparisons,
-            "by_fold": self.by_fold,
-            "training": self.training,
-        }
-        return {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()} | self.record
+        return {name: json.loads(getattr(self, name).to_json(orient="records")) for name in _TABLES} | self.record
+
+    def plot(self, output: str | Path | None = None, *, corpus: str | None = None) -> "Figure":
+        """Draw the benchmarks' curves, the humans' beside the simulated readers'.
+
+        Parameters
+        ----------
+        output : path, optional
+            A .png, .svg or .pdf file to save the figure as.
+        corpus : str, optional
+            Of several corpora, the one to draw. By default the first.
+        """
+        from ..style import save_figure
+        from .benchmarks.figure import curves_figure
+
+        check_output(output, self.inputs, FIGURE_SUFFIXES)
+        names = self._corpora()
+        if corpus is not None and corpus not in names:
+            remedy = nearest(corpus, names) if names != [""] else "There is only one, so name none."
+            raise InputError(f"There are no results for a corpus called {corpus}. {remedy}")
+        name = names[0] if corpus is None else corpus
+        records = self.record.get("corpora") or [self.record["corpus"]]
+        humans = "The corpus" if any(record.get("simulated") for record in records) else "Humans"
+        figure = curves_figure(_rows_of(self.benchmarks, name), _rows_of(self.curves, name), name, humans)
+        if output is not None:
+            save_figure(figure, output)
+        return figure
+
+    def save(self, folder: str | Path) -> None:
+        """Write the tables as CSV, the figure as benchmarks.png, and evaluation.txt and evaluation.json.
+
+        Parameters
+        ----------
+        folder : path
+            The folder to write. Other files in it stay. Of several corpora, each gets its own figure.
+        """
+        with replacing_folder(folder, _KIND, self.inputs) as scratch:
+            for table in _TABLES:
+                write_table(getattr(self, table), scratch / f"{table}.csv")
+            for name in self._corpora():
+                self.plot(scratch / (f"benchmarks-{name}.png" if name else "benchmarks.png"), corpus=name)
+            (scratch / f"{_KIND}.txt").write_text(f"{self}\n", encoding="utf-8")
+            write_json(self.record, scratch / f"{_KIND}.json")
+
+    def _corpora(self) -> list[str]:
+        """The names of the corpora. That of a single one is empty."""
+        return list(self.measures["corpus"].unique()) if "corpus" in self.measures else [""]
 
     def __str__(self) -> str:
         lines = [self._heading(), "For NLL, NLD and Scasim, lower is better. The differences are paired."]
-        if "corpus" in self.measures:
-            for name, measures in self.measures.groupby("corpus", sort=False):
-                lines += _corpus_lines(str(name), measures, self.comparisons[self.comparisons["corpus"] == name])
-        else:
-            lines += _corpus_lines("", self.measures, self.comparisons)
-        lines.append("Report the gain over the table, and the sampled NLD beside another human's.")
+        for name in self._corpora():
+            lines += _corpus_lines(name, _rows_of(self.measures, name), _rows_of(self.comparisons, name))
+            lines += ["", *table_lines(_rows_of(self.benchmarks, name))]
+        lines += ["", "Report the gain over the table, and the sampled NLD beside another human's."]
         for model, runs in self.training.groupby("model", sort=False):
             steps, seconds, cpu = runs[["steps", "seconds", "cpu_seconds"]].mean()
             lines.append(f"Training {model}, a fold: {steps:.0f} steps, {seconds:.0f} s ({cpu:.0f} s of CPU).")
@@ -107,14 +178,45 @@ class Evaluation:
         tested_on = _TESTED_ON[options["split"]]
         if self.training.empty:  # the models came trained, so only the table was fitted to the folds
             tested_on += " for the saccade table"
-        return f"{folds}, tested on {tested_on}. Standard errors, in brackets, are over {self.record['errors_over']}."
+        return (
+            f"{folds}, tested on {tested_on}. Standard errors, in brackets, are over {self.record['errors_over']}.\n"
+            "Those of a model's rates and sampled NLD are also over its simulated readers."
+        )
+
+
+def check_evaluation_folder(folder: str | Path | None, inputs: Iterable[Path]) -> None:
+    """Refuse, before the work, a folder in which `Evaluation.save` would harm a file."""
+    names = [*(f"{table}.csv" for table in _TABLES), "benchmarks.png", f"{_KIND}.txt", f"{_KIND}.json"]
+    check_folder(folder, _KIND, names, inputs)
+
+
+def _rows_of(table: pd.DataFrame, corpus: str) -> pd.DataFrame:
+    return table[table["corpus"] == corpus] if corpus else table
 
 
 class _PooledRatio(NamedTuple):
-    """A measure over all the test trials, and how far each fold or text moves it, which gives its standard error."""
+    """A measure over all the test trials, and how far each fold or text, and each simulated reader, moves it."""
 
     value: float
     influences: pd.Series
+    sample_influences: pd.Series
+
+    @property
+    def monte_carlo_error(self) -> float:
+        """The same simulated readers read every fold's texts, so the folds cannot show this error."""
+        return _standard_error(self.sample_influences) if len(self.sample_influences) else 0.0
+
+    @property
+    def std_error(self) -> float:
+        return math.hypot(_standard_error(self.influences), self.monte_carlo_error)
+
+    def minus(self, other: "_PooledRatio") -> "_PooledRatio":
+        """The paired difference."""
+        return _PooledRatio(
+            self.value - other.value,
+            self.influences.sub(other.influences, fill_value=0),
+            self.sample_influences.sub(other.sample_influences, fill_value=0),
+        )
 
 
 # By measure and model.
@@ -123,25 +225,28 @@ _PooledRatios = dict[tuple[str, str], _PooledRatio]
 
 def _pooled_ratios(tallies: pd.DataFrame, tested: list[str], cluster: str) -> _PooledRatios:
     """Each measure of each model and baseline that has it, in the order in which they are shown."""
-    sums = tallies.groupby(["measure", "model", cluster])[["numerator", "denominator"]].sum()
+    groups = dict(iter(tallies.groupby(["measure", "model"])))
     models = dict.fromkeys([*tested, *tallies["model"]])
     ratios = {}
     for measure in _LABELS:
         for model in models:
             key = (measure, model)
-            if key not in sums.index:
+            if key not in groups:
                 continue
-            clusters = sums.loc[key]
-            total = clusters["denominator"].sum()
+            rows = groups[key]
+            total = rows["denominator"].sum()
             if total > 0:
-                value = clusters["numerator"].sum() / total
-                ratios[key] = _PooledRatio(value, (clusters["numerator"] - value * clusters["denominator"]) / total)
+                value = rows["numerator"].sum() / total
+                parts = (rows["numerator"] - value * rows["denominator"]) / total
+                ratios[key] = _PooledRatio(
+                    value, parts.groupby(rows[cluster]).sum(), parts.groupby(rows["sample"]).sum()
+                )
     return ratios
 
 
 def _measures(ratios: _PooledRatios) -> pd.DataFrame:
-    rows = [(*key, ratio.value, _standard_error(ratio.influences)) for key, ratio in ratios.items()]
-    return pd.DataFrame(rows, columns=["measure", "model", "value", "std_error"])
+    rows = [(*key, ratio.value, ratio.std_error, ratio.monte_carlo_error) for key, ratio in ratios.items()]
+    return pd.DataFrame(rows, columns=["measure", "model", "value", "std_error", "monte_carlo_error"])
 
 
 def _comparisons(ratios: _PooledRatios, first: str) -> pd.DataFrame:
@@ -151,9 +256,10 @@ def _comparisons(ratios: _PooledRatios, first: str) -> pd.DataFrame:
         ours = ratios.get((measure, first))
         if other == first or ours is None:
             continue
-        difference = ours.value - theirs.value
-        influences = ours.influences.sub(theirs.influences, fill_value=0)
-        error, df = _standard_error(influences), len(influences) - 1
+        paired = ours.minus(theirs)
+        difference, error, df = paired.value, paired.std_error, len(paired.influences) - 1
+        if len(paired.sample_influences):
+            df = min(df, len(paired.sample_influences) - 1)
         p_value = 2 * stats.t.sf(abs(difference) / error, df) if error > 1e-12 else np.nan
         rows.append((measure, first, other, difference, error, df, p_value))
     return pd.DataFrame(rows, columns=["measure", "model", "against", "difference", "std_error", "df", "p_value"])
@@ -186,21 +292,16 @@ def _corpus_lines(title: str, measures: pd.DataFrame, comparisons: pd.DataFrame)
     for measure, rows in printed.groupby("measure", sort=False):
         label, digits = _LABELS[str(measure)], _DIGITS.get(str(measure), 3)
         for model, value, error in rows[["model", "value", "std_error"]].to_numpy():
-            line = f"{label:<23}{model[-16:]:<17}{_with_error(value, error, digits):>18}"
+            line = f"{label:<23}{model[-16:]:<17}{with_error(value, error, digits):>18}"
             label = ""
             test = tests.get((measure, model))
             if test:
-                line += f"{_with_error(test['difference'], test['std_error'], digits, sign='+'):>22}"
+                line += f"{with_error(test['difference'], test['std_error'], digits, sign='+'):>22}"
                 if math.isfinite(test["p_value"]):
                     line += f"{test['p_value']:>9.2g}"
             lines.append(line)
     against_table = tests["nll_bits", SACCADE_TABLE]
     return [*lines, "", _gain_sentence(first, against_table["difference"], against_table["p_value"])]
-
-
-def _with_error(value: float, error: float, digits: int, sign: str = "") -> str:
-    number = f"{value:{sign}.{digits}f}"
-    return f"{number} ({error:.{digits}f})" if math.isfinite(error) else number
 
 
 def _gain_sentence(model: str, bits: float, p_value: float) -> str:

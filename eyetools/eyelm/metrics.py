@@ -122,32 +122,58 @@ def word_means(paths: Sequence[Scanpath], scores: Sequence[np.ndarray], chances:
     their number for each such reader. That number comes from the chances, which gives the same mean as counting the
     fixations, with far less noise.
     """
-    n_words, n_readers = len(chances), len(paths)
-    words = np.concatenate([path.words for path in paths])
+    sums = _word_sums(paths, scores, len(chances)).sum(axis=1)
+    return _means_of(sums, chances.T, len(paths))
+
+
+def word_errors(paths: Sequence[Scanpath], scores: Sequence[np.ndarray], chances: Sequence[np.ndarray]) -> np.ndarray:
+    """The Monte Carlo standard errors of `word_means`, from each reading's own `chances`.
+
+    They are the jackknife's, which leaves out one reader at a time. A mean that rests on one reader has none.
+    """
+    n_readers = len(paths)
+    own_chances = np.moveaxis(np.array(chances, dtype=np.float64), -1, 0)
+    own_sums = _word_sums(paths, scores, own_chances.shape[-1])
+    others_sums = own_sums.sum(axis=1, keepdims=True) - own_sums
+    others_chances = own_chances.sum(axis=1, keepdims=True) - own_chances
+    return _means_of(others_sums, others_chances, n_readers - 1).std(axis=0) * np.sqrt(n_readers - 1)
+
+
+def _word_sums(paths: Sequence[Scanpath], scores: Sequence[np.ndarray], n_words: int) -> np.ndarray:
+    """Seven sums x readers x words, in the order in which `_means_of` names them."""
+    readers = np.repeat(np.arange(len(paths)), [len(path) for path in paths])
+    cells = readers * n_words + np.concatenate([path.words for path in paths])
     durations = np.concatenate([path.durations for path in paths])
-    in_first_pass = np.concatenate([first_pass(path.words) for path in paths])
+    # The cells rise from one reader to the next, so the readings can be taken as one.
+    in_first_pass = first_pass(cells)
     steps = np.concatenate(scores)
+    summed = [
+        np.ones(len(cells)),
+        in_first_pass,
+        durations,
+        durations * in_first_pass,
+        steps[:, LOG_PROBABILITY],
+        steps[:, ENTROPY],
+    ]
+    sums = [np.bincount(cells, values, minlength=len(paths) * n_words) for values in summed]
+    skips = sums[1] == 0
+    return np.stack([skips, *sums]).reshape(-1, len(paths), n_words)
 
-    def sum_by_word(values: np.ndarray) -> np.ndarray:
-        return np.bincount(words, values, minlength=n_words)
 
-    n_fixations = np.bincount(words, minlength=n_words)
-    readers = np.repeat(np.arange(n_readers), [len(path) for path in paths])
-    reader_words = np.unique((readers * n_words + words)[in_first_pass])
-    n_skips = n_readers - np.bincount(reader_words % n_words, minlength=n_words)
-    first_pass_fixations, first_passes, fixations, first_visits = chances.T
+def _means_of(sums: np.ndarray, chances: np.ndarray, n_readers: int) -> np.ndarray:
+    """The six means along the last axis, from sums and chances that are along the first."""
+    skips, n_fixations, n_in_first_pass, time, first_pass_time, log_probability, entropy = sums
+    first_pass_fixations, first_passes, fixations, first_visits = chances
     with np.errstate(invalid="ignore", divide="ignore"):  # a word that nobody fixated has missing means
-        first_pass_duration = sum_by_word(durations * in_first_pass) / sum_by_word(in_first_pass)
-        duration = sum_by_word(durations) / n_fixations
         means = [
-            n_skips / n_readers,
+            skips / n_readers,
             n_fixations / n_readers,
-            sum_by_word(steps[:, LOG_PROBABILITY]) / n_fixations,
-            sum_by_word(steps[:, ENTROPY]) / n_fixations,
-            first_pass_duration * (first_pass_fixations / first_passes),
-            duration * (fixations / first_visits),
+            log_probability / n_fixations,
+            entropy / n_fixations,
+            first_pass_time / n_in_first_pass * (first_pass_fixations / first_passes),
+            time / n_fixations * (fixations / first_visits),
         ]
-    return np.column_stack(means)
+    return np.stack(means, axis=-1)
 
 
 def nld(first: np.ndarray, second: np.ndarray) -> float:

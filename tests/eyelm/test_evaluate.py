@@ -12,12 +12,13 @@ import eyetools
 from eyetools import EyeLM, InputError
 from eyetools.compute.runtime import Runtime
 from eyetools.corpus import Text
+from eyetools.eyelm.benchmarks import Benchmarked
 from eyetools.eyelm.data import Dataset, Scanpath, fingerprint, fixation_table, scanpaths
 from eyetools.eyelm.evaluation import TALLY_COLUMNS, Evaluation
 from eyetools.eyelm.folds import cross_validation, hold_out_validation
-from eyetools.eyelm.metrics import SaccadeTable, medoid, multimatch, nld, rates, scasim, word_means
+from eyetools.eyelm.metrics import SaccadeTable, medoid, multimatch, nld, rates, scasim, word_errors, word_means
 from eyetools.eyelm.score import mean_nll
-from eyetools.eyelm.simulate import PlannedTrial, generate
+from eyetools.eyelm.simulate import PlannedTrial, generate, plan_trials
 from eyetools.eyelm.stimuli import stimuli_in_language
 from eyetools.eyelm.trained import TrainedEyeLM
 
@@ -171,15 +172,54 @@ def test_word_means_agree_with_the_reading_measures_of_many_simulated_readers():
     assert found[:, 4:] == pytest.approx(expected.iloc[:, 2:].to_numpy(), rel=0.03)
 
 
+def test_the_errors_of_word_means_are_their_spread_over_repeated_simulations():
+    model, text, runtime = EyeLM.load(), eyetools.read_corpus(["Grey owls often hunt very small mice."]), Runtime()
+    stimuli = stimuli_in_language(text.texts(), model.config, runtime, "none")
+    planned = plan_trials(["1"], range(60 * 100), model.config.typical_readers, 0)
+    trials = generate(model.network(runtime), stimuli, planned, 0)
+    means, errors = [], []
+    for start in range(0, len(trials), 100):
+        paths, _, scores, chances = zip(*trials[start : start + 100], strict=True)
+        means.append(word_means(paths, scores, sum(chances)))
+        errors.append(word_errors(paths, scores, chances))
+    ratios = np.sqrt(np.mean(np.square(errors), axis=0) / np.var(means, axis=0, ddof=1))
+    assert np.median(ratios, axis=0) == pytest.approx(np.ones(6), abs=0.15)
+
+
+def test_a_mean_of_one_reader_has_no_error():
+    paths = [path([0, 1, 2]), path([0, 2, 2]), path([0, 2])]
+    errors = word_errors(paths, [np.ones((len(trial), 3)) for trial in paths], [np.ones((3, 4))] * 3)
+    assert errors[1, 0] == pytest.approx(stats.sem([0, 1, 1]))
+    assert errors[2, 1] == pytest.approx(stats.sem([1, 2, 1]))
+    assert np.isnan(errors[1, 2:]).all()
+
+
+def evaluation_of(tallies):
+    nothing = pd.DataFrame()
+    benchmarks = {"c": Benchmarked(nothing, nothing)}
+    return Evaluation.of(pd.DataFrame(tallies, columns=TALLY_COLUMNS), ["compact"], benchmarks, nothing, {})
+
+
+def test_simulated_readers_who_differ_alike_in_every_fold_add_their_own_error():
+    of_readers, of_folds = [0.2, 0.3, 0.55], [0, 0.01, 0.03, 0.04]
+    rows = [("c", fold, "t", "human", None, "skip_rate", 0.3 + shift, 1) for fold, shift in enumerate(of_folds)]
+    for fold, shift in enumerate(of_folds):
+        rows += [("c", fold, "t", "compact", n, "skip_rate", rate + shift, 1) for n, rate in enumerate(of_readers)]
+    result = evaluation_of(rows)
+    measures = result.measures.set_index("model")
+    assert measures["monte_carlo_error"].to_dict() == pytest.approx({"compact": stats.sem(of_readers), "human": 0})
+    assert measures["std_error"]["compact"] == pytest.approx(math.hypot(stats.sem(of_readers), stats.sem(of_folds)))
+    assert result.comparisons["p_value"].item() == pytest.approx(stats.ttest_1samp(of_readers, 0.3).pvalue)
+
+
 def test_errors_and_the_paired_test_equal_scipys():
     values = {"compact": [2.0, 2.4, 1.9, 2.2], "full": [2.1, 2.7, 2.0, 2.2]}
     rows = [
-        ("c", fold, "t", model, "nll_bits", 10 * value, 10)
+        ("c", fold, "t", model, None, "nll_bits", 10 * value, 10)
         for model in values
         for fold, value in enumerate(values[model])
     ]
-    tallies = pd.DataFrame(rows, columns=TALLY_COLUMNS)
-    result = Evaluation.of(tallies, ["compact"], pd.DataFrame(), {})
+    result = evaluation_of(rows)
     assert result.measures["std_error"].tolist() == pytest.approx([stats.sem(each) for each in values.values()])
     assert result.comparisons["p_value"].item() == pytest.approx(stats.ttest_rel(*values.values()).pvalue)
 

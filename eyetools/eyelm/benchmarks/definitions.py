@@ -10,20 +10,21 @@ from ..data import Scanpath
 from .estimate import Estimate, difference_error, slope
 from .steps import Steps, steps_of
 
-HUMAN = "human"
 TOLERANCE = 1 / 3  # of the humans' size
 _FEWEST_CASES = 100
 _FEWEST_WORDS = 10  # on each side of a contrast
-# The words and launch sites of McConkie, Kerr, Reddix and Zola (1988), in letters.
+# In letters. Landing positions are customarily taken from these words and launch sites (McConkie et al., 1988).
 _SHORTEST, _LONGEST, _FURTHEST_LAUNCH = 4, 8, 7
-_LEXICAL = ("frequency", "predictability")
-# What the data lack when a column has no value at all.
-_LACKS = {
-    "letter": "there are no landing positions",
-    "gaze": "there are no durations",
-    "first_fixation": "there are no durations",
-    "frequency": "there is no list of frequencies for this language",
-    "predictability": "there is no language model for this language, and no cloze column",
+_LEXICAL = ("frequency", "context")
+_NO_LANDINGS = ("letter", "there are no landing positions")
+_NO_DURATIONS = ("first_fixation", "there are no durations")
+_NO_FREQUENCIES = ("frequency", "there is no list of frequencies for this language")
+# For an outcome or a predictor, the column that it comes from, and what the data lack if that has no values.
+_SOURCES = {
+    **dict.fromkeys(["launch", "at_start", "at_centre"], _NO_LANDINGS),
+    **dict.fromkeys(["gaze", "first_fixation"], _NO_DURATIONS),
+    **dict.fromkeys(["frequency", "previous_frequency"], _NO_FREQUENCIES),
+    "predictability": ("predictability", "no language model reads these texts, and the words have no column cloze"),
 }
 
 
@@ -65,47 +66,27 @@ def _edge_or_centre(steps: Steps) -> pd.DataFrame:
 
 
 class Benchmark(NamedTuple):
-    """The slope of `outcome` on `predictor` in some `rows`, with `given` and `matched` as for `estimate.slope`.
-
-    It cannot be measured without the columns that it `needs`. One of `given` that has no values is done without.
-    """
+    """The slope of `outcome` on `predictor` in some `rows`, with `given` and `matched` as for `estimate.slope`."""
 
     label: str
     unit: str
     rows: Callable[[Steps], pd.DataFrame]
     outcome: str
     predictor: str
-    needs: tuple[str, ...]
     given: tuple[str, ...] = ()
     matched: tuple[str, ...] = ("length",)
 
 
 BENCHMARKS = {
-    "gaze_length": Benchmark("Gaze: length", "ms a letter", _plain_gazes, "gaze", "length", ("gaze",), _LEXICAL, ()),
-    "gaze_frequency": Benchmark(
-        "Gaze: frequency", "ms a Zipf", _plain_gazes, "gaze", "frequency", ("gaze", "frequency"), ("predictability",)
-    ),
+    "gaze_length": Benchmark("Gaze: length", "ms a letter", _plain_gazes, "gaze", "length", _LEXICAL, matched=()),
+    "gaze_frequency": Benchmark("Gaze: frequency", "ms a Zipf", _plain_gazes, "gaze", "frequency", ("context",)),
     "gaze_predictability": Benchmark(
-        "Gaze: predictability",
-        "ms {step}",
-        _plain_gazes,
-        "gaze",
-        "predictability",
-        ("gaze", "predictability"),
-        ("frequency",),
+        "Gaze: predictability", "ms{step}", _plain_gazes, "gaze", "predictability", ("frequency",)
     ),
-    "skip_length": Benchmark("Skipping: length", "% a letter", _plain_skips, "skipped", "length", (), _LEXICAL, ()),
-    "skip_frequency": Benchmark(
-        "Skipping: frequency", "% a Zipf", _plain_skips, "skipped", "frequency", ("frequency",), ("predictability",)
-    ),
+    "skip_length": Benchmark("Skipping: length", "% a letter", _plain_skips, "skipped", "length", _LEXICAL, matched=()),
+    "skip_frequency": Benchmark("Skipping: frequency", "% a Zipf", _plain_skips, "skipped", "frequency", ("context",)),
     "skip_predictability": Benchmark(
-        "Skipping: predictability",
-        "% {step}",
-        _plain_skips,
-        "skipped",
-        "predictability",
-        ("predictability",),
-        ("frequency",),
+        "Skipping: predictability", "%{step}", _plain_skips, "skipped", "predictability", ("frequency",)
     ),
     "spillover": Benchmark(
         "Spillover of frequency",
@@ -113,19 +94,14 @@ BENCHMARKS = {
         _plain_gazes,
         "gaze",
         "previous_frequency",
-        ("gaze", "frequency"),
         _LEXICAL,
-        ("length", "previous_length"),
+        matched=("length", "previous_length"),
     ),
-    "launch_site": Benchmark(
-        "Landing by launch site", "letters a letter", near_landings, "offset", "launch", ("letter",)
-    ),
-    "refixation": Benchmark("Refixation: start - centre", "%", _start_or_centre, "refixated", "at_start", ("letter",)),
-    "iovp": Benchmark(
-        "IOVP: centre - edges", "ms", _edge_or_centre, "first_fixation", "at_centre", ("letter", "first_fixation")
-    ),
+    "launch_site": Benchmark("Landing by launch site", "letters a letter", near_landings, "offset", "launch"),
+    "refixation": Benchmark("Refixation: start - centre", "%", _start_or_centre, "refixated", "at_start"),
+    "iovp": Benchmark("IOVP: centre - edges", "ms", _edge_or_centre, "first_fixation", "at_centre"),
     # A word's surprisal includes that of its punctuation, so holding it constant would remove part of the effect.
-    "wrap_up": Benchmark("Wrap-up", "ms", _plain_or_final, "gaze", "ends_clause", ("gaze",), ("frequency",)),
+    "wrap_up": Benchmark("Wrap-up", "ms", _plain_or_final, "gaze", "ends_clause", ("frequency",)),
 }
 
 
@@ -156,7 +132,7 @@ def compare(humans: Steps, simulated: Mapping[str, Steps], words: pd.DataFrame) 
 
 def unit_of(benchmark: Benchmark, words: pd.DataFrame) -> str:
     """The benchmark's unit. Predictability is a cloze probability, or else a log probability in bits."""
-    return benchmark.unit.format(step="for cloze 0 to 1" if "cloze" in words else "a bit")
+    return benchmark.unit.format(step=", cloze 0 to 1" if "cloze" in words else " a bit")
 
 
 def _row(name: str, measured: Estimate | str, words: pd.DataFrame) -> dict[str, object]:
@@ -186,24 +162,26 @@ def _beside(human: Estimate | str, simulated: Estimate | str) -> dict[str, objec
 
 
 def cases(benchmark: Benchmark, steps: Steps) -> tuple[pd.DataFrame, list[str]]:
-    """The rows that a benchmark is measured on, and those of its `given` columns that the data have."""
+    """The rows that a benchmark is measured on, and those of its `given` columns that most of the rows have."""
     rows = benchmark.rows(steps)
-    given = [name for name in benchmark.given if rows[name].notna().any()]
+    given = [name for name in benchmark.given if rows[name].notna().mean() > 0.5]
     return rows.dropna(subset=[benchmark.outcome, benchmark.predictor, *given]), given
 
 
 def _measure(benchmark: Benchmark, steps: Steps) -> Estimate | str:
     """A benchmark's size, or the reason that these steps cannot give it."""
-    for column in benchmark.needs:
-        if len(steps.gazes) and steps.gazes[column].isna().all():
-            return _LACKS[column]
+    for name in (benchmark.predictor, benchmark.outcome):
+        if name in _SOURCES:
+            column, lack = _SOURCES[name]
+            if len(steps.gazes) and steps.gazes[column].isna().all():
+                return lack
     rows, given = cases(benchmark, steps)
     if len(rows) < _FEWEST_CASES:
-        return f"it has {len(rows)} cases, and needs {_FEWEST_CASES}"
+        return f"there are fewer than {_FEWEST_CASES} cases"
     predictor = rows[benchmark.predictor]
     if predictor.dtype == bool:
         n_words = min(rows["word"][predictor].nunique(), rows["word"][~predictor].nunique())
         if n_words < _FEWEST_WORDS:
-            return f"one side of the contrast has {n_words} words, and needs {_FEWEST_WORDS}"
+            return f"one side of the contrast has fewer than {_FEWEST_WORDS} words"
     estimate = slope(rows, benchmark.outcome, benchmark.predictor, given, benchmark.matched)
-    return "its predictor does not vary apart from the others" if estimate is None else estimate
+    return "the predictor does not vary apart from the others" if estimate is None else estimate

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-_LONGEST = 12  # in letters: longer words are too few to be matched by their exact length
+LONGEST_LENGTH = 12  # in letters: longer words are too few to be matched by their exact length
 
 
 class Estimate(NamedTuple):
@@ -50,7 +50,7 @@ def slope(
     """
     columns = [rows[name].to_numpy(dtype=np.float64) for name in (outcome, predictor, *given)]
     for name in matched:
-        lengths = rows[name].to_numpy().clip(max=_LONGEST)
+        lengths = rows[name].to_numpy().clip(max=LONGEST_LENGTH)
         columns += [lengths == length for length in np.unique(lengths)[1:]]
     weights, readers = rows["weight"].to_numpy(), pd.factorize(rows["reader"])[0]
     reader_weights = np.bincount(readers, weights)

@@ -11,7 +11,7 @@ from ..data import Scanpath
 
 # Where the lines are unknown, a longer saccade is most likely a fixation that drift put on the wrong line.
 LONGEST_SACCADE = 7  # in words
-_PREDICTORS = ("length", "frequency", "predictability")
+_PREDICTORS = ("length", "frequency", "predictability", "context")
 
 
 class Steps(NamedTuple):
@@ -33,9 +33,7 @@ class Steps(NamedTuple):
 
 def steps_of(paths: Sequence[Scanpath], words: pd.DataFrame, like: Sequence[Scanpath] | None = None) -> Steps:
     """The tables of some trials. With `like`, they are weighted to give each text as many trials as it has there."""
-    words = words.assign(predictability=_predictability(words), item=pd.factorize(words["item"])[0])
-    if "frequency" not in words:
-        words["frequency"] = np.nan
+    words = _with_predictors(words)
     fixations = _fixations(paths, words, like)
     word, trial, duration, letter = (fixations[name].to_numpy() for name in ("word", "trial", "duration", "letter"))
     line, is_inner, is_plain = (words[name].to_numpy() for name in ("line", "is_inner", "is_plain"))
@@ -72,10 +70,20 @@ def steps_of(paths: Sequence[Scanpath], words: pd.DataFrame, like: Sequence[Scan
     return Steps(gazes.join(about, on="word"), skips.join(about, on="word"))
 
 
-def _predictability(words: pd.DataFrame) -> pd.Series | float:
-    if "cloze" in words:
-        return words["cloze"]
-    return -words["surprisal"] if "surprisal" in words else np.nan
+def _with_predictors(words: pd.DataFrame) -> pd.DataFrame:
+    """The words with every predictor, missing where it is unknown.
+
+    `predictability` is the one whose effect is measured, and `context` the one that is held constant for other effects.
+    They differ if there are both cloze and surprisal, because cloze is often known only for some words.
+    """
+    log_probability = -words["surprisal"] if "surprisal" in words else np.nan
+    predictability = words.get("cloze", log_probability)
+    return words.assign(
+        frequency=words.get("frequency", np.nan),
+        predictability=predictability,
+        context=log_probability if "surprisal" in words else predictability,
+        item=pd.factorize(words["item"])[0],
+    )
 
 
 def _fixations(paths: Sequence[Scanpath], words: pd.DataFrame, like: Sequence[Scanpath] | None) -> pd.DataFrame:

@@ -6,23 +6,24 @@ import numpy as np
 import pandas as pd
 
 from ...compute.runtime import Runtime
-from ...corpus import Text
+from ...corpus import Corpus, Text, WordLookup, with_untimed
+from ...io import find_column, numbers
 from ...lm import lexical
 from ...lm.sentences import sentences
 from ...lm.surprisal import word_scores
-from ...messages import InputError
+from ...messages import InputError, note
 from ...options import NATS_IN
 from ..config import Config
 from ..data import Dataset
 from ..stimuli import area_widths, language_for, language_model, uses_lm
 
-_CLAUSE_ENDS = tuple(",;:，；：،؛")
+_CLAUSE_MARKS = frozenset(",;:，；：،؛")
 
 
 def word_table(
     data: Dataset, config: Config, runtime: Runtime, cloze: Mapping[str, np.ndarray] | None = None
 ) -> pd.DataFrame:
-    """`layout` of one corpus's texts, with `frequency`, and `cloze` or else `surprisal`, where those can be had.
+    """`layout` of one corpus's texts, with `frequency`, `surprisal` and `cloze` where those can be had.
 
     The surprisal, in bits, is that of the language model which a network with this `config` reads.
     """
@@ -38,11 +39,31 @@ def word_table(
         pass  # there is no list for this language, which the benchmarks of frequency give as their reason
     if cloze is not None:
         table["cloze"] = np.concatenate([cloze[key] for key in data.texts])
-    elif uses_lm(config, language) and language_for(config, language) == language:
+    reads_this_language = lexical.language_code(language_for(config, language)) == lexical.language_code(language)
+    if reads_this_language and uses_lm(config, language):
         plain = [text.without_lines for text in texts]
         scores = word_scores(language_model(config, language), plain, runtime, boundary_correction=False)
         table["surprisal"] = np.concatenate([text.surprisal for text in scores]) / NATS_IN["bits"]
     return table
+
+
+def cloze_of(corpus: Corpus, data: Dataset) -> dict[str, np.ndarray] | None:
+    """The words' column `cloze`, for each text that was read in a corpus's dataset, if it has such values."""
+    column = find_column(corpus.words, "cloze")
+    if column is None:
+        return None
+    try:
+        values = numbers(corpus.words[column], "The words")
+    except InputError:
+        values = None
+    if values is None or values.isna().all() or not values.dropna().between(0, 1).all():
+        note(f"The words' column {column} is not used for predictability. For that, give it proportions from 0 to 1.")
+        return None
+    lookup = WordLookup(corpus.words)
+    # A text's key in the dataset also names its corpus and its layout, so its id is taken from one of its fixations.
+    rows = [paths[0].rows[0] for paths in data.by_text.values()]
+    texts = lookup.texts(with_untimed(corpus.require_fixations("Evaluating EyeLM"))["text_id"].iloc[rows])
+    return {key: values.to_numpy()[lookup.rows_of(text)] for key, text in zip(data.by_text, texts, strict=True)}
 
 
 def layout(texts: Mapping[str, Text], language: str = "en") -> pd.DataFrame:
@@ -59,13 +80,19 @@ def layout(texts: Mapping[str, Text], language: str = "en") -> pd.DataFrame:
     return pd.DataFrame({name: np.concatenate([text[name] for text in columns]) for name in columns[0]})
 
 
+def _has_clause_mark(word: str) -> bool:
+    """Whether a comma or the like follows a word, even inside a closing quote."""
+    letters = lexical.bare(word)
+    return bool(letters) and not _CLAUSE_MARKS.isdisjoint(word.rpartition(letters)[2])
+
+
 def _layout_of(key: str, text: Text, language: str) -> dict[str, np.ndarray]:
     n_words = len(text.words)
     lines = np.array(text.lines or [1] * n_words)
     widths = area_widths(text).astype(np.int64)
     characters = np.array([len(word) for word in text.words])
     lengths = lexical.length(text.words)
-    ends_clause = np.array([word.endswith(_CLAUSE_ENDS) for word in text.words])
+    ends_clause = np.array([_has_clause_mark(word) for word in text.words])
     ends_clause[np.cumsum([len(sentence.words) for sentence in sentences(text, language)]) - 1] = True
     return {
         "text_id": np.full(n_words, key, dtype=object),
