@@ -223,7 +223,7 @@ check_missing_with_outcome <- function(plan, work) {
   for (name in setdiff(intersect(names_in(plan$roles$predictors), names(data)), handled)) {
     lacking <- any_in_row(is.na(data[[name]]))
     if (!missing_with_outcome(lacking, outcome)) next
-    example <- if (startsWith(name, "eyelm")) ", such as eyelm_skip_probability from a table per word" else ""
+    example <- if (startsWith(name, "eyelm")) ", such as eyelm_p_skipped" else ""
     refuse(
       "Whether ", name, " has a value depends on the outcome ", as_code(plan$roles$outcome), ": it is missing in ",
       count(sum(lacking)), ", and far more often for one outcome than for the others. The rows that are left would ",

@@ -180,6 +180,7 @@ def _analyse(
         within={name: within(samples.table, factorial.design, name) for name in factorial.factors},
         repeated=analysis.repeated,
         computed={computation.text: computation.name for computation in choices.computations},
+        inputs=[(computation.name, computation.inputs) for computation in choices.computations],
         replaced=data.replaced,
         trim_sd=analysis.trim_sd,
         random=random,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..corpus import Corpus, Text
 from ..design import refuse_reused_ids, told_apart
+from ..eyelm.score_tables import UNIT_COLUMNS
 from ..factorial import TRANSFORMS
 from ..featurize.features import FeatureOptions, features_of_source
 from ..featurize.word_options import WordOptions
@@ -14,7 +15,7 @@ from ..featurize.words import FEATURES
 from ..io import find_name, look_up, values_of
 from ..ledger import MissingCode, rows_as_read, steps_of
 from ..measures import FURTHER_MEASURES, MEASURES
-from ..messages import collect_notes, name_list, note, spell
+from ..messages import InputError, collect_notes, name_list, note, spell
 from ..missing import Missing, refuse_unclear_zeros
 from ..prepare import CorpusOptions
 from ..prepare.cleaning import Cleaning
@@ -65,12 +66,16 @@ class FromCorpus:
         self.files = (*corpus.files, *choices.further_files)
         self.texts: dict[str, Text] | None = self._corpus.texts()
 
-        known = _columns_of(corpus)
-        self._computed = []
+        known, lacking = _columns_of(corpus), []
         for computation in self._late:
-            self._computed += [name for name in computation.inputs if name in FEATURES and not find_name(known, name)]
+            lacking += [name for name in computation.inputs if not find_name(known, name)]
             known.append(computation.name)
-        self._computed += [name for name in self.analysis.predictors if name in FEATURES and not find_name(known, name)]
+        lacking += [name for name in self.analysis.predictors if not find_name(known, name)]
+        self._computed = [name for name in lacking if name in FEATURES]
+        of_eyelm = [name for name in lacking if name in UNIT_COLUMNS]
+        if of_eyelm:
+            self._check_eyelm_column(of_eyelm[0])
+            self._computed.append("eyelm")
         if not self._computed:
             self.analysis.refuse_model_options()
         self.per: str | None = self.analysis.per or self._usual_level()
@@ -110,6 +115,20 @@ class FromCorpus:
             elif name in words and (values := shared_by_rows(units, words, "text_id", name)) is not None:
                 conditions[name] = values
         return conditions
+
+    def _check_eyelm_column(self, name: str) -> None:
+        if not self.has_fixations:
+            raise InputError(
+                f"{name} follows each reader's path, and the source has no fixations. Give the fixations, or leave "
+                "it out."
+            )
+        if self.analysis.per == "trial":
+            raise InputError(f"{name} belongs to a word or a region. Leave it out, or {spell('per', 'trial')}.")
+        note(
+            "EyeLM knows each word's length, frequency and surprisal, and the reader's path so far. Where the "
+            f"conditions differ in those, an effect given {name} is only the difference from what EyeLM expects, and "
+            "can shrink or reverse. Report the analysis without it too."
+        )
 
     def _usual_level(self) -> str:
         if self._selection.regions or "region" in self._corpus.words:

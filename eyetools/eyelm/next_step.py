@@ -19,6 +19,10 @@ from .network import ScanpathNetwork
 from .score import Stretch, in_batches, read_in_stretches, target_scores
 from .stimuli import Stimulus
 
+# No word's chance of a skip comes nearer than this to 0 or 1, so that each has finite log odds. Without that, the last
+# word's would be 0 whenever a trial's first fixation is on it, since a reading cannot end before it begins.
+_LEAST_CHANCE = 1e-4
+
 
 class Expectations(NamedTuple):
     """Of one trial.
@@ -108,7 +112,7 @@ def _expected_durations(network: ScanpathNetwork, stretch: Stretch) -> Tensor:
 
 
 def _chances_of_units(logits: Tensor, unit_of_word: Tensor) -> Tensor:
-    """B x T x (U + 1). In single precision, a chance near 1 would round to 1 and have no log odds."""
+    """B x T x (U + 1). In single precision, the chances of far words could round to 0, and leave no ratio."""
     chances = logits.cpu().double().softmax(dim=-1)
     end = int(unit_of_word.max()) + 1
     outcomes = torch.nn.functional.pad(unit_of_word, (0, 1), value=end)
@@ -136,4 +140,5 @@ def _skip_chances(chances: Tensor, steps: Tensor) -> Tensor:
     """
     this_or_later = chances.flip(-1).cumsum(dim=-1).flip(-1)
     later = this_or_later[..., 1:].gather(1, steps[:, None])
-    return (later / this_or_later[..., :-1].gather(1, steps[:, None]))[:, 0]
+    p_skipped = later / this_or_later[..., :-1].gather(1, steps[:, None])
+    return p_skipped[:, 0].clamp(_LEAST_CHANCE, 1 - _LEAST_CHANCE)

@@ -13,16 +13,11 @@ from ..messages import require_choice, spell
 from ..options import NATS_IN
 from .data import Dataset
 
-FIXATION_COLUMNS = [
-    "eyelm_predictability",
-    "eyelm_logit",
-    "eyelm_entropy",
-    "eyelm_p_refixation",
-    "eyelm_p_skip",
-    "eyelm_p_regression",
-    "eyelm_duration",
-]
+_SCORES = ["eyelm_predictability", "eyelm_logit", "eyelm_entropy"]
+_EXPECTATIONS = ["eyelm_p_refixation", "eyelm_p_skip", "eyelm_p_regression", "eyelm_duration"]
+FIXATION_COLUMNS = [*_SCORES, *_EXPECTATIONS]
 P_SKIPPED = "eyelm_p_skipped"
+UNIT_COLUMNS = [*FIXATION_COLUMNS, P_SKIPPED]
 _COLUMNS_IN_NATS = ["eyelm_predictability", "eyelm_entropy"]
 
 
@@ -91,35 +86,42 @@ class ScoreTables:
         return in_unit(pd.DataFrame(values[: len(fixations)], fixations.index, FIXATION_COLUMNS), self.unit)
 
     def by_unit(self) -> pd.DataFrame:
-        """The `FIXATION_COLUMNS` of each unit's earliest fixation, and `P_SKIPPED`, by trial and unit.
+        """`UNIT_COLUMNS` by trial and unit. But for `P_SKIPPED`, they are those of the unit's earliest fixation.
 
-        If cleaning dropped that fixation, its columns are missing: a later one must not stand for it.
+        If cleaning dropped that fixation they are missing, since a later one must not stand for it. The expectations
+        are of the first pass, like the measures that they go with, so a skipped unit has none.
         """
         words, visits = self.units.corpus.words, self.units.visits()
-        keys = [*trial_keys(visits), self.units.key]
+        keys, unit_key = trial_keys(visits), self.units.key
         if not self.trials:
-            nothing = pd.concat([visits[keys[:-1]], words[keys[-1]]], axis=1).iloc[:0]
-            return pd.DataFrame(np.nan, pd.MultiIndex.from_frame(nothing), [*FIXATION_COLUMNS, P_SKIPPED])
+            no_rows = visits[keys].iloc[:0].assign(**{unit_key: words[unit_key].iloc[:0]})
+            return pd.DataFrame(np.nan, pd.MultiIndex.from_frame(no_rows), UNIT_COLUMNS)
 
         text_ids = visits["text_id"].to_numpy()
         positions = visits["word_index"].to_numpy(dtype="int64", na_value=0) - 1
-        trial_rows, word_rows, earliest_rows = [], [], []
+        word_rows, earliest_rows = [], []
+        is_furthest_so_far = np.zeros(len(visits), dtype=bool)
         for trial in self.trials:
             text_id = text_ids[trial.rows[0]]
-            fixated, first_visits = np.unique(self.units.of_words[text_id][positions[trial.rows]], return_index=True)
+            fixated = self.units.of_words[text_id][positions[trial.rows]]
+            is_furthest_so_far[trial.rows] = fixated == np.maximum.accumulate(fixated)
+            visited, first_visits = np.unique(fixated, return_index=True)
             earliest = np.full(len(trial.p_skipped), -1)
-            earliest[fixated] = trial.rows[first_visits]
+            earliest[visited] = trial.rows[first_visits]
             earliest_rows.append(earliest)
-            trial_rows.append(np.full(len(earliest), trial.rows[0]))
             word_rows.append(self.units.first_words[text_id])
 
-        table = self.by_fixation().reset_index(drop=True).reindex(np.concatenate(earliest_rows))
+        table = self.by_fixation().reset_index(drop=True)
+        table.loc[~is_furthest_so_far[: len(table)], _EXPECTATIONS] = np.nan
+        table = table.reindex(np.concatenate(earliest_rows))
         table[P_SKIPPED] = np.concatenate([trial.p_skipped for trial in self.trials])
-        index = visits[keys[:-1]].iloc[np.concatenate(trial_rows)]
-        index[keys[-1]] = words[keys[-1]].array.take(np.concatenate(word_rows))
-        # The stretches of words outside any region share their empty name.
-        is_named = ~index.duplicated(keep=False).to_numpy()
-        return table.set_axis(pd.MultiIndex.from_frame(index))[is_named]
+
+        trial_rows = np.repeat([trial.rows[0] for trial in self.trials], [len(rows) for rows in word_rows])
+        index = visits[keys].iloc[trial_rows]
+        index[unit_key] = words[unit_key].array.take(np.concatenate(word_rows))
+        # The stretches of words outside any region all have the same empty name.
+        is_unique = ~index.duplicated(keep=False).to_numpy()
+        return table.set_axis(pd.MultiIndex.from_frame(index))[is_unique]
 
 
 def check_unit(unit: str) -> None:

@@ -19,7 +19,7 @@ from .config import TrainingOptions, checked_seed
 from .data import Dataset, Scanpath, fingerprint
 from .metrics import word_means
 from .saved import Saved
-from .score_tables import FIXATION_COLUMNS, ScoredTrial, ScoreTables, Units, check_unit, in_unit
+from .score_tables import UNIT_COLUMNS, ScoredTrial, ScoreTables, Units, check_unit, in_unit
 from .stimuli import language_for, language_model, note_unlike, stimuli_of, uses_lm
 
 if TYPE_CHECKING:  # it imports torch
@@ -198,7 +198,7 @@ class TrainedEyeLM:
 
         texts = [self._cached_text(data, key, paths, unit_of_word[key].tolist()) for key, paths in data.by_text.items()]
         # With the columns in the key, an entry that was stored with other columns is never found.
-        settings = (*self.identity(), use_readers, FIXATION_COLUMNS)
+        settings = (*self.identity(), use_readers, UNIT_COLUMNS)
         results = runtime.once("EyeLM", settings, texts, compute, n_fixations, "fixation")
         trials: list[ScoredTrial] = []
         for text, result in zip(texts, results, strict=True):

@@ -195,6 +195,20 @@ CORPORA = {
         "comprehension: Evidence from an eye-tracking corpus. *Journal of Eye Movement Research, 8*(2), Article 3. "
         "https://doi.org/10.16910/jemr.8.2.3",
     ),
+    "reading-brain": Work(
+        "Li & Clariana, 2019",
+        "Li, P., & Clariana, R. B. (2019). Reading comprehension in L1 and L2: An integrative approach. *Journal of "
+        "Neurolinguistics, 50*, 94–105.",
+    ),
+    "meco-ru": Work(
+        "Siegelman et al., 2022",
+        "Siegelman, N., Schroeder, S., Acartürk, C., Ahn, H.-D., Alexeeva, S., Amenta, S., Bertram, R., Bonandrini, "
+        "R., Brysbaert, M., Chernova, D., Da Fonseca, S. M., Dirix, N., Duyck, W., Fella, A., Frost, R., Gattei, C. "
+        "A., Kalaitzi, A., Kwon, N., Lõo, K., … Kuperman, V. (2022). Expanding horizons of cross-linguistic research "
+        "on reading: The Multilingual Eye-movement Corpus (MECO). *Behavior Research Methods, 54*(6), 2843–2863. "
+        "https://doi.org/10.3758/s13428-021-01772-6",
+    ),
+    "drift-italian": _WORKS["drift"],
 }
 # The key in `_WORKS` of each language model's paper.
 _LANGUAGE_MODELS = {

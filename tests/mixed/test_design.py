@@ -49,7 +49,7 @@ def test_a_formula_that_lacks_a_needed_intercept_is_warned_of_and_left_alone(nam
 
 @pytest.mark.parametrize("outcome", ["skipped", "n_fixations"])
 def test_a_predictor_that_is_missing_because_of_the_outcome_is_refused(words, outcome):
-    with pytest.raises(InputError, match=r"depends on the outcome.*eyelm_skip_probability"):
+    with pytest.raises(InputError, match=r"depends on the outcome.*eyelm_p_skipped"):
         lmer(f"as.numeric({outcome}) ~ eyelm_predictability", words)
     with_track_loss = words.assign(score=words["eyelm_predictability"].where(words.index % 14 > 0))
     with pytest.raises(InputError, match="depends on the outcome"):

@@ -61,6 +61,10 @@ def experiment_methods(done: Procedure) -> list[str]:
     """
     factorial, ledger, labels = done.factorial, done.ledger, done.labels
     columns = [*factorial.covariates, *factorial.moderators, *factorial.measures]
+    # A feature is credited even if the models have only a function of it, such as its log odds.
+    for name, inputs in reversed(done.inputs):
+        if name in columns:
+            columns += inputs
     on_data = [
         *experiment.design_sentences(done),
         *data.table_sentences(done.record, columns, done.n_rows, ledger, labels),

@@ -34,6 +34,8 @@ class Procedure:
         For each factor, which of `reader` and `item` it varies within.
     computed, replaced
         Each NAME=EXPRESSION of the option `compute` with its name, and the columns that had other values before.
+    inputs
+        The columns that each computed column was made from, in the order in which they were made.
     random
         The random terms that each region and measure started from, as the option takes them.
     repeated, trim_sd, simplify
@@ -53,6 +55,7 @@ class Procedure:
     repeated: bool
     trim_sd: float | None
     computed: Mapping[str, str]
+    inputs: Sequence[tuple[str, Sequence[str]]]
     replaced: Sequence[str]
     random: Mapping[tuple[str, str], str]
     simplify: bool

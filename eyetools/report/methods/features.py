@@ -19,6 +19,15 @@ _COSINES = {
 }
 _POOLING = {"first": ", with each word’s first subtoken", "mean": ", with the mean of each word’s subtokens"}
 _FROM_SIMULATED_READERS = {"eyelm_skip_probability", "eyelm_n_fixations", "eyelm_gaze", "eyelm_total_time"}
+# What each of EyeLM's expectations of the next step is. `{0}` is the word or the region.
+_OF_NEXT_STEP = {
+    "eyelm_p_skipped": "its probability of going beyond the {0} rather than to it, at the step that first entered or "
+    "passed it, with the end of reading counted as beyond",
+    "eyelm_p_refixation": "its probability that the saccade out of a fixation stays in the {0}",
+    "eyelm_p_skip": "its probability that the saccade out of a fixation jumps the next {0}",
+    "eyelm_p_regression": "its probability that the saccade out of a fixation goes to an earlier {0}",
+    "eyelm_duration": "the mean of its distribution for a fixation on the word that the eyes went to",
+}
 
 
 def feature_sentences(record: Record, columns: Iterable[str]) -> list[str]:
@@ -120,6 +129,24 @@ def _eyelm_sentences(record: Record, features: set[str]) -> list[str]:
         sentences.append(f"{names} came from readers that the model simulated.")
     if record.models["eyelm"].get("in_sample") is True:
         sentences.append("Some of these texts were among its training texts, so their scores are in-sample.")
+    return sentences + _next_step_sentences(record, features)
+
+
+def _next_step_sentences(record: Record, features: set[str]) -> list[str]:
+    """What EyeLM's expectations are, and what it knew: an effect that is adjusted for them depends on both."""
+    per = record.options.get("per")
+    unit = "region" if per == "reader-region" else "word"
+    names = [name for name in _OF_NEXT_STEP if name in features]
+    if not names:
+        return []
+    sentences = [f"{Labels().column(name)} is {_OF_NEXT_STEP[name].format(unit)}." for name in names]
+    if per in ("reader-word", "reader-region") and names != ["eyelm_p_skipped"]:
+        sentences.append(f"The fixation is the first of the {unit}’s first pass.")
+    reads_all = record.models["eyelm"].get("history") == "full"
+    path = (
+        "the places and durations of the reader’s fixations" if reads_all else "the words that the reader had fixated"
+    )
+    sentences.append(f"The model was given the whole text, and {path} up to that step.")
     return sentences
 
 
