@@ -10,6 +10,7 @@ fitted to the other English corpora, or for another language on length and frequ
 
 from collections.abc import Callable
 from dataclasses import replace
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,35 +35,63 @@ from eyetools.style import BLUE, GREY, ORANGE, drawing, figure_bytes
 
 TIMES = ["gaze", "total_time"]
 MODEL = "a model that has not seen it"
-CURVES_OF = "provo-scanpaths"
+PROVO = "provo-scanpaths"  # it has cloze norms, and its curves are drawn
+# Each rate's label, scale and digits.
+RATES = {
+    "skip_rate": ("skips, %", 100, 1),
+    "refixation_rate": ("refixations, %", 100, 1),
+    "regression_rate": ("regressions, %", 100, 1),
+    "return_sweep_rate": ("return sweeps, %", 100, 1),
+    "fixations_per_word": ("fixations a word", 1, 2),
+    "mean_duration": ("mean duration, ms", 1, 0),
+    "total_time": ("mean total time, ms", 1, 0),
+}
 MOST_WORDS_READ = 1_000_000  # by the simulated readers of one corpus
 
 
-class Result(NamedTuple):
-    """One corpus's benchmarks against all its readers and against its typical ones, its rates, and its words."""
+class CorpusResult(NamedTuple):
+    """One corpus's benchmarks against all readers, against the typical ones, and with cloze; its rates and words."""
 
     everyone: Benchmarked
-    typical: Benchmarked
-    rates: pd.DataFrame
+    typical: Benchmarked | None
+    with_cloze: Benchmarked | None
+    rates: dict[str, str]
     words: pd.DataFrame
 
 
-def result_of(corpus: Corpus, data: Dataset, typical: list[str], model: EyeLM, n_readers: int) -> Result:
+def result_of(
+    corpus: Corpus, data: Dataset, typical: list[str], model: EyeLM, n_readers: int, cloze: pd.DataFrame | None
+) -> CorpusResult:
     runtime = Runtime("cpu")
     words = word_table(data, model.config, runtime)
     n_readers = min(n_readers, MOST_WORDS_READ // len(words))
     planned = plan_trials(data.texts, range(n_readers), model.config.typical_readers, seed=0)
     trials = generate(model.network(runtime), stimuli_of(data, model.config, runtime), planned, seed=0)
-    paths = [trial.path for trial in trials]
-    by_text = grouped_by_text(trials)
-    simulated_means = np.concatenate([simulated_times(by_text[key]) for key in data.texts])
-    words[[f"eyelm_{time}" for time in TIMES]] = simulated_means
-    return Result(
-        everyone=benchmarked(data.paths, {MODEL: paths}, words),
-        typical=benchmarked(data.only(data.paths, set(typical)).paths or data.paths, {MODEL: paths}, words),
-        rates=reading_rates(data, {key: [trial.path for trial in of_text] for key, of_text in by_text.items()}),
+    simulated, by_text = {MODEL: [trial.path for trial in trials]}, grouped_by_text(trials)
+    words[[f"eyelm_{time}" for time in TIMES]] = np.concatenate([simulated_times(by_text[key]) for key in data.texts])
+    typical_paths = data.only(data.paths, set(typical)).paths
+    with_cloze = None
+    if cloze is not None:
+        with_cloze = benchmarked(data.paths, simulated, words.assign(cloze=aligned_cloze(data, cloze)))
+    return CorpusResult(
+        everyone=benchmarked(data.paths, simulated, words),
+        typical=benchmarked(typical_paths, simulated, words) if typical_paths else None,
+        with_cloze=with_cloze,
+        rates=rate_cells(data, simulated[MODEL]),
         words=with_human_times(words, corpus),
     )
+
+
+def aligned_cloze(data: Dataset, norms: pd.DataFrame) -> np.ndarray:
+    """Provo's cloze for each word. The norms divide a few words differently, so they are matched by spelling."""
+    columns = []
+    for key, text in data.texts.items():
+        rows = norms[norms["text_id"] == int(key.partition("/")[2])]
+        cloze = np.full(len(text.words), np.nan)
+        for ours, theirs, size in SequenceMatcher(None, text.words, rows["word"].tolist()).get_matching_blocks():
+            cloze[ours : ours + size] = rows["cloze"].iloc[theirs : theirs + size]
+        columns.append(cloze)
+    return np.concatenate(columns)
 
 
 def simulated_times(trials: list[SimulatedTrial]) -> np.ndarray:
@@ -80,16 +109,26 @@ def with_human_times(words: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
     return words.assign(text_id=own_ids, word_index=words.groupby("text_id").cumcount() + 1).join(means, on=keys)
 
 
-def reading_rates(data: Dataset, simulated: dict[str, list[Scanpath]]) -> pd.DataFrame:
-    """The humans' rates and the simulated ones, with each text weighted by its human trials."""
+def rate_cells(data: Dataset, simulated: list[Scanpath]) -> dict[str, str]:
+    """The humans' rates, and the simulated ones with their errors over readers. Texts weigh by their human trials."""
     rows = []
     for key, humans in data.by_text.items():
-        for readers, paths in (("human", humans), ("simulated", simulated[key])):
-            for measure, part, whole in rates(paths, data.texts[key]):
-                rows.append((measure, readers, part * len(humans), whole * len(humans)))
-    table = pd.DataFrame(rows, columns=["measure", "readers", "part", "whole"])
-    sums = table.groupby(["measure", "readers"], sort=False).sum()
-    return (sums["part"] / sums["whole"]).unstack(sort=False)
+        rows += [("human", len(humans), *ratio) for ratio in rates(humans, data.texts[key])]
+    for path in simulated:
+        weight = len(data.by_text[path.text_id])
+        rows += [(path.reader_id, weight, *ratio) for ratio in rates([path], data.texts[path.text_id])]
+    table = pd.DataFrame(rows, columns=["reader", "weight", "measure", "part", "whole"])
+    table[["part", "whole"]] = table[["part", "whole"]].mul(table["weight"], axis=0)
+    cells = {}
+    for measure, of_measure in table.groupby("measure", sort=False):
+        label, scale, digits = RATES[str(measure)]
+        sums = of_measure.groupby("reader")[["part", "whole"]].sum()
+        human, readers = sums.loc["human"], sums.drop("human")
+        value = readers["part"].sum() / readers["whole"].sum()
+        error = (readers["part"] - value * readers["whole"]).sem() / readers["whole"].mean()
+        observed = scale * human["part"] / human["whole"]
+        cells[label] = f"{observed:.{digits}f}<br>{with_error(scale * value, scale * error, digits)}"
+    return cells
 
 
 def correlations(name: str, words: dict[str, pd.DataFrame]) -> dict[str, str]:
@@ -122,27 +161,16 @@ def size_cells(sizes: pd.DataFrame) -> dict[str, str]:
     return cells
 
 
-def counts(result: Result) -> dict[str, str]:
-    sizes, typical = (each.sizes[each.sizes["left_out"].isna()] for each in (result.everyone, result.typical))
+def counts(result: CorpusResult) -> dict[str, str]:
+    sizes = result.everyone.sizes.dropna(subset="simulated")
     flags = {
         "the humans' sign": sizes["same_sign"],
         "the sign, where theirs is clear": sizes["same_sign"][is_clear(sizes)],
         "within a third": sizes["within_a_third"],
-        "the sign of the typical readers": typical["same_sign"],
-        "within a third of those": typical["within_a_third"],
     }
+    if result.typical:
+        flags["within a third of the typical readers"] = result.typical.sizes["within_a_third"].dropna()
     return {name: f"{values.sum()} of {len(values)}" for name, values in flags.items()}
-
-
-def rate_cells(table: pd.DataFrame) -> dict[str, str]:
-    cells = {}
-    for measure, (human, simulated) in table.iterrows():
-        if str(measure).endswith("rate"):
-            cells[f"{measure}, %"] = f"{100 * human:.0f}, {100 * simulated:.0f}"
-        else:
-            digits = 2 if measure == "fixations_per_word" else 0
-            cells[str(measure)] = f"{human:.{digits}f}, {simulated:.{digits}f}"
-    return cells
 
 
 def print_table(title: str, names: list[str], cells_of: Callable[[str], dict[str, str]]) -> None:
@@ -192,17 +220,23 @@ def main(corpora: Path, left_out: Path | None, output: Path | None, readers: int
     results = {}
     for name in names:
         model = EyeLM.load(left_out and left_out / name)
-        results[name] = result_of(read(corpora, name, quick), datasets[name], typical, model, 4 if quick else readers)
+        cloze = pd.read_csv(corpora / "provo" / "words.csv") if name == PROVO else None
+        corpus = read(corpora, name, quick)
+        results[name] = result_of(corpus, datasets[name], typical, model, 4 if quick else readers, cloze)
 
     sizes = {name: result.everyone.sizes for name, result in results.items()}
     words = {name: result.words for name, result in results.items()}
     print_table("Benchmarks (SE): the humans, then the simulated readers", names, lambda name: size_cells(sizes[name]))
     print_table("Benchmarks that have", names, lambda name: counts(results[name]))
-    print_table("Rates: the humans, then the simulated readers", names, lambda name: rate_cells(results[name].rates))
+    print_table("Rates: the humans, then the simulated readers", names, lambda name: results[name].rates)
     print_table("Correlation with the word means: EyeLM; the regression", names, lambda name: correlations(name, words))
+    for name, result in results.items():
+        if result.with_cloze:
+            of_cloze = size_cells(result.with_cloze.sizes.query("benchmark.str.endswith('predictability')"))
+            print(f"\nWith cloze, on {name}:", *(f"{label}: {cell}" for label, cell in of_cloze.items()), sep="\n")
     if output:
         output.mkdir(parents=True, exist_ok=True)
-        shown = CURVES_OF if CURVES_OF in results else names[0]
+        shown = PROVO if PROVO in results else names[0]
         figures = {"benchmarks": sizes_figure(sizes), "benchmark-curves": curves_figure(*results[shown].everyone)}
         for name, figure in figures.items():
             (output / f"{name}.png").write_bytes(figure_bytes(figure, dpi=110))

@@ -60,8 +60,8 @@ class Evaluation:
     Attributes
     ----------
     measures, by_fold
-        A row for each measure and model or baseline, and the same for each fold. `monte_carlo_error` is the part of
-        `std_error` that more simulated readers would remove.
+        A row for each measure and model or baseline, and the same for each fold. For a model's rates and sampled
+        NLD, `monte_carlo_error` is the part of `std_error` that more simulated readers would remove.
     comparisons
         Paired t tests of the first model against each other one.
     benchmarks, curves
@@ -204,11 +204,12 @@ class _PooledRatio(NamedTuple):
     @property
     def monte_carlo_error(self) -> float:
         """The same simulated readers read every fold's texts, so the folds cannot show this error."""
-        return _standard_error(self.sample_influences) if len(self.sample_influences) else 0.0
+        return _standard_error(self.sample_influences)
 
     @property
     def std_error(self) -> float:
-        return math.hypot(_standard_error(self.influences), self.monte_carlo_error)
+        error = _standard_error(self.influences)
+        return math.hypot(error, self.monte_carlo_error) if len(self.sample_influences) else error
 
     def minus(self, other: "_PooledRatio") -> "_PooledRatio":
         """The paired difference."""

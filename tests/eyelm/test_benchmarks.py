@@ -135,6 +135,25 @@ def test_the_steps_equal_a_slow_version(trials):
     assert skips[["word", "skipped"]].to_numpy().tolist() == slow_skips
 
 
+def test_gazes_and_skips_are_those_of_the_reading_measures(corpora):
+    corpus = eyetools.read_corpus(corpora / "drift-italian")
+    data = Dataset.of(corpus)
+    words = layout(data.texts, "it")
+    measures = eyetools.features(corpus, "reader-word", "none").set_index(["reader_id", "text_id", "word_index"])
+    word_index = words.groupby("text_id").cumcount() + 1
+
+    def measured(rows):
+        trials = [data.paths[trial] for trial in rows["trial"]]
+        keys = [(t.reader_id, t.text_id, index) for t, index in zip(trials, word_index[rows["word"]], strict=True)]
+        return measures.loc[keys]
+
+    gazes, skips = steps_of(data.paths, words)
+    assert len(gazes) > 3000
+    assert gazes["gaze"].tolist() == measured(gazes)["gaze"].tolist()
+    assert gazes["letter"].tolist() == np.floor(measured(gazes)["first_landing"]).tolist()
+    assert (skips["skipped"] > 0).tolist() == measured(skips)["skipped"].tolist()
+
+
 def test_a_leap_over_unknown_lines_is_no_skip():
     gazes, skips = steps_of([path([0, 1, 12, 13, 14])], layout({"t": Text(("owl",) * 20)}))
     assert (gazes["word"].tolist(), skips["word"].tolist()) == ([1, 13], [1, 13, 14])

@@ -207,7 +207,7 @@ def test_simulated_readers_who_differ_alike_in_every_fold_add_their_own_error():
         rows += [("c", fold, "t", "compact", n, "skip_rate", rate + shift, 1) for n, rate in enumerate(of_readers)]
     result = evaluation_of(rows)
     measures = result.measures.set_index("model")
-    assert measures["monte_carlo_error"].to_dict() == pytest.approx({"compact": stats.sem(of_readers), "human": 0})
+    assert measures["monte_carlo_error"].dropna().to_dict() == pytest.approx({"compact": stats.sem(of_readers)})
     assert measures["std_error"]["compact"] == pytest.approx(math.hypot(stats.sem(of_readers), stats.sem(of_folds)))
     assert result.comparisons["p_value"].item() == pytest.approx(stats.ttest_1samp(of_readers, 0.3).pvalue)
 

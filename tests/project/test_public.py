@@ -26,7 +26,7 @@ TINY_MODELS = {"lm": SAVED / "tiny-lm", "bert": SAVED / "tiny-bert"}
 MEMBERS = {
     "Corpus": "words fixations readers measures record save summary",
     "EyeLM": "load train evaluate save score simulate adapt",
-    "Evaluation": "measures comparisons by_fold training to_dict",
+    "Evaluation": "measures comparisons by_fold benchmarks curves training to_dict plot save",
     "Fit": "fixed random vif means pairs curves curve_tests tidy residuals methods to_dict to_json plot save",
     "Study": "tables figures record save",
     "Model": "recipe options record save",
@@ -211,7 +211,9 @@ def test_eyelm_keys(rule_readers):
     evaluation = EyeLM.evaluate(rule_readers(), fold=1, samples=2, lm=None, max_steps=2)
     check_members("Evaluation", evaluation)
     result = evaluation.to_dict()
-    found = {name: result[name][0] for name in ("measures", "comparisons", "by_fold", "training")}
+    found = {name: result[name][0] for name in ("measures", "comparisons", "by_fold", "benchmarks", "training")}
+    found["curves"] = evaluation.curves
+    found["benchmark names"] = evaluation.benchmarks["benchmark"]
     found["json"] = result
     measures = pd.DataFrame(result["measures"])
     found["measure names"] = measures["measure"].unique()
