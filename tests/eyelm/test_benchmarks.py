@@ -137,6 +137,8 @@ def test_the_steps_equal_a_slow_version(trials):
 
 def test_gazes_and_skips_are_those_of_the_reading_measures(corpora):
     corpus = eyetools.read_corpus(corpora / "drift-italian")
+    # EyeLM's scanpaths pass over fixations off the text, at which the reading measures end a gaze.
+    corpus = replace(corpus, fixations=corpus.fixations.dropna(subset="word_index"))
     data = Dataset.of(corpus)
     words = layout(data.texts, "it")
     measures = eyetools.features(corpus, "reader-word", "none").set_index(["reader_id", "text_id", "word_index"])
