@@ -1,4 +1,4 @@
-"""The six corpora that the bundled EyeLM learns from, and how it is trained on them."""
+"""The nine corpora that the bundled EyeLM learns from, and how it is trained on them."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -20,10 +20,18 @@ LANGUAGES = {
     "provo-scanpaths": "en",
     "copco": "da",
     "hindi": "hi",
+    "reading-brain": "en",
+    "meco-ru": "ru",
+    "drift-italian": "it",
 }
 ONE_LINE = ("ucl", "devs2", "hindi")
 # Queries for the readers who read their first language and have no dyslexia, in the corpora that also have others.
-_TYPICAL = {"ucl": "age_en == 0", "copco": "group == 'typical'"}
+_TYPICAL = {
+    "ucl": "age_en == 0",
+    "copco": "group == 'typical'",
+    "reading-brain": "group == 'L1'",
+    "drift-italian": "age_group == 'adult'",
+}
 _REREAD = 0.04  # the share of trials from which a synthetic rereading is made
 # A fixation that drift puts on the wrong line makes two leaps. Simulated readers are not to imitate those.
 _LEAP = 7  # in words

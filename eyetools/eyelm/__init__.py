@@ -3,7 +3,8 @@
 Each module imports only from those listed before it:
 
 - without torch: `config`, `data`, `folds`, `stimuli`, `metrics`, `saved`, `schedule`;
-- the networks: `network`, `compact_features`, `compact`, `compact1`, `lora`, `decoder`, and their table in `registry`;
+- the networks: `heads`, `network`, `compact_features`, `compact`, `compact1`, `lora`, `decoder`, and their table
+  in `registry`;
 - running a network: `score`, `simulate`, `trainer`, `fit`, `train`;
 - the model: `trained`, `cross_fit`, `evaluation`, `evaluate`, `model`, `plots`.
 

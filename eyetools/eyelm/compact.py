@@ -30,10 +30,12 @@ from .compact_features import (
     text_layout,
 )
 from .config import Config
+from .heads import N_LANDING_FEATURES, IndependentHeads, LandingFirstHeads
 from .network import READER_SIZE, START, FixationBatch, NextFixation, ScanpathNetwork, possible_only, take
-from .stimuli import Stimulus
+from .stimuli import Stimulus, has_several_lines
 
 _WORD_SIZE = 20
+_MORE_HEAD_FEATURES = 6  # the landing position that ends the query, and five of the saccade
 _PADDING_LINE = 2**30  # after every real line, so that the line numbers stay sorted
 # Training adds noise to these inputs, because their exact values would identify a word of the training texts.
 _NOISY_INPUTS = ("frequency", "surprisal", "lm_entropy")
@@ -51,7 +53,8 @@ class CompactNetwork(ScanpathNetwork):
         texts = super().begin(stimuli, readers)
         lines, has_lines = self._lines(stimuli)
         widths = self.padded([stimulus.widths for stimulus in stimuli], 0)
-        layout = text_layout(lines, widths, texts.sizes, has_lines)
+        last_word = torch.tensor([stimulus.last_word for stimulus in stimuli], device=self.device)
+        layout = text_layout(lines, widths, texts.sizes, last_word, has_lines)
 
         inputs = texts.inputs
         if self.training:
@@ -64,6 +67,7 @@ class CompactNetwork(ScanpathNetwork):
         return CompactState(
             **vars(texts),
             keys=torch.stack([member.word(words) for member in self.members], dim=2),
+            last_word=last_word,
             has_lines=has_lines,
             lines=lines.int(),
             edges=layout.edges,
@@ -82,17 +86,39 @@ class CompactNetwork(ScanpathNetwork):
         numbers, has_lines = [], []
         for stimulus in stimuli:
             lines = stimulus.text.lines if self.config.has_lines else None
+            # That a text has one line says nothing about its reading, but it would tell the corpora apart.
+            if self.config.is_latest_compact and not has_several_lines(stimulus.text):
+                lines = None
             has_lines.append(lines is not None)
             numbers.append(np.array(lines or [1] * len(stimulus)) - 1)
         return self.padded(numbers, _PADDING_LINE), torch.tensor(has_lines, device=self.device)
+
+    def new_heads(self, n_inputs: int) -> IndependentHeads | LandingFirstHeads:
+        if not self.config.is_latest_compact:
+            return super().new_heads(n_inputs)
+        return LandingFirstHeads(n_inputs + 2 * len(self.config.inputs) + _MORE_HEAD_FEATURES)
+
+    def head_inputs(self, state: CompactState, prediction: NextFixation, launches: Tensor, targets: Tensor) -> Tensor:
+        """Also the word that the eyes leave and the one before the target, whose difficulty spills over."""
+        inputs = super().head_inputs(state, prediction, launches, targets)
+        if not self.config.is_latest_compact:
+            return inputs
+        launches = launches.clamp(min=0)
+        landing_at_launch = prediction.query[..., -1]
+        launch_widths, widths = state.widths.gather(1, launches), state.widths.gather(1, targets)
+        launch_site = state.lefts.gather(1, launches) + launch_widths * (0.5 + landing_at_launch)
+        distance = state.lefts.gather(1, targets) - launch_site
+        is_same_line = state.lines.gather(1, targets) == state.lines.gather(1, launches)
+        features = [(distance / 4).tanh(), (distance / 12).tanh() * 2, (distance / widths).clamp(-3, 3), is_same_line]
+        features.append(targets == state.last_word[:, None])
+        neighbours = [take(state.inputs, launches), take(state.inputs, (targets - 1).clamp(min=0))]
+        return torch.cat([inputs, *neighbours, torch.stack(features, dim=-1)], dim=-1)
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         inner = ("embed.weight", "lstm.weight_ih_l0", "lstm.weight_hh_l0", "mix.0.weight", "mix.2.weight")
         return [weight for name, weight in self.named_parameters() if name.endswith(inner)]
 
     def read(self, state: CompactState, fixations: FixationBatch) -> tuple[NextFixation, CompactState]:
-        if self.config.history == "words":
-            fixations = fixations.words_only()
         features, after = step_features(state, fixations)
         target_exists = features.of_targets[..., :1]
         target_keys = (take(state.keys.flatten(2), features.targets) * target_exists).split(_WORD_SIZE, -1)
@@ -102,7 +128,10 @@ class CompactNetwork(ScanpathNetwork):
         ]
         logits, queries, memories = zip(*outputs, strict=True)
         member_logits = possible_only(torch.stack(logits), state.sizes, fixations.words)
-        prediction = NextFixation(member_logits, torch.cat(queries, dim=-1), state.keys.flatten(2))
+        query = torch.cat(queries, dim=-1)
+        if self.config.is_latest_compact:  # its heads need the launch site exactly
+            query = torch.cat([query, features.from_centre[..., None]], dim=-1)
+        prediction = NextFixation(member_logits, query, state.keys.flatten(2))
         return prediction, replace(after, memory=torch.stack(memories, dim=1))
 
 
@@ -125,6 +154,7 @@ class _Member(nn.Module):
         self.pair = nn.Linear(target_size, config.pair_size, bias=False)
         self.slot = nn.Parameter(0.3 * torch.randn(N_TARGETS, config.pair_size))
         nn.init.zeros_(self.out.weight)
+        self.landing = nn.Linear(N_LANDING_FEATURES, size, bias=False) if config.is_latest_compact else None
 
     def forward(
         self, features: StepFeatures, keys: Tensor, target_keys: Tensor, readers: Tensor, memory: Tensor
@@ -133,6 +163,8 @@ class _Member(nn.Module):
         # The reader's vector shifts the state once before the LSTM and once after it.
         has_vector = readers.any(dim=-1, keepdim=True)
         before, after = self.reader(torch.cat([readers, has_vector], dim=-1))[:, None].chunk(2, dim=-1)
+        if self.landing is not None:
+            before = before + self.landing(features.of_landing)
         targets = torch.cat([features.of_targets, target_keys], dim=-1)
         seen = silu(self.embed(torch.cat([features.step, targets.flatten(2)], dim=-1)) + before)
         remembered, (hidden, cell) = self.lstm(seen, tuple(part[None].contiguous() for part in memory.unbind(1)))

@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from .config import Config
+from .heads import TYPICAL_LOG_DURATION
 from .network import (
     READER_SIZE,
     START,
-    TYPICAL_LOG_DURATION,
     FixationBatch,
     NextFixation,
     ReadingState,
@@ -96,8 +96,6 @@ class Format1Network(ScanpathNetwork):
         )
 
     def read(self, state: _Format1State, fixations: FixationBatch) -> tuple[NextFixation, _Format1State]:
-        if self.config.history == "words":
-            fixations = fixations.words_only()
         eyes = _follow_eyes(state, fixations)
         features = _features(state, eyes, fixations.durations)
         outputs = [

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .network import START, TYPICAL_LOG_DURATION, FixationBatch, ReadingState, one_hot_between, take
+from .heads import TYPICAL_LOG_DURATION, landing_features
+from .network import START, FixationBatch, ReadingState, one_hot_between, take
 
 # The likely targets lie around the eyes, at the start of the next line, and at three places where reading may resume.
 # These are their offsets in words from each such anchor.
@@ -50,6 +51,7 @@ class CompactState(ReadingState):
     """The texts as they lie on the screen, and a summary of the fixations so far."""
 
     keys: Tensor  # B x N x members x word size
+    last_word: Tensor  # B, as in `Stimulus`
     has_lines: Tensor  # B
     lines: Tensor  # B x N, from 0; a text whose lines are unknown is one long line
     edges: Tensor  # B x N x 2, of each word's area, in letters from the start of its line
@@ -79,6 +81,8 @@ class StepFeatures(NamedTuple):
     of_targets: Tensor  # B x T x K x N_TARGET_FEATURES; the first is that the word exists
     bins: list[Tensor]  # each B x T x N
     prior: Tensor  # B x T x (N + 1)
+    of_landing: Tensor  # B x T x N_LANDING_FEATURES
+    from_centre: Tensor  # B x T, of the fixated word, as a share of its area; 0 if that is not known
 
 
 class _Eyes(NamedTuple):
@@ -110,7 +114,7 @@ class _Visits(NamedTuple):
     counts: Tensor  # B x T x N_COUNTS: fixations, six kinds of saccade, forward saccades, and the letters of those
 
 
-def text_layout(lines: Tensor, widths: Tensor, sizes: Tensor, has_lines: Tensor) -> TextLayout:
+def text_layout(lines: Tensor, widths: Tensor, sizes: Tensor, last_word: Tensor, has_lines: Tensor) -> TextLayout:
     """Each word's place in its text and on its line, from B x N sorted line numbers and widths."""
     line_start = torch.searchsorted(lines, lines)
     next_line = torch.searchsorted(lines, lines, right=True)
@@ -118,11 +122,11 @@ def text_layout(lines: Tensor, widths: Tensor, sizes: Tensor, has_lines: Tensor)
     rights = ends - (ends - widths).gather(1, line_start)
     lefts = rights - widths
     to_line_end = ends.gather(1, next_line - 1) - ends
-    to_text_end = ends[:, -1:] - ends
+    to_text_end = (ends.gather(1, last_word[:, None]) - ends).clamp(min=0)
     positions = torch.arange(lines.shape[1], device=lines.device)
     in_text = [
         positions == 0,
-        positions == sizes[:, None] - 1,
+        positions == last_word[:, None],
         (ends / 12).tanh(),
         (ends / 50).tanh() * 2,
         (to_text_end / 12).tanh(),
@@ -164,6 +168,8 @@ def step_features(state: CompactState, fixations: FixationBatch) -> tuple[StepFe
             _recency_bins(visits),
         ],
         prior=_prior(state, eyes, from_eyes, from_furthest),
+        of_landing=landing_features(eyes.landing, state.widths.gather(1, eyes.word)),
+        from_centre=eyes.landing.nan_to_num(0.5) - 0.5,
     )
     after = replace(
         state,
@@ -260,7 +266,7 @@ def _prior(state: CompactState, eyes: _Eyes, from_eyes: Tensor, from_furthest: T
     """The fixed part of the score of each word and of the end."""
     # After a long regression, the way back to the furthest word counts as short.
     distance = torch.minimum(from_eyes.abs(), from_furthest.abs() + 3)
-    words_left = state.sizes[:, None] - 1 - eyes.furthest.maximum(eyes.here)
+    words_left = (state.last_word[:, None] - eyes.furthest.maximum(eyes.here)).clamp(min=0)
     of_words = -_DISTANCE_DECAY * (distance / 2).log1p()
     of_end = -_END_DECAY * words_left.log1p()
     return torch.cat([of_words, of_end[..., None]], dim=-1)
@@ -302,7 +308,7 @@ def _likely_targets(state: CompactState, eyes: _Eyes, visits: _Visits) -> tuple[
 
 def _of_step(state: CompactState, eyes: _Eyes, visits: _Visits, durations: Tensor) -> Tensor:
     """The last saccades, how far and how fast the reading has come, and the reader's style so far."""
-    here, furthest, last_word = eyes.here, eyes.furthest, state.sizes[:, None] - 1
+    here, furthest, last_word = eyes.here, eyes.furthest, state.last_word[:, None]
     n_fixations, saccade_counts = visits.counts[..., 0], visits.counts[..., 1:-2]
     n_forward, forward_letters = visits.counts[..., -2], visits.counts[..., -1]
     extra_letters = forward_letters - _USUAL_SACCADE * n_forward

@@ -15,7 +15,7 @@ HISTORIES = ("words", "full")
 SELECTIONS = ("nll", "nld")
 LEXICAL_INPUTS = ("width", "inverse_width", "frequency", "punctuation", "capital")
 LM_INPUTS = ("surprisal", "lm_entropy", "n_tokens")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MOST_MEMBERS = 32
 _MOST_UNITS = 1024
 _MOST_SEED = 2**63 - 1
@@ -102,6 +102,16 @@ class Config:
     def sees_layout(self) -> bool:
         """Whether the network takes lines, and can do without any of its inputs."""
         return self.network_name == "compact"
+
+    @property
+    def is_latest_compact(self) -> bool:
+        """Whether this is the compact network as it is trained today. That of format 2 measures words otherwise."""
+        return self.is_compact and self.version >= 3
+
+    @property
+    def reacts_to_landings(self) -> bool:
+        """Whether the network has learnt to read with landing positions as well as without them."""
+        return self.is_latest_compact and self.has_landing
 
     @property
     def has_local_lm(self) -> bool:

@@ -46,7 +46,7 @@ def scanpaths(fixations: pd.DataFrame) -> list[Scanpath]:
     durations = _numbers(fixations, "duration")
     landings = _numbers(fixations, "landing")
     order, trials = time_order(fixations)
-    on_text = ~np.isnan(words[order])
+    on_text = ~np.isnan(words[order]) & (durations[order] != 0)  # some tools write 0 ms for a skipped word
     if not on_text.any():
         return []
     readers, texts = fixations["reader_id"].to_numpy(), fixations["text_id"].to_numpy()

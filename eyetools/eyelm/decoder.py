@@ -124,11 +124,11 @@ class DecoderNetwork(ScanpathNetwork):
         return self._predict(at_eyes, state.keys, state, fixations.words), replace(state, ids=ids, cache=cache)
 
     def read_whole(
-        self, stimuli: Sequence[Stimulus], paths: Sequence[Scanpath], readers: Tensor
+        self, stimuli: Sequence[Stimulus], paths: Sequence[Scanpath], history: FixationBatch, readers: Tensor
     ) -> tuple[NextFixation, ReadingState]:
         """Read the trials as one tree of tokens, which has no padding, and holds a text once for all its readers."""
         if self.decoder.config.model_type not in TREE_MODELS:
-            return super().read_whole(stimuli, paths, readers)
+            return super().read_whole(stimuli, paths, history, readers)
         texts = super().begin(stimuli, readers)
         tokenized = [self._tokenized(stimulus) for stimulus in stimuli]
         sequences = [text.trial_tokens(path) for text, path in zip(tokenized, paths, strict=True)]
@@ -145,7 +145,7 @@ class DecoderNetwork(ScanpathNetwork):
         at_prompts = embedding(self.padded(prompt_nodes, 0), hidden)
         at_eyes = embedding(self.padded(eye_nodes, 0), hidden)
         keys = self._keys(tokenized, at_prompts, texts)
-        return self._predict(at_eyes, keys, texts, self.history_of(paths).words), texts
+        return self._predict(at_eyes, keys, texts, history.words), texts
 
     def check_fits(self, stimuli: Mapping[str, Stimulus], paths: Iterable[Scanpath]) -> None:
         too_long = []

@@ -14,7 +14,7 @@ from ..compute import torchrun
 from ..compute.memory import needing_memory
 from ..messages import InputError, progress, spell
 from ..options import NATS_IN
-from .config import Config
+from .config import FORMAT_VERSION, Config
 from .data import Dataset, Scanpath
 from .folds import hold_out_validation
 from .metrics import SaccadeTable, nld
@@ -121,7 +121,7 @@ def _has_stalled(done: TrainingProgress, select: str) -> bool:
 def _run_digest(config: Config, data: Dataset, schedule: Schedule) -> str:
     """A digest of a run's settings and data, by which a checkpoint is known to be of the same run."""
     texts = [(text, text.lines, data.languages[key]) for key, text in data.texts.items()]
-    digest = hashlib.sha256(repr((config, schedule, texts)).encode())
+    digest = hashlib.sha256(repr((FORMAT_VERSION, config, schedule, texts)).encode())
     for path in data.paths:
         digest.update(path.text_id.encode() + path.as_bytes())
     return digest.hexdigest()

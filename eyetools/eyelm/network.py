@@ -1,9 +1,8 @@
-"""What the networks share: how they are called, the reader vectors, and the heads for duration and landing.
+"""What the networks share: how they are called, the reader vectors, and the loss.
 
 Shapes: B trials, T steps, N words of the longest text. Target N is the end of reading.
 """
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
@@ -12,21 +11,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot, softplus
+from torch.nn.functional import one_hot
 
 from .config import Config
 from .data import Scanpath
+from .heads import IndependentHeads, LandingFirstHeads
 from .stimuli import Stimulus, area_widths
 
 START = -1  # the "fixation" before the first
 PADDING = -2
 IMPOSSIBLE = -1e9  # a logit; finite, so that entropies and gradients stay numbers
 READER_SIZE = 8
-TYPICAL_LOG_DURATION = 5.3
-_TYPICAL_LANDING = 0.5  # as a share of the word's area
-_COMPONENTS = 3
-_LONGEST_LOG_DURATION = 8  # of a component's mean in ms, so that one wide component cannot rule the expected duration
 _SACCADE_FEATURES = 11  # that the heads see
+_SHOW_LANDINGS = 0.5  # the share of training trials
 
 
 class FixationBatch(NamedTuple):
@@ -43,11 +40,6 @@ class FixationBatch(NamedTuple):
     def keep(self, rows: Tensor) -> "FixationBatch":
         """The fixations of some of the trials."""
         return FixationBatch(*(part[rows] for part in self))
-
-    def words_only(self) -> "FixationBatch":
-        """The fixations with their durations and landings hidden."""
-        unknown = torch.full_like(self.durations, torch.nan)
-        return FixationBatch(self.words, unknown, unknown)
 
 
 @dataclass
@@ -79,40 +71,6 @@ class NextFixation(NamedTuple):
         return self.member_logits.mean(dim=0)
 
 
-class Mixture(NamedTuple):
-    """A mixture of normal distributions; the last axis is the component."""
-
-    log_weights: Tensor
-    means: Tensor
-    scales: Tensor
-
-    @classmethod
-    def around(cls, centre: float, outputs: Tensor) -> "Mixture":
-        """The mixture that a head's outputs stand for. Their last two axes are the parameter and the component."""
-        return cls(
-            log_weights=outputs[..., 0, :].log_softmax(-1),
-            means=centre + 0.3 * outputs[..., 1, :],
-            scales=0.02 + 0.4 * softplus(outputs[..., 2, :]),
-        )
-
-    def log_likelihood(self, values: Tensor) -> Tensor:
-        """The summed log density of the values that are not missing."""
-        z = (values.nan_to_num(0, 0, 0)[..., None] - self.means) / self.scales
-        log_densities = self.log_weights - z**2 / 2 - self.scales.log() - math.log(2 * math.pi) / 2
-        return (log_densities.logsumexp(dim=-1) * values.isfinite()).sum()
-
-    def mean(self) -> Tensor:
-        """The expected value."""
-        return (self.log_weights.exp() * self.means).sum(dim=-1)
-
-    def draw(self, uniform: Tensor, normal: Tensor) -> Tensor:
-        """A random value: `uniform` chooses the component, and `normal` the place within it."""
-        component = draw_category(self.log_weights.exp(), uniform)[..., None]
-        mean = self.means.gather(-1, component)[..., 0]
-        scale = self.scales.gather(-1, component)[..., 0]
-        return mean + scale * normal
-
-
 class ScanpathNetwork(nn.Module):
     """A model of where the eyes go next. `begin` takes in the texts, and `read` any number of further fixations."""
 
@@ -125,11 +83,7 @@ class ScanpathNetwork(nn.Module):
         self.register_buffer("input_mean", torch.zeros(len(config.inputs)))
         self.register_buffer("input_scale", torch.ones(len(config.inputs)))
         self.reader_vectors = nn.Parameter(0.1 * torch.randn(len(config.readers), READER_SIZE))
-        self.heads = nn.Sequential(
-            nn.Linear(query_size + key_size + len(config.inputs) + READER_SIZE + _SACCADE_FEATURES, 64),
-            nn.ReLU(),
-            nn.Linear(64, 2 * 3 * _COMPONENTS),  # two mixtures, each with weights, means and scales
-        )
+        self.heads = self.new_heads(query_size + key_size + len(config.inputs) + READER_SIZE + _SACCADE_FEATURES)
 
     @property
     def device(self) -> torch.device:
@@ -157,11 +111,11 @@ class ScanpathNetwork(nn.Module):
         raise NotImplementedError
 
     def read_whole(
-        self, stimuli: Sequence[Stimulus], paths: Sequence[Scanpath], readers: Tensor
+        self, stimuli: Sequence[Stimulus], paths: Sequence[Scanpath], history: FixationBatch, readers: Tensor
     ) -> tuple[NextFixation, ReadingState]:
         """The prediction at every step of whole trials, and the state of their texts."""
         state = self.begin(stimuli, readers)
-        prediction, _ = self.read(state, self.history_of(paths))
+        prediction, _ = self.read(state, history)
         return prediction, state
 
     def check_fits(self, stimuli: Mapping[str, Stimulus], paths: Iterable[Scanpath]) -> None:
@@ -190,10 +144,12 @@ class ScanpathNetwork(nn.Module):
         zeros_then_vectors = nn.functional.pad(self.reader_vectors, (0, 0, 1, 0))
         return zeros_then_vectors[[row_of.get(reader, 0) for reader in reader_ids]]
 
-    def fixation_heads(
-        self, state: ReadingState, prediction: NextFixation, launches: Tensor, targets: Tensor
-    ) -> tuple[Mixture, Mixture]:
-        """The distributions of log duration, and of landing as a share of the area, on the words `targets`."""
+    def new_heads(self, n_inputs: int) -> IndependentHeads | LandingFirstHeads:
+        """Untrained heads, given the number of inputs that every network gives them."""
+        return IndependentHeads(n_inputs)
+
+    def head_inputs(self, state: Any, prediction: NextFixation, launches: Tensor, targets: Tensor) -> Tensor:
+        """B x T x inputs: what the heads know of each saccade from the word `launches` to the word `targets`."""
         centres = state.lefts + state.widths / 2
         distance = centres.gather(1, targets) - centres.gather(1, launches.clamp(min=0))
         is_first_fixation = launches < 0
@@ -206,27 +162,31 @@ class ScanpathNetwork(nn.Module):
             one_hot_between(targets - launches, -3, 3),
             torch.stack([(distance / 8).tanh(), (distance / 24).tanh(), is_first_fixation, is_last_word], -1),
         ]
-        outputs = self.heads(torch.cat([part.float() for part in parts], dim=-1)).float()
-        duration, landing = outputs.unflatten(-1, (2, 3, _COMPONENTS)).unbind(-3)
-        return Mixture.around(TYPICAL_LOG_DURATION, duration), Mixture.around(_TYPICAL_LANDING, landing)
+        return torch.cat([part.float() for part in parts], dim=-1)
 
     def expected_durations(
         self, state: ReadingState, prediction: NextFixation, launches: Tensor, targets: Tensor
     ) -> Tensor:
         """B x T: the mean duration in ms of a fixation on the words `targets`, wherever in them it lands."""
-        duration, _ = self.fixation_heads(state, prediction, launches, targets)
-        # The mean of a log-normal component is exp(mean + variance / 2).
-        log_means = (duration.means + duration.scales**2 / 2).clamp(max=_LONGEST_LOG_DURATION)
-        expected = (duration.log_weights + log_means).logsumexp(dim=-1).exp().clamp(1, 10_000)
-        return expected if self.config.has_duration else torch.full_like(expected, torch.nan)
+        unknown = torch.full_like(targets, torch.nan, dtype=torch.float32)
+        if not self.config.has_duration:
+            return unknown
+        summary = self.heads(self.head_inputs(state, prediction, launches, targets))
+        return self.heads.duration(summary, unknown, state.widths.gather(1, targets)).mean_in_ms()
 
     def forward(
         self, stimuli: Sequence[Stimulus], paths: Sequence[Scanpath], readers: Tensor | list[str | None]
     ) -> tuple[Tensor, Tensor]:
         """The summed negative log-likelihood, in nats, of the targets and of the durations and landings."""
         vectors = readers if isinstance(readers, Tensor) else self.vectors_of(readers)
-        prediction, state = self.read_whole(stimuli, paths, vectors)
-        history, targets = self.history_of(paths), self.targets_of(paths, state)
+        recorded = self._recorded(paths)
+        # One network learns to read both with the landing positions, for simulating, and without them, for scoring.
+        shows_landings = torch.zeros(len(paths), 1, dtype=torch.bool, device=self.device)
+        if self.training and self.config.reacts_to_landings:
+            shows_landings = torch.rand(len(paths), 1, device=self.device) < _SHOW_LANDINGS
+        history = self.as_seen(recorded, shows_landings)
+        prediction, state = self.read_whole(stimuli, paths, history, vectors)
+        targets = self.targets_of(paths, state)
 
         # Each member of an ensemble is trained on its own probabilities.
         log_probabilities = prediction.member_logits.float().log_softmax(dim=-1)
@@ -234,16 +194,29 @@ class ScanpathNetwork(nn.Module):
         of_targets = log_probabilities.gather(-1, member_targets)[..., 0]
 
         # The last step predicts the end of reading, which has no duration or landing.
-        made = history.steps(1)
+        made = recorded.steps(1)
         words = made.words.clamp(min=0)
+        widths = state.widths.gather(1, words)
         before_each = prediction._replace(query=prediction.query[:, :-1])
-        duration, landing = self.fixation_heads(state, before_each, history.words[:, :-1], words)
-        of_durations = duration.log_likelihood(made.durations.log())
-        of_landings = landing.log_likelihood(made.landings / state.widths.gather(1, words))
+        summary = self.heads(self.head_inputs(state, before_each, history.words[:, :-1], words))
+        of_landings = self.heads.landing(summary).log_likelihood(made.landings / widths)
+        shown = made.landings.where(shows_landings, torch.nan) / widths
+        of_durations = self.heads.duration(summary, shown, widths).log_likelihood(made.durations.log())
         return -(of_targets.mean(dim=0) * (targets >= 0)).sum(), -(of_durations + of_landings)
 
     def history_of(self, paths: Sequence[Scanpath]) -> FixationBatch:
-        """The fixation just made at every step, from the start to the one before the end."""
+        """What scores may know of the fixation just made, at every step from the start to the one before the end."""
+        return self.as_seen(self._recorded(paths), shows_landings=False)
+
+    def as_seen(self, fixations: FixationBatch, shows_landings: Tensor | bool) -> FixationBatch:
+        """The fixations without what the network's history leaves out. `shows_landings` may be B x 1."""
+        if self.config.history == "full":
+            return fixations
+        unknown = torch.full_like(fixations.durations, torch.nan)
+        is_shown = torch.as_tensor(shows_landings, device=self.device) & self.config.reacts_to_landings
+        return FixationBatch(fixations.words, unknown, fixations.landings.where(is_shown, torch.nan))
+
+    def _recorded(self, paths: Sequence[Scanpath]) -> FixationBatch:
         return FixationBatch(
             self.padded([np.concatenate([[START], path.words]) for path in paths], PADDING),
             self.padded([np.concatenate([[np.nan], path.durations]) for path in paths], np.nan),
@@ -294,14 +267,6 @@ def take(values: Tensor, words: Tensor) -> Tensor:
 def one_hot_between(values: Tensor, least: int, most: int) -> Tensor:
     """Whole numbers as indicators along a new last axis. Those beyond a limit count as that limit."""
     return one_hot(values.clamp(least, most) - least, most - least + 1)
-
-
-def draw_category(probabilities: Tensor, uniform: Tensor) -> Tensor:
-    """The outcome on the last axis that a uniform number in [0, 1) falls on. It is never one of probability 0."""
-    cumulative = probabilities.cumsum(dim=-1)
-    # Rounding must not carry the number up to the total, past the last possible outcome.
-    threshold = (uniform * (1 - 1e-6))[..., None] * cumulative[..., -1:]
-    return (cumulative <= threshold).sum(dim=-1)
 
 
 def possible_only(logits: Tensor, sizes: Tensor, launches: Tensor) -> Tensor:

@@ -12,7 +12,8 @@ from ..compute.memory import halving
 from ..compute.precision import full_precision
 from ..compute.runtime import Advance
 from .data import Scanpath, fingerprint
-from .network import IMPOSSIBLE, START, FixationBatch, NextFixation, ReadingState, ScanpathNetwork, draw_category
+from .heads import Mixture, draw_category
+from .network import IMPOSSIBLE, START, FixationBatch, NextFixation, ReadingState, ScanpathNetwork
 from .score import target_scores
 from .stimuli import Stimulus
 
@@ -22,7 +23,6 @@ GREEDY_VISITS = 3
 MOST_FIXATIONS_A_WORD = 20
 # Recordings often begin with a stray fixation, left over from the screen before. Simulated readers begin within these.
 _FIRST_WORDS = 3
-_LONGEST_LOG_DURATION = 8  # of a component's mean in ms, so that one wide component cannot rule the expected duration
 _DRAWS_A_STEP = 5  # for the word, the components of duration and landing, and the places within those
 _STEPS_DRAWN = 16  # at a time, since a call for each trial and step would be slow
 
@@ -82,9 +82,15 @@ def generate(
     seed: int,
     greedy: bool = False,
     advance: Advance | None = None,
+    as_scored: bool = False,
 ) -> list[SimulatedTrial]:
-    """Simulate each trial. Its random numbers depend on the seed, its text and its number, not on the other trials."""
+    """Simulate each trial. Its random numbers depend on the seed, its text and its number, not on the other trials.
+
+    A reader reacts to where the eyes landed, if the network can. With `as_scored`, it knows only what the scores of
+    real fixations know, so that its own scores mean the same.
+    """
     network.eval()
+    shows_landings = network.config.reacts_to_landings and not (as_scored or greedy)
     texts = {trial.text_id: stimuli[trial.text_id] for trial in planned}
     network.check_fits(stimuli, [_every_word_once(text_id, len(text)) for text_id, text in texts.items()])
     text_seeds = {text_id: int(fingerprint(stimulus.text), 16) for text_id, stimulus in texts.items()}
@@ -95,7 +101,7 @@ def generate(
         generators = [np.random.default_rng([seed, text_seeds[trial.text_id], trial.number]) for trial in batch]
         with full_precision(network.device):
             state = network.begin([texts[trial.text_id] for trial in batch], readers)
-            all_rows, all_chances = _read_through(network, state, _Draws(generators), greedy)
+            all_rows, all_chances = _read_through(network, state, _Draws(generators), greedy, shows_landings)
         return [
             _as_trial(trial, rows, chances[: len(texts[trial.text_id])])
             for trial, rows, chances in zip(batch, all_rows, all_chances, strict=True)
@@ -186,7 +192,7 @@ class _OpenTrials:
 
 
 def _read_through(
-    network: ScanpathNetwork, state: ReadingState, draws: _Draws, greedy: bool
+    network: ScanpathNetwork, state: ReadingState, draws: _Draws, greedy: bool, shows_landings: bool
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each trial's rows of word, duration, landing, expected duration and the three scores; and its `chances`."""
     trials = _OpenTrials.at_start(state)
@@ -195,7 +201,7 @@ def _read_through(
     trial_of_rows: list[Tensor] = []
     step = 0
     while len(trials.numbers):
-        prediction, state = network.read(state, trials.last)
+        prediction, state = network.read(state, network.as_seen(trials.last, shows_landings))
         logits = allowed = prediction.logits[:, 0]
         if step == 0 and network.config.sees_layout:
             too_far = torch.arange(logits.shape[1], device=logits.device) >= _FIRST_WORDS
@@ -207,7 +213,9 @@ def _read_through(
         targets = _likeliest(allowed, trials.visits) if uniform is None else draw_category(probabilities, uniform[:, 0])
         # A trial that ends here gets a fixation on its last word, which is dropped below.
         words = targets.minimum(state.sizes - 1)[:, None]
-        fixations, expected_durations = _fixations_on(words, network, state, prediction, trials.last.words, uniform)
+        fixations, expected_durations = _fixations_on(
+            words, network, state, prediction, trials.last.words, uniform, shows_landings
+        )
         row = [words.float(), fixations.durations, fixations.landings, expected_durations]
 
         going_on = _going_on(network, state, targets, step)
@@ -241,28 +249,32 @@ def _fixations_on(
     prediction: NextFixation,
     launches: Tensor,
     uniform: Tensor | None,
+    shows_landings: bool,
 ) -> tuple[FixationBatch, Tensor]:
     """The fixations on the chosen words, and their expected durations.
 
     Durations and landing positions are drawn, or without random numbers are the typical ones.
     """
-    duration, landing = network.fixation_heads(state, prediction, launches, words)
-    if uniform is None:
-        log_durations, shares = duration.mean(), landing.mean()
-    else:
-        normal = (2 * uniform[:, 3:] - 1).clamp(-0.9999, 0.9999).erfinv() * 2**0.5
-        log_durations = duration.draw(uniform[:, [1]], normal[:, [0]])
-        shares = landing.draw(uniform[:, [2]], normal[:, [1]])
-    # The mean of a log-normal component is exp(mean + variance / 2).
-    log_means = (duration.means + duration.scales**2 / 2).clamp(max=_LONGEST_LOG_DURATION)
-    expected = (duration.log_weights + log_means).logsumexp(dim=-1).exp().clamp(1, 10_000)
-    durations = log_durations.exp().clamp(1, 10_000)
-    landings = shares.clamp(0, 0.99) * state.widths.gather(1, words)
+    summary = network.heads(network.head_inputs(state, prediction, launches, words))
+    widths, landing = state.widths.gather(1, words), network.heads.landing(summary)
+    shares = _drawn(landing, None if uniform is None else uniform[:, [2, 4]]).clamp(0, 0.99)
+    shown = shares if shows_landings else torch.full_like(shares, torch.nan)
+    duration = network.heads.duration(summary, shown, widths)
+    durations = _drawn(duration, None if uniform is None else uniform[:, [1, 3]]).exp().clamp(1, 10_000)
+    expected, landings = duration.mean_in_ms(), shares * widths
     if not network.config.has_duration:
         durations = expected = torch.full_like(durations, torch.nan)
     if not network.config.has_landing:
         landings = torch.full_like(landings, torch.nan)
     return FixationBatch(words, durations, landings), expected
+
+
+def _drawn(mixture: Mixture, uniform: Tensor | None) -> Tensor:
+    """B x 1: the value that two uniform numbers stand for, or without them the mean."""
+    if uniform is None:
+        return mixture.mean()
+    normal = (2 * uniform[:, 1:] - 1).clamp(-0.9999, 0.9999).erfinv() * 2**0.5
+    return mixture.draw(uniform[:, :1], normal)
 
 
 def _split_by_trial(rows: Tensor, trial_of_rows: Tensor, n_trials: int) -> list[np.ndarray]:

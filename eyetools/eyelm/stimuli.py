@@ -20,8 +20,11 @@ _SENTENCE_ENDS = tuple(".!?…。！？؟।")
 _CLOSING_MARKS = "\"'”’»«“)]}」』）"
 _UNSPACED_LANGUAGES = {"zh", "ja", "th"}
 _LONGEST_LINE = 200  # in letters
+_HIGHEST_ZIPF = 7.5
 _WIDEST_WORD = 20  # in letters
 _WIDE_CHARACTER = 3  # in letters: a saccade covers about a third as many Chinese characters as Latin letters
+_DEVANAGARI = range(0x900, 0x980)
+_DEVANAGARI_LETTER = 1.5  # in letters: by wordfreq's lists, the mean word has 4.35 in English and 2.92 in Hindi
 _MOST_UNLISTED_WORDS = 0.25  # the share of words without a frequency above which the language is in doubt
 
 
@@ -29,12 +32,13 @@ _MOST_UNLISTED_WORDS = 0.25  # the share of words without a frequency above whic
 class Stimulus:
     """A text with its lines, each word's width on the screen in letters, and words x `Config.inputs`.
 
-    An input that is not known is missing.
+    An input that is not known is missing. `last_word` is the position of the word at which reading is expected to end.
     """
 
     text: Text
     widths: np.ndarray
     inputs: np.ndarray
+    last_word: int
 
     def __len__(self) -> int:
         return len(self.text.words)
@@ -56,6 +60,16 @@ def display_widths(text: Text) -> np.ndarray:
     ([1.0, 5.0], [9.0])
     """
     return _with_spaces(text, [sum(map(_character_width, word)) for word in text.words])
+
+
+def script_widths(text: Text) -> np.ndarray:
+    """As `display_widths`, but a letter of Devanagari, which stands for a syllable, takes more room too.
+
+    >>> script_widths(Text(("भारत", "Owls"))).tolist()
+    [6.0, 5.0]
+    """
+    extra = [sum(_character_width(letter) for letter in word if ord(letter) in _DEVANAGARI) for word in text.words]
+    return display_widths(text) + (_DEVANAGARI_LETTER - 1) * np.array(extra, dtype=np.float32)
 
 
 def _with_spaces(text: Text, letters: list[int]) -> np.ndarray:
@@ -132,13 +146,35 @@ def stimuli_in_language(
     """The stimulus of each of some texts of one language."""
     language = language_for(config, language)
     distinct = list(dict.fromkeys(text.without_lines for text in texts.values()))
-    measure = area_widths if config.is_format_1 else display_widths
-    widths = {text: measure(text) for text in distinct}
+    widths = {text: _widths(text, config) for text in distinct}
     columns = _input_columns(distinct, np.concatenate(list(widths.values())), config, runtime, language)
     all_inputs = np.stack([columns[name] for name in config.inputs], axis=1).astype(np.float32)
     text_starts = np.cumsum([len(text.words) for text in distinct])[:-1]
     inputs = dict(zip(distinct, np.split(all_inputs, text_starts), strict=True))
-    return {key: Stimulus(text, widths[text.without_lines], inputs[text.without_lines]) for key, text in texts.items()}
+    return {
+        key: Stimulus(text, widths[text.without_lines], inputs[text.without_lines], _last_word(text, config))
+        for key, text in texts.items()
+    }
+
+
+def _widths(text: Text, config: Config) -> np.ndarray:
+    """The words' widths, measured as they were when the network was trained."""
+    if config.is_format_1:
+        return area_widths(text)
+    return script_widths(text) if config.is_latest_compact else display_widths(text)
+
+
+def _last_word(text: Text, config: Config) -> int:
+    """The position of the last word. A full stop that stands alone is none: readers stop before it."""
+    last = len(text.words) - 1
+    while config.is_latest_compact and last > 0 and _is_mark(text.words[last]):
+        last -= 1
+    return last
+
+
+def _is_mark(word: str) -> bool:
+    """Whether a word of the text is nothing but punctuation."""
+    return all(unicodedata.category(character).startswith("P") for character in word)
 
 
 def _input_columns(
@@ -157,6 +193,8 @@ def _input_columns(
         columns["frequency"] = _frequencies(words, language, config)
         if config.sees_layout:
             _note_other_language(texts, language)
+    if config.is_latest_compact:
+        _attach_marks(texts, columns)
     if "surprisal" in config.inputs and uses_lm(config, language):
         scores = word_scores(language_model(config, language), texts, runtime, boundary_correction=False)
         surprisal, entropy, n_tokens = (np.concatenate(column) for column in zip(*scores, strict=True))
@@ -164,6 +202,17 @@ def _input_columns(
     else:
         columns.update(dict.fromkeys(LM_INPUTS, np.full(len(words), np.nan)))
     return columns
+
+
+def _attach_marks(texts: Sequence[Text], columns: dict[str, np.ndarray]) -> None:
+    """Let punctuation that stands alone count for the word before it, and be as easy as the commonest word."""
+    is_mark = np.array([_is_mark(word) for text in texts for word in text.words])
+    is_first = np.concatenate([np.arange(len(text.words)) == 0 for text in texts])
+    following = np.flatnonzero(is_mark & ~is_first)
+    columns["punctuation"][following - 1] = True
+    columns["sentence_end"][following - 1] |= columns["sentence_end"][following]
+    if "frequency" in columns:
+        columns["frequency"][is_mark & np.isfinite(columns["frequency"])] = _HIGHEST_ZIPF
 
 
 def _frequencies(words: list[str], language: str, config: Config) -> np.ndarray:

@@ -221,7 +221,8 @@ class TrainedEyeLM:
 
             keys = [text.key for text in chunk]
             planned = plan_trials(keys, range(SIMULATED_READERS), self.config.typical_readers, seed)
-            simulated = grouped_by_text(generate(self.network(runtime), stimuli, planned, seed, advance=advance))
+            network = self.network(runtime)
+            simulated = grouped_by_text(generate(network, stimuli, planned, seed, advance=advance, as_scored=True))
             results = []
             for key in keys:
                 trials = simulated[key]

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from .schedule import Batch, Schedule
 from .stimuli import Stimulus
 
 _READER_PACE = 10  # times the learning rate, since a reader's vector is in few batches
+_HEADS_DECAY = 0.03  # more would shrink the effects of words on durations, which are small beside their noise
 # The shares of trials in which an input is hidden, so that the network learns to do without it.
 _HIDE_READER = 0.5
 _HIDE_LINES = 0.4
@@ -91,6 +92,8 @@ class Trainer:
         stimuli = [self.stimuli[path.text_id] for path in paths]
         if config.sees_layout:
             stimuli = [_augmented(stimulus, config.inputs, random) for stimulus in stimuli]
+        if config.reacts_to_landings:
+            paths = [_within_letters(path, random) for path in paths]
         if self.rank < len(paths):
             # The processes' gradients are averaged, so this weight makes that their sum.
             share, weight = slice(self.rank, None, self.n_processes), self.n_processes
@@ -184,10 +187,12 @@ def _optimizers(
 ) -> list[torch.optim.Optimizer]:
     """AdamW, and Muon if the network has matrices for it. A group's `pace` multiplies the learning rate."""
     matrices = network.hidden_matrices()
-    set_apart = {id(weight) for weight in (network.reader_vectors, *matrices)}
+    heads = list(network.heads.parameters())
+    set_apart = {id(weight) for weight in (network.reader_vectors, *matrices, *heads)}
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in weights if id(weight) not in set_apart], "pace": 1},
         {"params": [network.reader_vectors], "pace": _READER_PACE, "weight_decay": 0.02},
+        {"params": heads, "pace": 1, "weight_decay": min(weight_decay, _HEADS_DECAY)},
     ]
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)]
     if matrices:
@@ -231,4 +236,11 @@ def _augmented(stimulus: Stimulus, input_names: Sequence[str], random: np.random
         factors.update(dict.fromkeys(LM_INPUTS, np.nan))
     inputs = stimulus.inputs * np.array([factors.get(name, 1) for name in input_names], dtype=np.float32)
     text = stimulus.text.without_lines if hide_lines else stimulus.text
-    return Stimulus(text, stimulus.widths * scale, inputs)
+    return replace(stimulus, text=text, widths=stimulus.widths * scale, inputs=inputs)
+
+
+def _within_letters(path: Scanpath, random: np.random.Generator) -> Scanpath:
+    """Landing positions that name a whole letter, spread evenly over it. The heads would learn the rounding instead."""
+    if (path.landings % 1 > 0).any():
+        return path
+    return replace(path, landings=path.landings + random.random(len(path)))
