@@ -37,7 +37,12 @@ planned_name <- function(source, plan) {
 # Each row's group by a list of columns, as the number of the group's first row. A missing value is a group too.
 group_codes <- function(columns) {
   codes <- lapply(unname(columns), function(column) match(column, column))
-  keys <- do.call(paste, codes)
+  as.integer(Reduce(pair_codes, codes))
+}
+
+# By arithmetic, since pasting the codes of a corpus takes longer than fitting its model.
+pair_codes <- function(left, right) {
+  keys <- left * (length(right) + 1) + right
   match(keys, keys)
 }
 

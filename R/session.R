@@ -28,10 +28,11 @@ serve_stdin <- function(mark) {
   # These load while Python is still reading the data.
   for (name in c("jsonlite", "lmerTest")) requireNamespace(name, quietly = TRUE)
   input <- file("stdin", "r")
+  state <- new.env()
   repeat {
     lines <- readLines(input, 2)
     if (length(lines) < 2) break
-    reply <- serve(new.env(), lines[1], jsonlite::base64_dec(lines[2]))
+    reply <- serve(state, lines[1], jsonlite::base64_dec(lines[2]))
     writeLines(c("", paste0(mark, reply)), useBytes = TRUE)
     flush(stdout())
   }

@@ -61,8 +61,12 @@ def fit(
     without: Sequence[str] = (),
     members: int = MEMBERS,
     epochs: int = EPOCHS,
+    line_widths: list[int] | None = None,
 ) -> Fitted:
-    """Train the networks and calibrate their intervals. `without` ablates cues, `lines`, `studies` or `states`."""
+    """Train the networks and calibrate their intervals.
+
+    `without` ablates cues, `lines`, `studies` or `states`. Each study's line width is found, unless it is given.
+    """
     from .network import TAIL
 
     fill = fill_values(inputs.table.drop(columns=list(without), errors="ignore"))
@@ -72,7 +76,7 @@ def fit(
         studies = screen.find_studies(targets[:, MEASURES.index("fixProp")], inputs.sizes)
     settings = EnsembleSettings(
         fill=fill,
-        line_widths=_line_widths(inputs, filled(inputs.table, fill), targets, studies),
+        line_widths=line_widths or _line_widths(inputs, filled(inputs.table, fill), targets, studies),
         lines="lines" not in without,
         states="states" not in without,
         members=members,

@@ -94,6 +94,11 @@ def request_fit(
     )
 
 
+def request_residuals(r: Responder) -> pd.DataFrame:
+    """`fitted` and `residual` for each row of the model that this R was told to keep."""
+    return pd.DataFrame(r.ask("residuals"), dtype="float64")
+
+
 def as_estimates(result: Mapping[str, Any]) -> Estimates:
     """R's result, checked and typed."""
     return msgspec.convert(result, Estimates)

@@ -16,6 +16,7 @@ from ..report import render
 from ..report.document import Picture
 from ..report.saving import Content, Folder, Forms, check_distinct, is_folder, save
 from . import documents, frames
+from .model import request_residuals
 from .session import Session
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class FitOutputs:
 
     def residuals(self) -> pd.DataFrame:
         """`fitted` and `residual` of the rows fitted."""
-        return pd.DataFrame(self.session.ask("residuals"), dtype="float64")
+        return request_residuals(self.session)
 
     def draw(self, kind: str) -> "Figure":
         """The plot of the `coefficients`, the `residuals` or the `curves`."""

@@ -1,13 +1,23 @@
 """The mixed models that both studies fit, and what their summaries say of them."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..design import OCCURRENCE, Design, item_column, random_terms, word_of
+from ..estimates import Estimates
 from ..messages import collect_notes
 from ..mixed import Fit, lmer
+from ..mixed.model import as_estimates
+
+
+class WordIntercept(NamedTuple):
+    """The columns that name a word, and its term in a formula."""
+
+    group: tuple[str, ...]
+    code: str
 
 
 def scored_by(model: Mapping[str, Any]) -> str:
@@ -25,7 +35,7 @@ def random_intercepts(rows: pd.DataFrame) -> list[str]:
     return [_intercept(term.group) for term in allowed if term.role in ("reader", "item")]
 
 
-def word_intercept(rows: pd.DataFrame) -> str | None:
+def word_intercept(rows: pd.DataFrame) -> WordIntercept | None:
     """The term for an intercept for each word, if several rows have the same word."""
     item = item_column(rows)
     if item is None or rows[item].hasnans:
@@ -35,7 +45,7 @@ def word_intercept(rows: pd.DataFrame) -> str | None:
         word = ("word_index", "word")
     for term in random_terms(rows, Design("reader_id", item, word), terms=[], factors=[]):
         if term.role == "word":
-            return _intercept(term.group)
+            return WordIntercept(term.group, _intercept(term.group))
     return None
 
 
@@ -52,9 +62,14 @@ def fit_model(outcome: str, terms: list[str], table: pd.DataFrame, retry: bool =
         return lmer(formula, table, retry=retry, repeated=True)
 
 
-def coefficients(fit: Fit, **labels: str) -> pd.DataFrame:
+def coefficients(fit: Fit | Estimates, **labels: str) -> pd.DataFrame:
     """A fit's fixed effects, with the labels before them and how the fit went after them."""
-    fixed = pd.DataFrame([labels | row for row in fit.to_dict()["fixed"]])
+    if isinstance(fit, Fit):
+        fit = as_estimates(fit.to_dict())
+    figures = pd.DataFrame([asdict(row) for row in fit.fixed])
+    terms = figures.pop("term")
+    # As numbers, a test that was withheld is missing, and so is never significant.
+    fixed = pd.DataFrame({**labels, "term": terms}).join(figures.astype(float))
     return fixed.assign(
         n_obs=fit.n_obs,
         n_dropped=fit.n_dropped,

@@ -1,7 +1,7 @@
 """What a study leaves: tables, figures, a summary and a record."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from ..io import check_folder
 from ..paths import user_path
+from ..report.document import Document
 from ..report.saving import Content, Folder, save
 
 
@@ -23,6 +24,7 @@ class Study:
     summary: str
     record: dict[str, Any]
     inputs: tuple[Path, ...] = ()
+    documents: dict[str, Document] = field(default_factory=dict)  # by the names of their files
 
     def save(self, folder: str | Path) -> None:
         """Write the tables as CSV and the figures as PNG, with the summary and the record as NAME.txt and NAME.json.
@@ -32,7 +34,7 @@ class Study:
         folder : path
             The folder to write. Other files in it stay.
         """
-        files: dict[str, Content] = {}
+        files: dict[str, Content] = dict(self.documents)
         for name, table in self.tables.items():
             files[f"{name}.csv"] = table
             if "eyetools" in table.attrs:
@@ -48,7 +50,9 @@ class Study:
         return simulated + self.summary
 
 
-def check_study_folder(folder: str | Path | None, name: str, tables: Iterable[str], inputs: Iterable[Path]) -> None:
+def check_study_folder(
+    folder: str | Path | None, name: str, tables: Iterable[str], inputs: Iterable[Path], documents: Iterable[str] = ()
+) -> None:
     """Refuse, before the work, a folder in which `Study.save` would harm a file."""
-    files = [*(f"{table}.csv" for table in tables), f"{name}.txt", f"{name}.json"]
+    files = [*(f"{table}.csv" for table in tables), *documents, f"{name}.txt", f"{name}.json"]
     check_folder(folder, f"{name} study", files, inputs)

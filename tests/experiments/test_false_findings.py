@@ -194,8 +194,8 @@ def test_the_next_fixations_verdict_must_hold_over_words(cases, in_r):
         "rt": "nfd",
         "x": "eyelm_predictability",
     }
-    table = pd.read_csv(path).rename(columns=names).assign(word="w", nlp=0, nscd=1, within_line=True)
-    effect = fit_models(table, ["eyelm_predictability"], [])["effects"].iloc[0]
+    table = pd.read_csv(path).rename(columns=names).assign(word="w", within_line=True, saccade_in=1)
+    effect = fit_models(table, ["nfd"], ["eyelm_predictability"], []).tables["effects"].iloc[0]
     [expected] = (
         in_r(f"""m <- lmerTest::lmer(log(rt) ~ x + (1 | subject) + (1 | item/position), read.csv("{path.as_posix()}"))
         coef(summary(m))[2, 5]""")
