@@ -11,7 +11,6 @@ from ..design import RandomTerm, random_terms
 from ..factorial import PLANNED, TRANSFORMS, Factorial, MeasureFit
 from ..io import fold
 from ..messages import InputError, listing, nearest, spell
-from ..missing import missing_with_outcome
 from ..mixed.model import FactorialRoles, FitTask, MixedModel, RandomTerms, fit_all, read_random_terms
 from ..mixed.options import CodingOptions, ModelOptions
 from ..mixed.pool import Pool
@@ -91,7 +90,7 @@ def _prepare(plan: ModelPlan, factorial: Factorial) -> tuple[MeasureFit, MixedMo
     fit = MeasureFit(sample.region, sample.measure, plan.transform, sample.rows)
     problems: list[str] = []
     try:
-        _check_outcome(sample, rows, factorial)
+        _check_outcome(sample, rows)
         _check_planned_levels(rows, factorial)
         constant = _constant_predictors(rows, factorial, problems)
         factors = [name for name in factorial.factors if name not in constant]
@@ -150,12 +149,11 @@ def _levels_in(rows: pd.DataFrame, factor: str) -> list[str]:
     return rows[factor].cat.remove_unused_categories().cat.categories.tolist()
 
 
-def _check_outcome(sample: Sample, rows: pd.DataFrame, factorial: Factorial) -> None:
+def _check_outcome(sample: Sample, rows: pd.DataFrame) -> None:
     measure = sample.measure
-    of_region = sample.table[sample.table["region"] == sample.region]
-    for name in (*factorial.covariates, *factorial.moderators):
-        if missing_with_outcome(of_region[name], of_region[measure]):
-            raise _CannotFit(f"Whether {name} has a value depends on {measure}, so it cannot be a predictor of it.")
+    if sample.unusable:
+        name = sample.unusable[0]
+        raise _CannotFit(f"Whether {name} has a value depends on {measure}, so it cannot be a predictor of it.")
     if rows.empty:
         raise _CannotFit(f"No row has a usable value of {measure}.")
     if rows[measure].nunique() == 1:

@@ -13,7 +13,7 @@ from ..io import column_named, find_name, labels_of
 from ..ledger import MISSING_NAMES, TRIM_NAMES, Ledger, Tally
 from ..measures import our_name
 from ..messages import collect_notes, note, spell
-from ..missing import Missing
+from ..missing import Missing, missing_with_outcome
 from ..mixed.chosen import ONLY_SKIPPING, ChosenRows, choose_rows
 from ..mixed.where import Conditions
 from ..prepare.cleaning import Cleaning
@@ -61,13 +61,17 @@ def main_trimming(rows: pd.DataFrame, factorial: Factorial, trim_sd: float | Non
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The `rows` of a `table` for the model and the means of one measure on one region, and what was left out."""
+    """The `rows` of a `table` for the model and the means of one measure on one region, and what was left out.
+
+    `unusable` are the predictors that are missing because of the measure. They rule out a model, and cost no row.
+    """
 
     region: str
     measure: str
     table: pd.DataFrame
     rows: np.ndarray
     tallies: Sequence[Tally]
+    unusable: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +138,8 @@ class Samples:
         factorial = self.factorial
         transform = factorial.measures[measure]
         rows = table[table["region"] == region]
+        predictors = [*factorial.covariates, *factorial.moderators]
+        unusable = [name for name in predictors if missing_with_outcome(rows[name], rows[measure])]
         exemption = self.ledger.exemption
         if exemption is None or measure not in exemption.measures:
             rows = rows[~rows[ONLY_SKIPPING]]
@@ -154,20 +160,17 @@ class Samples:
             leave_out("limits", limits.rule, ~rows[measure].between(limits.low, limits.high), limits.names)
         if TRANSFORMS[transform].needs_positive:
             leave_out("not_positive", f"{measure} <= 0", rows[measure] <= 0)
-        for name in (
-            *factorial.design.groups.values(),
-            *factorial.covariates,
-            *factorial.moderators,
-            *factorial.others,
-        ):
-            leave_out("missing_covariate", name, rows[name].isna())
+        for name in (*factorial.design.groups.values(), *predictors, *factorial.others):
+            # Without the words that have no first fixation, say, the mean of skipping would be 0.
+            if name not in unusable:
+                leave_out("missing_covariate", name, rows[name].isna())
         if trimming and transform != "binomial" and len(rows):
             values = rows[measure]
             # A count may be 0, which has no place on the scale of its link.
             if TRANSFORMS[transform].needs_positive:
                 values = pd.Series(TRANSFORMS[transform].forward(values.to_numpy()), index=rows.index)
             leave_out("trim", f"{trimming.sds:g} SD", trimming.outliers(values, rows), TRIM_NAMES)
-        return Sample(region, measure, table, rows.index.to_numpy(), tallies)
+        return Sample(region, measure, table, rows.index.to_numpy(), tallies, unusable)
 
 
 def _choose(table: pd.DataFrame, analysis: Analysis, conditions: Conditions, absent: Missing) -> ChosenRows:

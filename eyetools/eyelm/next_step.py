@@ -2,7 +2,7 @@
 
 A unit is a word, or a region, which then counts as one long word. Units are numbered from 0 in each text.
 
-Shapes: B trials, T steps, U units of the longest text. Outcome U is the end of reading.
+Shapes: B trials, T steps, N words and U units of the longest text. Target N is the end of reading.
 """
 
 from collections.abc import Mapping, Sequence
@@ -63,6 +63,11 @@ def _of_batch(
     use_readers: bool,
 ) -> list[Expectations]:
     unit_of_word = _padded(units)
+    # The first word of each unit. Past a text's last unit, that is the end of reading.
+    end, unit_numbers = unit_of_word.shape[1], np.arange(int(unit_of_word.max()) + 3)
+    first_words = _padded(
+        [np.where(unit_numbers <= of_text[-1], np.searchsorted(of_text, unit_numbers), end) for of_text in units]
+    )
     deciding_steps = _padded([_deciding_steps(path, of_text) for path, of_text in zip(paths, units, strict=True)])
     p_skipped = torch.full(deciding_steps.shape, torch.nan, dtype=torch.float64)
 
@@ -70,11 +75,11 @@ def _of_batch(
     for stretch in read_in_stretches(network, stimuli, paths, use_readers):
         scores.append(target_scores(stretch.logits, stretch.targets).cpu())
         durations.append(_expected_durations(network, stretch).cpu())
-        chances = _chances_of_units(stretch.logits, unit_of_word)
-        saccades.append(_saccade_chances(chances, unit_of_word.gather(1, stretch.launches.cpu().clamp(min=0))))
+        tails = _Tails(stretch.logits, first_words)
+        saccades.append(_saccade_chances(tails, unit_of_word.gather(1, stretch.launches.cpu().clamp(min=0))))
 
-        steps, n_steps = deciding_steps - stretch.start, chances.shape[1]
-        at_steps = _skip_chances(chances, steps.clamp(0, n_steps - 1))
+        steps, n_steps = deciding_steps - stretch.start, stretch.targets.shape[1]
+        at_steps = _skip_chances(tails, steps.clamp(0, n_steps - 1))
         p_skipped = torch.where((steps >= 0) & (steps < n_steps), at_steps, p_skipped)
 
     # Step t chooses fixation t, so the saccade out of that fixation is chosen at step t + 1.
@@ -111,34 +116,44 @@ def _expected_durations(network: ScanpathNetwork, stretch: Stretch) -> Tensor:
     return network.expected_durations(stretch.state, stretch.prediction, stretch.launches, words)
 
 
-def _chances_of_units(logits: Tensor, unit_of_word: Tensor) -> Tensor:
-    """B x T x (U + 1). In single precision, the chances of far words could round to 0, and leave no ratio."""
-    chances = logits.cpu().double().softmax(dim=-1)
-    end = int(unit_of_word.max()) + 1
-    outcomes = torch.nn.functional.pad(unit_of_word, (0, 1), value=end)
-    pooled = chances.new_zeros(*chances.shape[:2], end + 1)
-    return pooled.scatter_add_(-1, outcomes[:, None].expand_as(chances), chances)
+class _Tails:
+    """The chance, at each step, of going to a given unit or beyond. The end of reading lies beyond every unit.
+
+    Every other chance is a difference or a ratio of these, so a long text costs only one sum over its words.
+    """
+
+    def __init__(self, logits: Tensor, first_words: Tensor) -> None:
+        # In single precision, the chances of far words could round to 0, and leave no ratio.
+        self._summed_from_end = logits.flip(-1).cpu().softmax(dim=-1, dtype=torch.float64).cumsum_(dim=-1)
+        self._places = logits.shape[-1] - 1 - first_words
+
+    def from_unit(self, units: Tensor, steps: Tensor) -> Tensor:
+        """`units` and `steps` are paired, and one may broadcast over the trials."""
+        trials = torch.arange(len(self._places))[:, None]
+        return self._summed_from_end[trials, steps, self._places[trials, units]]
+
+    def of_ending(self) -> Tensor:
+        """B x T."""
+        return self._summed_from_end[..., 0]
 
 
-def _saccade_chances(chances: Tensor, launches: Tensor) -> Tensor:
+def _saccade_chances(tails: _Tails, launches: Tensor) -> Tensor:
     """B x T x 3: the chances of staying in the unit `launches`, of jumping the next one, and of going back.
 
     They are given that a saccade follows, since those outcomes are missing where the reading ends.
     """
-    of_units = chances[..., :-1]
-    distances = torch.arange(of_units.shape[-1]) - launches[..., None]
-    refixation = of_units.gather(-1, launches[..., None])[..., 0]
-    skip = (of_units * (distances > 1)).sum(dim=-1)
-    regression = (of_units * (distances < 0)).sum(dim=-1)
-    return torch.stack([refixation, skip, regression], dim=-1) / of_units.sum(dim=-1, keepdim=True)
+    steps = torch.arange(launches.shape[1])
+    anywhere = tails.from_unit(torch.zeros_like(launches), steps)
+    from_here, from_next, past_next = (tails.from_unit(launches + ahead, steps) for ahead in range(3))
+    chances = torch.stack([from_here - from_next, past_next - tails.of_ending(), anywhere - from_here], dim=-1)
+    return chances / (anywhere - tails.of_ending())[..., None]
 
 
-def _skip_chances(chances: Tensor, steps: Tensor) -> Tensor:
-    """B x U: at each unit's step, P(a later outcome) / P(this unit or a later outcome).
+def _skip_chances(tails: _Tails, steps: Tensor) -> Tensor:
+    """B x U: at each unit's step, P(beyond the unit) / P(the unit or beyond).
 
-    The end of reading is the latest outcome, because a word that is never reached counts as skipped.
+    The end of reading counts as beyond, because a word that is never reached counts as skipped.
     """
-    this_or_later = chances.flip(-1).cumsum(dim=-1).flip(-1)
-    later = this_or_later[..., 1:].gather(1, steps[:, None])
-    p_skipped = later / this_or_later[..., :-1].gather(1, steps[:, None])
-    return p_skipped[:, 0].clamp(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    units = torch.arange(steps.shape[1])
+    p_skipped = tails.from_unit(units + 1, steps) / tails.from_unit(units, steps)
+    return p_skipped.clamp(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
