@@ -9,7 +9,6 @@ fitted to the other English corpora, or for another language on length and frequ
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
@@ -28,8 +27,8 @@ from eyetools.eyelm.benchmarks import BENCHMARKS, Benchmarked, benchmarked, is_c
 from eyetools.eyelm.benchmarks.definitions import TOLERANCE
 from eyetools.eyelm.benchmarks.figure import curves_figure
 from eyetools.eyelm.data import Dataset, Scanpath
-from eyetools.eyelm.metrics import rates, word_means
-from eyetools.eyelm.simulate import SimulatedTrial, generate, grouped_by_text, plan_trials
+from eyetools.eyelm.metrics import rates
+from eyetools.eyelm.simulate import generate, plan_trials
 from eyetools.eyelm.stimuli import stimuli_of
 from eyetools.style import BLUE, GREY, ORANGE, drawing, figure_bytes
 
@@ -47,6 +46,7 @@ RATES = {
     "total_time": ("mean total time, ms", 1, 0),
 }
 MOST_WORDS_READ = 1_000_000  # by the simulated readers of one corpus
+MOST_WORD_MEANS = 10_000  # of one corpus
 
 
 class CorpusResult(NamedTuple):
@@ -67,8 +67,7 @@ def result_of(
     n_readers = min(n_readers, MOST_WORDS_READ // len(words))
     planned = plan_trials(data.texts, range(n_readers), model.config.typical_readers, seed=0)
     trials = generate(model.network(runtime), stimuli_of(data, model.config, runtime), planned, seed=0)
-    simulated, by_text = {MODEL: [trial.path for trial in trials]}, grouped_by_text(trials)
-    words[[f"eyelm_{time}" for time in TIMES]] = np.concatenate([simulated_times(by_text[key]) for key in data.texts])
+    simulated = {MODEL: [trial.path for trial in trials]}
     typical_paths = data.only(data.paths, set(typical)).paths
     with_cloze = None
     if cloze is not None:
@@ -78,7 +77,7 @@ def result_of(
         typical=benchmarked(typical_paths, simulated, words) if typical_paths else None,
         with_cloze=with_cloze,
         rates=rate_cells(data, simulated[MODEL]),
-        words=with_human_times(words, corpus),
+        words=word_times(corpus, words, model),
     )
 
 
@@ -94,19 +93,16 @@ def aligned_cloze(data: Dataset, norms: pd.DataFrame) -> np.ndarray:
     return np.concatenate(columns)
 
 
-def simulated_times(trials: list[SimulatedTrial]) -> np.ndarray:
-    """`eyelm_gaze` and `eyelm_total_time` of one text's words."""
-    paths = [replace(trial.path, durations=trial.expected_durations) for trial in trials]
-    chances = np.sum([trial.chances for trial in trials], axis=0)
-    return word_means(paths, [trial.scores for trial in trials], chances)[:, -2:]
-
-
-def with_human_times(words: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
+def word_times(corpus: Corpus, words: pd.DataFrame, model: EyeLM) -> pd.DataFrame:
+    """The words of the first texts, with the humans' mean times, and with EyeLM's as `features` gives them."""
     keys = ["text_id", "word_index"]
-    means = eyetools.features(corpus, "reader-word", "none").groupby(keys)[TIMES].mean().astype("float64")
+    observed = eyetools.features(corpus, "reader-word", "none").groupby(keys)[TIMES].mean().astype("float64")
+    first_texts = corpus.words[corpus.words["text_id"].isin(corpus.words["text_id"].iloc[:MOST_WORD_MEANS])]
+    expected = model.word_expectations(Corpus(first_texts, record=corpus.record), Runtime("cpu"))
     # The dataset's ids begin with the name of the corpus.
     own_ids = words["text_id"].str.partition("/")[2]
-    return words.assign(text_id=own_ids, word_index=words.groupby("text_id").cumcount() + 1).join(means, on=keys)
+    words = words.assign(text_id=own_ids, word_index=words.groupby("text_id").cumcount() + 1)
+    return words.join(observed, on=keys).join(expected, on=keys, how="inner")
 
 
 def rate_cells(data: Dataset, simulated: list[Scanpath]) -> dict[str, str]:
@@ -161,7 +157,8 @@ def size_cells(sizes: pd.DataFrame) -> dict[str, str]:
     return cells
 
 
-def counts(result: CorpusResult) -> dict[str, str]:
+def counts(name: str, results: dict[str, CorpusResult]) -> dict[str, str]:
+    result = results[name]
     sizes = result.everyone.sizes.dropna(subset="simulated")
     flags = {
         "the humans' sign": sizes["same_sign"],
@@ -170,7 +167,12 @@ def counts(result: CorpusResult) -> dict[str, str]:
     }
     if result.typical:
         flags["within a third of the typical readers"] = result.typical.sizes["within_a_third"].dropna()
-    return {name: f"{values.sum()} of {len(values)}" for name, values in flags.items()}
+    # Corpora differ, so this shows how near a model that had learnt the others perfectly might come.
+    others = pd.concat(each.everyone.sizes for other, each in results.items() if other != name)
+    medians = sizes["benchmark"].map(others.groupby("benchmark")["human"].median())
+    is_near = (medians - sizes["human"]).abs() <= TOLERANCE * sizes["human"].abs()
+    flags["the other corpora's humans within a third"] = is_near
+    return {label: f"{values.sum()} of {len(values)}" for label, values in flags.items()}
 
 
 def print_table(title: str, names: list[str], cells_of: Callable[[str], dict[str, str]]) -> None:
@@ -227,7 +229,7 @@ def main(corpora: Path, left_out: Path | None, output: Path | None, readers: int
     sizes = {name: result.everyone.sizes for name, result in results.items()}
     words = {name: result.words for name, result in results.items()}
     print_table("Benchmarks (SE): the humans, then the simulated readers", names, lambda name: size_cells(sizes[name]))
-    print_table("Benchmarks that have", names, lambda name: counts(results[name]))
+    print_table("Benchmarks that have", names, lambda name: counts(name, results))
     print_table("Rates: the humans, then the simulated readers", names, lambda name: results[name].rates)
     print_table("Correlation with the word means: EyeLM; the regression", names, lambda name: correlations(name, words))
     for name, result in results.items():
