@@ -206,6 +206,26 @@ et_next_fixation <- function(corpus, ...) call_python("next_fixation", corpus, .
 #' @export
 et_proficiency <- function(corpus, score, ...) call_python("proficiency", corpus, score, ...)
 
+#' Predict a Reader's Score or Group
+#'
+#' Predicts it from one trial and from all of a reader's trials, for new readers and for new texts, beside speed alone
+#' and the classic measures. It is for research on groups of readers, and is no diagnosis of anyone.
+#'
+#' @param corpus Anything with fixations that [et_read_corpus()] takes.
+#' @param target A column of the readers: a score, as in `"lextale"`, or a group to tell from the rest, as in
+#'   `"group=dyslexic"`.
+#' @param ... The options below.
+#' @eval option_section("predict_readers", "Options")
+#' @return A study, which prints as a summary. `$tables` is a list of data frames and `$figures` a list of figures;
+#'   [et_save()] writes them to a folder, with the methods.
+#' @examples
+#' \dontrun{
+#' et_predict_readers("my-study", "group=dyslexic")
+#' et_predict_readers("my-study", "lextale", hold_constant = "site")
+#' }
+#' @export
+et_predict_readers <- function(corpus, target, ...) call_python("predict_readers", corpus, target, ...)
+
 #' Predict the Five Reading Measures of CMCL 2021
 #'
 #' Load a model, predict `nFix`, `FFD`, `GPT`, `TRT` and `fixProp` for each word (on the task's scale of 0 to 100, not

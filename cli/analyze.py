@@ -12,7 +12,7 @@ from .experiment import experiment, materials
 
 @click.group(commands=[experiment, materials], short_help="Run a whole analysis, from the data to tables and figures.")
 def analyze() -> None:
-    """Whole analyses: an experiment, its materials, and the EyeLM paper's two studies. Each fills a folder.
+    """Whole analyses: an experiment, its materials, the EyeLM paper's two studies, and the prediction of readers.
 
     \b
     Example:
@@ -45,3 +45,24 @@ def proficiency(corpus: "eyetools.Corpus", **settings: Any) -> None:
       eyetools analyze proficiency my-study/ --score lextale --native l1=en -o results/
     """
     click.echo(eyetools.proficiency(corpus, **settings))
+
+
+@analyze.command(cls=Command, options=lambda: eyetools.predict_readers, reads_corpus=True)
+@output_folder
+@click.option(
+    "--target",
+    required=True,
+    metavar="COLUMN[=LEVEL]",
+    help="A column of the readers: a score, or with a level, the group to tell from the rest.",
+)
+def readers(corpus: "eyetools.Corpus", **settings: Any) -> None:
+    """Predict a reader's score or group from one trial and from all, beside speed alone and the classic measures.
+
+    It is for research on groups of readers, and is no diagnosis of anyone.
+
+    \b
+    Examples:
+      eyetools analyze readers my-study/ --target group=dyslexic -o results/
+      eyetools analyze readers my-study/ --target lextale --hold-constant site -o results/
+    """
+    click.echo(eyetools.predict_readers(corpus, **settings))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .mixed.power import power
     from .prepare import read_corpus
     from .quality import inspect
-    from .studies import next_fixation, proficiency
+    from .studies import next_fixation, predict_readers, proficiency
 
 _HOMES = {
     "Corpus": "corpus",
@@ -39,6 +39,7 @@ _HOMES = {
     "next_fixation": "studies",
     "plot": "eyelm.plots",
     "power": "mixed.power",
+    "predict_readers": "studies",
     "proficiency": "studies",
     "read_corpus": "prepare",
 }
@@ -60,6 +61,7 @@ __all__ = [
     "next_fixation",
     "plot",
     "power",
+    "predict_readers",
     "proficiency",
     "read_corpus",
 ]

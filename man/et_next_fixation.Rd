@@ -27,7 +27,8 @@ A study, which prints as a summary. \verb{$tables} is a list of data frames and 
 \section{Options of et_next_fixation}{
 
 \itemize{
-\item \code{predictor = "predictability"}: EyeLM's log probability, or its raw logit as in the paper.
+\item \code{predictor = "both"}: Beside entropy: EyeLM's log probability, its raw logit as in the paper, or both.
+\item \code{outcomes}: Model only some of nfd, nlp, nscd, saccade_amplitude, is_regression.
 \item \code{controls = FALSE}: Also control for surprisal, frequency and cosine.
 \item \code{where}: Fit only the fixations that meet a condition, as in nfd >= 80. All are still scored.
 \item \code{eyelm}: The folder of a trained EyeLM. By default, the bundled model.
@@ -39,6 +40,7 @@ A study, which prints as a summary. \verb{$tables} is a list of data frames and 
 \item \code{unit = "bits"}: The unit of surprisal, entropy and predictability.
 \item \code{seed = 0}: The seed of the random numbers.
 \item \code{device = "auto"}: Where models run: cpu, cuda, cuda:N or mps. auto takes the fastest.
+\item \code{cores}: How many models to fit at a time. By default, one a core.
 }
 }
 
@@ -46,6 +48,7 @@ A study, which prints as a summary. \verb{$tables} is a list of data frames and 
 
 \itemize{
 \item \code{native}: The native readers, as in l1=en. They are left out, and a model is trained on them unless one is given.
+\item \code{hold_constant}: Columns of the readers to hold constant, such as site or age. Write factor(lab) if many numbers name groups.
 \item \code{eyelm}: The folder of a trained EyeLM. By default, the bundled model.
 \item \code{cross_fit}: Train this many models on the native readers, so that none scores a text that it saw.
 \item \code{lm = "openai-community/gpt2"}: The language model for a model of the native readers, or none.

@@ -6,21 +6,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 from scipy.sparse.linalg import lsqr
-from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import RidgeCV
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from ..design import deal
 from ..featurize.rows import reader_summary
 
 
 class ReaderAdjustment(NamedTuple):
-    """Whether trials are corrected for their text, and which of the readers' covariates are partialled out."""
+    """Whether trials are corrected for their text, and which of the readers' covariates are partialled out.
+
+    With `holds_constant`, so are the variables that the user named.
+    """
 
     for_text: bool
     covariates: list[str]
+    holds_constant: bool = False
 
 
 class Correlation(NamedTuple):
@@ -40,23 +38,19 @@ ADJUSTMENTS = {
     "text": ReaderAdjustment(for_text=True, covariates=[]),
     "trials": ReaderAdjustment(for_text=False, covariates=["log_trials"]),
     "speed": ReaderAdjustment(for_text=False, covariates=["log_speed"]),
-    "all": ReaderAdjustment(for_text=True, covariates=["log_trials", "log_speed"]),
+    "held_constant": ReaderAdjustment(for_text=False, covariates=[], holds_constant=True),
+    "all": ReaderAdjustment(for_text=True, covariates=["log_trials", "log_speed"], holds_constant=True),
 }
-_BASELINE = ["log_trials", "log_speed", "fixation_rate"]
-_FOLDS = 10
 _READER_SHRINKAGE = 0.1
 
 
 def by_reader(trials: pd.DataFrame, for_text: bool) -> pd.DataFrame:
     """Each reader's measures and covariates, from trials as they are or corrected for their text."""
-    trials = trials.assign(
-        log_speed=np.log(trials["ms_per_word"].where(trials["ms_per_word"] > 0)),
-        fixation_rate=np.log(trials["n_fixations"] / trials["n_words"]),
-    )
+    trials = trials.assign(log_speed=np.log(trials["ms_per_word"].where(trials["ms_per_word"] > 0)))
     if for_text:
-        for name in ("mean_entropy", "sum_entropy", "mean_predictability", "log_speed", "fixation_rate"):
+        for name in ("mean_entropy", "sum_entropy", "mean_predictability", "log_speed"):
             trials[name] = without_text(trials, name)
-    readers = reader_summary(trials).join(trials.groupby("reader_id")[["log_speed", "fixation_rate"]].mean())
+    readers = reader_summary(trials).join(trials.groupby("reader_id")["log_speed"].mean())
     return readers.assign(log_trials=np.log(readers["n_trials"]))
 
 
@@ -93,8 +87,12 @@ def _indicators(labels: pd.Series) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
-def correlations(trials: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
-    """Each score's correlation with each measure under each adjustment. `scores` is indexed by reader."""
+def correlations(trials: pd.DataFrame, scores: pd.DataFrame, constant: pd.DataFrame) -> pd.DataFrame:
+    """Each score's correlation with each measure under each adjustment.
+
+    `scores` and the columns to hold `constant` are indexed by reader.
+    """
+    adjustments = [name for name in ADJUSTMENTS if name != "held_constant" or not constant.columns.empty]
     as_read = by_reader(trials, for_text=False)
     corrected = by_reader(trials, for_text=True)
 
@@ -102,14 +100,17 @@ def correlations(trials: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         adjustment = ADJUSTMENTS[adjusted_for]
         readers = corrected if adjustment.for_text else as_read
         values = scores[score].reindex(readers.index)
-        correlation = partial_correlation(readers[measure], values, readers[adjustment.covariates])
+        covariates = readers[adjustment.covariates]
+        if adjustment.holds_constant:
+            covariates = covariates.join(constant)
+        correlation = partial_correlation(readers[measure], values, covariates)
         return {"score": score, "measure": measure, "adjusted_for": adjusted_for, **correlation._asdict()}
 
     rows = []
     for score in scores.columns:
         for measure in MEASURES:
-            rows += [row(score, measure, adjusted_for) for adjusted_for in ADJUSTMENTS]
-        rows.append(row(score, "ms_per_word", "none"))
+            rows += [row(score, measure, adjusted_for) for adjusted_for in adjustments]
+        rows += [row(score, "ms_per_word", name) for name in ("none", "held_constant") if name in adjustments]
     return pd.DataFrame(rows)
 
 
@@ -134,45 +135,3 @@ def partial_correlation(first: pd.Series, second: pd.Series, covariates: pd.Data
     low, high = np.tanh(np.arctanh(r) + stats.norm.ppf([0.025, 0.975]) / np.sqrt(df - 1))
     p_value = 2 * stats.t.sf(abs(r) * np.sqrt(df / (1 - r**2)), df)
     return Correlation(r, low, high, p_value, n)
-
-
-def held_out_prediction(trials: pd.DataFrame, scores: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """How well a ridge regression predicts the scores of readers it has not seen, with and without EyeLM.
-
-    `gain` is the rise in R² over speed and counts, with a 95% interval from the readers' paired squared errors.
-    """
-    readers = by_reader(trials, for_text=True).dropna(axis=1, how="all")
-    baseline = [name for name in _BASELINE if name in readers]
-    predictor_sets = {"mean": [], "speed and counts": baseline, "EyeLM": list(MEASURES), "both": [*baseline, *MEASURES]}
-    rows = []
-    for score in scores.columns:
-        table = readers[predictor_sets["both"]].assign(_score=scores[score]).dropna()
-        truth = table["_score"].to_numpy()
-        errors = {name: _predict(table[columns], truth, seed) - truth for name, columns in predictor_sets.items()}
-        for name in predictor_sets:
-            accuracy = _accuracy(errors[name], errors["speed and counts"], truth.var())
-            rows.append({"score": score, "predictors": name, **accuracy})
-    return pd.DataFrame(rows)
-
-
-def _accuracy(errors: np.ndarray, baseline_errors: np.ndarray, variance: float) -> dict[str, float]:
-    gains = (baseline_errors**2 - errors**2) / variance
-    margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
-    return {
-        "n": len(errors),
-        "mae": np.abs(errors).mean(),
-        "r_squared": 1 - (errors**2).mean() / variance,
-        "gain": gains.mean(),
-        "conf_low": gains.mean() - margin,
-        "conf_high": gains.mean() + margin,
-    }
-
-
-def _predict(predictors: pd.DataFrame, truth: np.ndarray, seed: int) -> np.ndarray:
-    """Each reader's score as predicted from the other folds. Without predictors, that is their mean."""
-    fold_of = deal(predictors.index, min(_FOLDS, len(truth)), "readers", seed)
-    folds = PredefinedSplit([fold_of[reader] for reader in predictors.index])
-    if predictors.empty:
-        return cross_val_predict(DummyRegressor(), np.zeros((len(truth), 1)), truth, cv=folds)
-    ridge = make_pipeline(StandardScaler(), RidgeCV(alphas=np.logspace(-2, 4, 13)))
-    return cross_val_predict(ridge, predictors.to_numpy(dtype=np.float64), truth, cv=folds)

@@ -13,8 +13,8 @@ from ..corpus import Corpus
 from ..eyelm import EyeLM
 from ..featurize.rows import reader_summary, trial_summary
 from ..grouping import varies_within
-from ..io import as_text, find_column, numbers, provenance
-from ..messages import InputError, collect_notes, listing, nearest, note, require_choice, spell, whole_number
+from ..io import numbers, provenance
+from ..messages import InputError, collect_notes, listing, note, require_choice, spell, whole_number
 from ..mixed import start_r
 from ..options import (
     DEFAULT_LM,
@@ -24,18 +24,20 @@ from ..options import (
     NATS_IN,
     SEED,
     UNIT,
+    Names,
     option,
     option_group,
     parse_options,
     takes_options,
 )
 from ..prepare import CorpusSource, read_corpus
-from .adjustment import correlations, held_out_prediction
+from .adjustment import correlations
 from .fitting import coefficients, fit_model, random_intercepts, scored_by
 from .proficiency_report import correlation_plot, pair_plot, summary, trend_plot
+from .reader_variables import HOLD_CONSTANT, HeldConstant, reader_column, readers_where
 from .study import Study, check_study_folder
 
-TABLES = ("correlations", "models", "prediction", "by_reader", "by_trial")
+TABLES = ("correlations", "models", "by_reader", "by_trial")
 FEWEST_LEARNERS = 8
 MEAN_SCORE = "mean_score"
 _ANALYSIS = "The proficiency analysis"
@@ -50,6 +52,7 @@ class ProficiencyOptions:
         "The native readers, as in l1=en. They are left out, and a model is trained on them unless one is given.",
         "COLUMN=VALUE",
     )
+    hold_constant: Names = HOLD_CONSTANT
     eyelm: str | Path | EyeLM | None = EYELM
     cross_fit: int | None = option(
         None, "Train this many models on the native readers, so that none scores a text that it saw.", "K", kind=int
@@ -92,7 +95,7 @@ def proficiency(
     Returns
     -------
     Study
-        With the tables `correlations`, `models`, `prediction`, `by_reader` and `by_trial`.
+        With the tables `correlations`, `models`, `by_reader` and `by_trial`.
     """
     parsed = parse_options(options, ProficiencyOptions)
     parsed = replace(parsed, seed=whole_number(spell("seed"), parsed.seed))
@@ -109,20 +112,23 @@ def proficiency(
 
 def _run(corpus: Corpus, score_names: list[str], options: ProficiencyOptions) -> Study:
     with collect_notes() as notes:
-        natives = set() if options.native is None else readers_where(corpus, options.native)
-        scores = _test_scores(corpus, score_names, natives)
+        natives = set() if options.native is None else readers_where(corpus, options.native, "native")
+        on_text = corpus.require_fixations(_ANALYSIS).dropna(subset="word_index")
+        learners = [reader for reader in on_text["reader_id"].unique() if reader not in natives]
+        held = HeldConstant.of(corpus, options.hold_constant, learners)
+        scores = _test_scores(corpus, score_names, held)
         start_r()
         fixation_scores, model_record = _eyelm_scores(corpus, natives, set(scores.index), options)
         trials = trial_summary(corpus, fixation_scores)
         trials = trials[trials["reader_id"].isin(scores.index)].dropna(subset="mean_entropy")
-        tables = analyse(trials, scores, options.seed)
+        tables = analyse(trials, scores, held)
 
     names = list(scores.columns)
     record = {
         "models": {"eyelm": model_record},
         "unit": options.unit,
         "study": {"scores": names, "native": options.native, "n_native": len(natives), "n_learners": len(scores)},
-        "options": {"lm": options.lm, "language": options.language, "seed": options.seed},
+        "options": {"lm": options.lm, "language": options.language, "seed": options.seed, "hold_constant": held.names},
         "corpus": corpus.record,
         "notes": notes,
         "versions": provenance("torch", "transformers", "scikit-learn"),
@@ -133,9 +139,9 @@ def _run(corpus: Corpus, score_names: list[str], options: ProficiencyOptions) ->
     figures = {
         "trend": trend_plot(tables["by_reader"], names, options.unit, heading),
         "pairs": pair_plot(tables["by_reader"], names, heading),
-        "correlations": correlation_plot(tables["correlations"], heading),
+        "correlations": correlation_plot(tables["correlations"], heading, held),
     }
-    return Study("proficiency", tables, figures, summary(tables, scored_by(model_record)), record, corpus.files)
+    return Study("proficiency", tables, figures, summary(tables, scored_by(model_record), held), record, corpus.files)
 
 
 def _eyelm_scores(
@@ -170,45 +176,13 @@ def _model_of_natives(corpus: Corpus, natives: set[str], options: ProficiencyOpt
     return model
 
 
-def readers_where(corpus: Corpus, condition: str) -> set[str]:
-    """The ids of the readers who meet a condition such as `l1=en`."""
-    name, _, value = condition.replace("==", "=").partition("=")
-    name, value = name.strip(), value.strip()
-    if not name or not value:
-        raise InputError(
-            f"{spell('native')} takes a column of the readers and its value, as in l1=en, not {condition!r}."
-        )
-    column = _reader_column(corpus, name)
-    cells = as_text(column).str.strip()
-    matches = cells.str.casefold() == value.casefold()
-    if pd.api.types.is_numeric_dtype(column):
-        matches |= column == pd.to_numeric(value, errors="coerce")
-    matches = matches.fillna(False)
-    if not matches.any():
-        raise InputError(f"No reader has {name} = {value}. {nearest(value, cells.dropna().unique())}")
-    return set(column.index[matches])
-
-
-def _reader_column(corpus: Corpus, name: str) -> pd.Series:
-    """A column of the readers table, indexed by `reader_id`."""
-    if corpus.readers is None:
-        raise InputError(
-            f"The corpus has no readers table to take {name} from. Add readers.csv, with reader_id and {name}."
-        )
-    column = find_column(corpus.readers, name)
-    if column is None:
-        raise InputError(f"The readers table has no column {name}. {nearest(name, corpus.readers.columns)}")
-    return corpus.readers[column].set_axis(corpus.readers["reader_id"])
-
-
-def _test_scores(corpus: Corpus, names: list[str], natives: set[str]) -> pd.DataFrame:
+def _test_scores(corpus: Corpus, names: list[str], held: HeldConstant) -> pd.DataFrame:
     """The scores of the learners who have fixations and any score. Several scores also give their mean."""
     if not names:
         raise InputError("Name at least one score: a column of the readers table.")
-    columns = [_reader_column(corpus, name) for name in names]
+    columns = [reader_column(corpus, name) for name in names]
     scores = pd.DataFrame({column.name: numbers(column, "The readers table") for column in columns})
-    on_text = corpus.require_fixations(_ANALYSIS).dropna(subset="word_index")
-    scores = scores.reindex([reader for reader in on_text["reader_id"].unique() if reader not in natives])
+    scores = scores.reindex(held.readers)
     if len(scores.columns) > 1:
         scores = _with_mean_score(scores)
     for name, values in scores.items():
@@ -217,6 +191,7 @@ def _test_scores(corpus: Corpus, names: list[str], natives: set[str]) -> pd.Data
                 f"{values.count()} learners with fixations have a score {name}, with {values.nunique()} distinct "
                 f"values. The analysis needs at least {FEWEST_LEARNERS}, who differ. Check the column."
             )
+        held.refuse_if_it_explains(values.dropna(), str(name))
         if values.hasnans:
             lacking = values.index[values.isna()]
             note(f"{len(lacking)} of {len(values)} learners ({listing(lacking)}) lack {name}, and are left out for it.")
@@ -233,22 +208,21 @@ def _with_mean_score(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.assign(**{MEAN_SCORE: scores.mean(axis=1, skipna=False)})
 
 
-def analyse(trials: pd.DataFrame, scores: pd.DataFrame, seed: int = 0) -> dict[str, pd.DataFrame]:
+def analyse(trials: pd.DataFrame, scores: pd.DataFrame, held: HeldConstant) -> dict[str, pd.DataFrame]:
     """The study's tables by name, from the learners' trials and their scores by `reader_id`."""
     readers = reader_summary(trials)
     for name in scores:
         if name in readers or name in trials:
             raise InputError(f"A score cannot be called {name}, which is the name of a measure. Rename the column.")
     return {
-        "correlations": correlations(trials, scores),
-        "models": pd.concat([_mixed_models(trials, scores[name]) for name in scores], ignore_index=True),
-        "prediction": held_out_prediction(trials, scores, seed),
+        "correlations": correlations(trials, scores, held.columns),
+        "models": pd.concat([_mixed_models(trials, scores[name], held.columns) for name in scores], ignore_index=True),
         "by_reader": readers.join(scores).reset_index(),
         "by_trial": trials.join(scores, on="reader_id").reset_index(drop=True),
     }
 
 
-def _mixed_models(trials: pd.DataFrame, score: pd.Series) -> pd.DataFrame:
+def _mixed_models(trials: pd.DataFrame, score: pd.Series, constant: pd.DataFrame) -> pd.DataFrame:
     """Models of a trial's entropy. A score is the same in all of a reader's trials, so it cannot be the outcome."""
     rows = trials.assign(proficiency=trials["reader_id"].map(score)).dropna(subset="proficiency")
     rows["n_trials"] = rows.groupby("reader_id")["reader_id"].transform("size")
@@ -260,6 +234,10 @@ def _mixed_models(trials: pd.DataFrame, score: pd.Series) -> pd.DataFrame:
     if varies_within(rows["ms_per_word"], rows["reader_id"]):
         covariates.append("log(reader_ms_per_word)")
     fixed_terms = {"text": ["proficiency"], "all": ["proficiency", *covariates]}
+    if not constant.columns.empty:
+        rows = rows.join(constant, on="reader_id")
+        held_terms = _independent_columns(rows[list(constant.columns)].drop_duplicates())
+        fixed_terms |= {"held_constant": ["proficiency", *held_terms], "all": [*fixed_terms["all"], *held_terms]}
     random_terms = random_intercepts(rows)
 
     tables = []
@@ -268,3 +246,12 @@ def _mixed_models(trials: pd.DataFrame, score: pd.Series) -> pd.DataFrame:
             fit = fit_model(outcome, [*terms, *random_terms], rows)
             tables.append(coefficients(fit, score=str(score.name), outcome=outcome, adjusted_for=adjustment))
     return pd.concat(tables)
+
+
+def _independent_columns(table: pd.DataFrame) -> list[str]:
+    """Those that say something new. A site has no term if none of its readers has the score."""
+    kept: list[str] = []
+    for name in table.columns:
+        if np.linalg.matrix_rank(table[[*kept, name]].assign(intercept=1.0).to_numpy()) == len(kept) + 2:
+            kept.append(name)
+    return kept

@@ -7,28 +7,31 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from ..style import BLUE, GREY, drawing
-from .adjustment import ADJUSTMENTS, MEASURES, PAPER_MEASURES
+from .adjustment import MEASURES, PAPER_MEASURES
 from .fitting import warnings_of
+from .reader_variables import HeldConstant
 
 
-def summary(tables: dict[str, pd.DataFrame], scored_by: str) -> str:
-    """The correlations, the mixed models and the predictions as text."""
+def summary(tables: dict[str, pd.DataFrame], scored_by: str, held: HeldConstant) -> str:
+    """The correlations and the mixed models as text."""
     models = tables["models"]
     shown = ["score", "outcome", "adjusted_for", "estimate", "conf_low", "conf_high", "p_value", "n_obs"]
     slopes = models.loc[models["term"] == "proficiency", shown]
     lines = [
         f"{scored_by} The raw correlations depend on the model, so name it when you report them.",
         "Correlations over readers, with 95% intervals. `none` is the paper's figure, which it found negative.",
+        *_held_sentences(held),
         _correlation_grid(tables["correlations"]).to_string(),
         "",
         "Mixed models of a trial's entropy: the slope of proficiency.",
         slopes.to_string(index=False, float_format="{:.3g}".format),
         *warnings_of(models),
-        "",
-        "Predicting held-out readers' scores. The gain is in R², over speed and counts.",
-        tables["prediction"].to_string(index=False, float_format="{:.3f}".format),
     ]
     return "\n".join(lines)
+
+
+def _held_sentences(held: HeldConstant) -> list[str]:
+    return [f"`held_constant` and `all` are adjusted for {held.described()}."] if held.names else []
 
 
 def _correlation_grid(correlations: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +42,7 @@ def _correlation_grid(correlations: pd.DataFrame) -> pd.DataFrame:
     grid = correlations.assign(cell=cells).pivot_table(
         values="cell", index=["score", "measure"], columns="adjusted_for", aggfunc="first", fill_value="", sort=False
     )
-    return grid[list(ADJUSTMENTS)]
+    return grid[correlations["adjusted_for"].unique()]
 
 
 def trend_plot(readers: pd.DataFrame, scores: list[str], unit: str, heading: str) -> Figure:
@@ -83,7 +86,7 @@ def pair_plot(readers: pd.DataFrame, scores: list[str], heading: str) -> Figure:
     return figure
 
 
-def correlation_plot(correlations: pd.DataFrame, heading: str) -> Figure:
+def correlation_plot(correlations: pd.DataFrame, heading: str, held: HeldConstant) -> Figure:
     """Each correlation, raw and under each adjustment."""
     scores = correlations["score"].unique()
     with drawing(3 + 3 * len(scores), 4.6) as figure:
@@ -94,16 +97,17 @@ def correlation_plot(correlations: pd.DataFrame, heading: str) -> Figure:
         panels[0].set_yticks(range(len(MEASURES)), MEASURES)
         panels[0].invert_yaxis()
         figure.legend(*panels[0].get_legend_handles_labels(), title="Adjusted for", loc="outside right upper")
-        figure.suptitle(heading, size=10, wrap=True)
+        figure.suptitle("\n".join([heading, *_held_sentences(held)]), size=10, wrap=True)
     return figure
 
 
 def _draw_correlations(axes: Axes, correlations: pd.DataFrame) -> None:
     axes.axvline(0, color=GREY, linewidth=0.8)
-    for number, adjustment in enumerate(ADJUSTMENTS):
+    adjustments = correlations["adjusted_for"].unique()
+    for number, adjustment in enumerate(adjustments):
         rows = correlations[correlations["adjusted_for"] == adjustment].set_index("measure").loc[list(MEASURES)]
         errors = [rows["r"] - rows["conf_low"], rows["conf_high"] - rows["r"]]
-        heights = np.arange(len(MEASURES)) + 0.14 * (number - len(ADJUSTMENTS) // 2)
+        heights = np.arange(len(MEASURES)) + 0.14 * (number - (len(adjustments) - 1) / 2)
         axes.errorbar(rows["r"], heights, xerr=errors, fmt="o", markersize=4, linewidth=1, label=adjustment)
 
 
