@@ -37,7 +37,7 @@ _REREAD = 0.04  # the share of trials from which a synthetic rereading is made
 _LEAP = 7  # in words
 _MOST_LEAPS = 0.03  # as a share of a reader's saccades
 BUNDLED_RECIPE = TrainingOptions(reader_vectors=True, epochs=12, members=2)
-# One network with a third of the epochs, so that all six left-out models take about as long as the bundled one.
+# One network with a third of the epochs, so that all nine left-out models take under an hour together.
 LEFT_OUT_RECIPE = TrainingOptions(reader_vectors=True, epochs=4)
 QUICK_RECIPE = TrainingOptions(reader_vectors=True, lm=None, max_steps=1, epochs=1)
 

@@ -1,4 +1,4 @@
-"""Train the EyeLM that comes with eyetools, or the six models that each leave one of its corpora out.
+"""Train the EyeLM that comes with eyetools, or the nine models that each leave one of its corpora out.
 
 \b
     ./run python analyses/train_bundled_eyelm.py "$EYETOOLS_CORPORA"

@@ -92,7 +92,7 @@ class Trainer:
         stimuli = [self.stimuli[path.text_id] for path in paths]
         if config.sees_layout:
             stimuli = [_augmented(stimulus, config.inputs, random) for stimulus in stimuli]
-        if config.reacts_to_landings:
+        if config.reacts_to_landings and config.history == "words":  # a full history is scored as it was recorded
             paths = [_within_letters(path, random) for path in paths]
         if self.rank < len(paths):
             # The processes' gradients are averaged, so this weight makes that their sum.

@@ -63,12 +63,28 @@ def test_a_compact_eyelm_of_format_1_can_be_adapted_and_fine_tuned():
     assert "compact-1, fine-tuned" in repr(eyetools.EyeLM.train(corpus, start=model, max_steps=1))
 
 
-@pytest.mark.parametrize("name", ["eyelm-2", "eyelm-2-frozen"])
-def test_an_eyelm_of_format_2_scores_as_it_did(name):
+@pytest.mark.parametrize("name", ["eyelm-2", "eyelm-2-frozen", "eyelm-3"])
+def test_an_eyelm_of_format_2_or_3_scores_as_it_did(name):
     corpus, model = eyetools.read_corpus(SAVED / "corpus-1", line_width=12), eyetools.EyeLM.load(SAVED / name)
     scores = model.score(corpus, use_readers=bool(model.config.readers), cache=False)
     stored = pd.read_csv(SAVED / f"{name}-scores.csv")
     pd.testing.assert_frame_equal(scores[stored.columns], stored, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["eyelm-2", "eyelm-3"])
+def test_a_stored_eyelm_simulates_as_it_did(name):
+    """The formats differ in their heads, and in how they take Devanagari and punctuation that stands alone."""
+    texts = ["Grey owls hunt mice .", "उल्लू रात में शिकार करते हैं ।"]
+    found = eyetools.EyeLM.load(SAVED / name).simulate(texts, 2, language="hi").fixations
+    stored = pd.read_csv(SAVED / f"{name}-simulated.csv")
+    pd.testing.assert_frame_equal(found[stored.columns], stored, check_dtype=False, atol=0.011, rtol=0.005)
+
+
+def test_a_compact_eyelm_of_format_2_stays_one_when_it_is_fine_tuned(tmp_path):
+    eyetools.EyeLM.train(SAVED / "corpus-1", tmp_path, start=SAVED / "eyelm-2", max_steps=1)
+    tuned = eyetools.EyeLM.load(tmp_path)
+    assert tuned.config.version == 2
+    assert tuned.score(SAVED / "corpus-1", cache=False)["eyelm_predictability"].notna().any()
 
 
 def test_a_corpus_with_a_layout_for_each_reader_opens_whole():
