@@ -11,7 +11,7 @@ import click
 import pandas as pd
 
 import eyetools
-from eyetools.studies.proficiency import readers_where
+from eyetools.studies.reader_variables import readers_where
 
 
 @click.command(help=__doc__)

@@ -112,7 +112,7 @@ def proficiency(
 
 def _run(corpus: Corpus, score_names: list[str], options: ProficiencyOptions) -> Study:
     with collect_notes() as notes:
-        natives = set() if options.native is None else readers_where(corpus, options.native, "native")
+        natives = set() if options.native is None else readers_where(corpus, options.native)
         on_text = corpus.require_fixations(_ANALYSIS).dropna(subset="word_index")
         learners = [reader for reader in on_text["reader_id"].unique() if reader not in natives]
         held = HeldConstant.of(corpus, options.hold_constant, learners)

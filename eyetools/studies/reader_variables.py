@@ -56,12 +56,12 @@ def has_level(column: pd.Series, level: str) -> pd.Series:
     return matches.astype("float64").mask(cells.isna())
 
 
-def readers_where(corpus: Corpus, condition: str, option_name: str) -> set[str]:
+def readers_where(corpus: Corpus, condition: str) -> set[str]:
     """The ids of the readers who meet a condition such as `l1=en`."""
     name, level = split_condition(condition)
     if not name or not level:
         raise InputError(
-            f"{spell(option_name)} takes a column of the readers and its value, as in l1=en, not {condition!r}."
+            f"{spell('native')} takes a column of the readers and its value, as in l1=en, not {condition!r}."
         )
     matches = has_level(reader_column(corpus, name), level)
     return set(matches.index[matches == 1])

@@ -257,12 +257,13 @@ def test_lmer_keys(tmp_path):
 def test_study_columns(rule_readers, tmp_path):
     export = eyetools.example_export(tmp_path)
     design = {"factors": "freq", "regions": {"target": "target"}}
-    corpus = rule_readers(np.linspace(0.2, 0.9, 9))
-    readers = pd.DataFrame({"reader_id": corpus.fixations["reader_id"].unique(), "score": range(9)})
+    corpus = rule_readers(np.linspace(0.2, 0.9, 12))
+    readers = pd.DataFrame({"reader_id": corpus.fixations["reader_id"].unique(), "score": range(12)})
     corpus = replace(corpus, readers=readers)
     studies = [
         eyetools.next_fixation(corpus, eyelm=SAVED / "eyelm-1"),
         eyetools.proficiency(corpus, "score", eyelm=SAVED / "eyelm-1"),
+        eyetools.predict_readers(corpus, "score", eyelm=SAVED / "eyelm-1", folds=2, shuffles=1),
         eyetools.experiment(export, measures="gaze", random="intercepts", cores=1, **design),
         eyetools.materials(export, add="length", **design),
     ]

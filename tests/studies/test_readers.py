@@ -202,6 +202,14 @@ def test_with_one_text_only_the_readers_are_new_and_a_group_may_be_among_the_fix
     assert set(study.tables["predictions"]["regime"]) == {"test_new_reader"}
 
 
+def test_with_one_text_to_a_reader_nobody_is_called_a_known_reader(school):
+    is_own_text = school.fixations["reader_id"].str[1:].astype(int) // 5 + 1 == school.fixations["text_id"].astype(int)
+    corpus = replace(school, fixations=school.fixations[is_own_text], readers=school.readers.iloc[2:])
+    study = eyetools.predict_readers(corpus, "score", **PLAIN)
+    assert set(study.tables["splits"]["regime"]) == {"train", "test_new_reader"}
+    assert "left out 2 readers who lacked score" in " ".join(str(study).split())
+
+
 def test_a_reader_under_two_ids_is_refused(school):
     copy = school.fixations.query("reader_id == 'r0'").assign(reader_id="r1")
     fixations = pd.concat([school.fixations.query("reader_id != 'r1'"), copy], ignore_index=True)
@@ -226,6 +234,8 @@ def splits_of(*rows):
         ({"hold_constant": "factor(latitude)"}, "leaves few to compare"),
         ({"passage": "word"}, "several values in one text"),
         ({"train_only": True}, "no validation trials"),
+        ({"target": "reader_id"}, "holds labels"),
+        ({"language": "xx"}, "without word frequency"),
         ({"folds": 1}, "at least 2"),
         ({"splits": splits_of("r0 1 val_new_text", "r0 2 test_new_reader")}, r"readers \(r0\) are tested as new"),
         ({"splits": splits_of("r0 1 train", "r1 1 test_new_both")}, r"texts \(1\) are tested as new"),

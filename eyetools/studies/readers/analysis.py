@@ -150,6 +150,7 @@ def _run(
         splits=splits,
         has_own_splits=options.splits is None,
         train_only=options.train_only,
+        n_readers_read=read.trials["reader_id"].nunique(),
         n_classic=int(classic.notna().any().sum()),
         eyelm=of_eyelm,
         language=language,
@@ -195,7 +196,7 @@ def _language_of(corpus: Corpus, given: str | None) -> str:
     if other is None:
         return "en"
     note(
-        f"The texts look like {other.code}, not English, so word frequency is not used. "
+        f"The texts seem to be in the language {other.code!r}, so word frequency is not used. "
         f"{spell('language', other.code)} adds it."
     )
     return "none"

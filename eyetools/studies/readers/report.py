@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ...ledger import Ledger, steps_of
+from ...messages import spell
 from ...report import render
 from ...report.document import Block, Document, Paragraph, TextTable
 from ...report.labels import Labels
 from ...report.methods.data import version_sentence
 from ...report.methods.losses import cleaning_sentences
 from ...report.references import cite, cite_program, with_references
-from ...report.wording import counted, decimals
+from ...report.wording import counted, decimals, series
 from .scorers import EPOCHS, MOST_FIXATIONS, FoldFeatures
 from .splits import NEW_BOTH, NEW_READER, NEW_TEXT, TRAIN, VALIDATION
 from .tables import ALL_NEW_READERS, POOLED, PREDICTORS
@@ -41,6 +42,7 @@ class Analysed:
     splits: pd.DataFrame
     has_own_splits: bool
     train_only: bool
+    n_readers_read: int
     n_classic: int
     eyelm: FoldFeatures | None
     language: str
@@ -128,7 +130,9 @@ def _readings(scores: pd.DataFrame, gains: pd.DataFrame, analysed: Analysed) -> 
     paragraphs = []
     main = "unit == 'trial' and regime == @ALL_NEW_READERS"
     of_full = scores.query(f"{main} and predictors == 'full'")
-    if len(of_full):
+    if len(of_full) and of_full["conf_low"].isna().all():
+        paragraphs.append(f"There is no interval for new readers. {spell('shuffles')} gives a test against chance.")
+    elif len(of_full):
         verdict = _against(of_full.iloc[0], analysed.chance)
         sentences = [f"From one trial of a new reader, the prediction is {verdict} chance."]
         # Beating a baseline that is below chance is no finding.
@@ -157,10 +161,17 @@ def _sample_sentence(analysed: Analysed) -> str:
     values = analysed.target.values
     trials = analysed.assigned.drop_duplicates("trial")
     members = f" ({int(values.sum())} with {analysed.target.name})" if analysed.target.is_group else ""
-    return (
+    sentence = (
         f"We analysed {counted(len(trials), 'trial')} of {len(values)} readers{members} on "
         f"{counted(trials['text_id'].nunique(), 'text')}, in {counted(analysed.n_folds, 'fold')}."
     )
+    n_left_out = analysed.n_readers_read - len(values)
+    if not n_left_out:
+        return sentence
+    reason = f"lacked {series([analysed.target.column, *analysed.target.held.names], 'or')}"
+    if not analysed.has_own_splits:
+        reason += ", or had no trial in the folds"
+    return f"{sentence} We left out {counted(n_left_out, 'reader')} who {reason}."
 
 
 def _fitted_on(analysed: Analysed) -> str:
@@ -186,7 +197,7 @@ def _eyelm_in_short(analysed: Analysed) -> str:
     seen = "had seen none of these texts"
     if model["in_sample"]:
         seen = "had been trained on some of these texts, and perhaps on these readers"
-    return f"EyeLM's features came from {name} (revision {model['revision'][:12]}), which {seen}."
+    return f"EyeLM's scores came from {name} (revision {model['revision'][:12]}), which {seen}."
 
 
 def methods(analysed: Analysed) -> Document:

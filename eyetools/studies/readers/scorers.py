@@ -67,10 +67,10 @@ def eyelm_features(
     data = Dataset.of(corpus, language)
     trial_of_row = read.fixations["trial"].to_dict()
     used = set(assigned["trial"])
-    paths = {}
+    paths: dict[int, Scanpath] = {}
     for path in data.paths:
         # A path may begin with a row of 0 ms, which belongs to no trial here.
-        trial = next((trial_of_row[row] for row in path.rows if row in trial_of_row), None)
+        trial = next((trial_of_row[row] for row in path.rows if row in trial_of_row), -1)
         if trial in used:
             paths[trial] = path
     if not paths:
@@ -107,7 +107,8 @@ def _from_models_of_folds(
     # Versions of a text stay in one half, but the paragraphs of a speech need not, so the halves have the same readers.
     families = replace(data, items=[]).families
     lessons = {}
-    for fold, rows in assigned[assigned["trial"].isin(paths)].groupby("fold"):
+    for fold, rows in assigned.groupby("fold"):
+        rows = rows[rows["trial"].isin(paths)]
         training = [paths[trial] for trial in rows.loc[rows["regime"] == TRAIN, "trial"]]
         lessons[fold] = _lessons(data, training, [paths[trial] for trial in rows["trial"]], families, seed)
 
@@ -162,7 +163,7 @@ def _lessons(
 def _sample(paths: list[Scanpath], seed: int) -> list[Scanpath]:
     """Random trials with at most about `MOST_FIXATIONS` in all."""
     order = np.random.default_rng(seed).permutation(len(paths))
-    n_kept = np.searchsorted(np.cumsum([len(paths[position]) for position in order]), MOST_FIXATIONS)
+    n_kept = int(np.searchsorted(np.cumsum([len(paths[position]) for position in order]), MOST_FIXATIONS))
     return [paths[position] for position in np.sort(order[: max(2, n_kept)])]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...design import deal
 from ...io import column_named, ids, read_table, require_columns
-from ...messages import InputError, listing, nearest, note, spell
+from ...messages import InputError, listing, nearest, note, spell, tell
 
 TRAIN = "train"
 VALIDATION = ("val_new_reader", "val_new_text", "val_new_both")
@@ -31,11 +31,13 @@ def own_splits(
     reader_fold = pairs["reader_id"].map(deal(in_order, folds, "readers"))
 
     family = pairs["text_id"].map(families)
-    if family.nunique() >= folds:
-        text_fold = family.map(deal(sorted(family.unique()), folds, "unrelated texts", seed))
-    else:
+    text_fold = pd.Series(-1, index=pairs.index)
+    if family.nunique() < folds:
         note(f"{family.nunique()} unrelated text(s) are too few for {folds} folds, so only the readers are new.")
-        text_fold = pd.Series(-1, index=pairs.index)
+    elif family.groupby(pairs["reader_id"]).nunique().median() < 2:
+        tell("Most readers read one text or passage, which cannot be held out without them. Only the readers are new.")
+    else:
+        text_fold = family.map(deal(sorted(family.unique()), folds, "unrelated texts", seed))
 
     tables = []
     for fold in range(folds):

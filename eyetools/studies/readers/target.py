@@ -88,7 +88,8 @@ def _implied_level(column: pd.Series) -> str | None:
     """A column of two numbers, such as 0 and 1, is a group: that of the higher. One of labels needs its level named."""
     labels = labels_of(column).dropna()
     as_numbers = pd.to_numeric(labels.replace({"TRUE": "1", "FALSE": "0"}), errors="coerce")
-    if len(labels) and not labels.str.contains(r"\d").all() and as_numbers.isna().all():
+    has_decimal_commas = labels.str.fullmatch(r"-?\d+,\d+").any()
+    if len(labels) and as_numbers.isna().all() and not has_decimal_commas:
         raise InputError(
             f"{column.name} holds labels ({listing(labels.unique())}). Name the group to tell from the rest, as in "
             f"{spell('target', f'{column.name}={labels.iloc[0]}')}."

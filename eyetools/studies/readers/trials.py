@@ -12,6 +12,7 @@ import pandas as pd
 from ...corpus import Corpus, time_order, trial_keys, with_untimed
 from ...lm import lexical
 from ...measures import letter_areas
+from ...messages import InputError, spell
 
 _LONGEST_WORD = 14  # in letters; a longer one counts as this long, so that one word cannot set a slope
 _SHORTEST_DURATION = 20  # in ms; likewise, on the log scale
@@ -45,7 +46,7 @@ class TrialFixations:
         areas, fixated_areas = letter_areas(Corpus(corpus.words, path, record=corpus.record))
         words = areas["word"].tolist()
         areas["length"] = np.minimum(lexical.length(words), _LONGEST_WORD)
-        areas["frequency"] = np.nan if language == "none" else lexical.zipf(words, language)
+        areas["frequency"] = _frequencies(words, language)
 
         order, numbers = time_order(path)
         fixations = path.reindex(columns=["duration", "word_index", "landing"]).astype("float64")
@@ -53,6 +54,8 @@ class TrialFixations:
         fixations = fixations[fixations["duration"] != 0]
         fixations["log_duration"] = np.log(fixations["duration"].clip(lower=_SHORTEST_DURATION))
         is_usable = (fixations["area"] >= 0) & fixations["duration"].notna()
+        if not is_usable.any():
+            raise InputError("No fixation has both a word and a duration. Check the columns word_index and duration.")
         fixations = fixations[is_usable.groupby(fixations["trial"]).transform("any")]
 
         first = fixations.drop_duplicates("trial")
@@ -64,6 +67,18 @@ class TrialFixations:
         """The fixations on words, each with the `line`, `start`, `length` and `frequency` of its word."""
         fixations = self.fixations[self.fixations["area"] >= 0]
         return fixations.join(self.areas[["line", "start", "length", "frequency"]], on="area")
+
+
+def _frequencies(words: list[str], language: str) -> np.ndarray:
+    if language == "none":
+        return np.full(len(words), np.nan)
+    try:
+        return lexical.zipf(words, language)
+    except InputError as error:
+        raise InputError(
+            f"wordfreq has no list for the language {language!r}. Give a code such as de, or do without word "
+            f"frequency, with {spell('language', 'none')}."
+        ) from error
 
 
 @dataclass(frozen=True)
