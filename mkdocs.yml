@@ -29,8 +29,9 @@ nav:
   - Tutorials: [tutorial.md, tutorial-corpus.md, tutorial-eyelm.md, other-tools.md]
   - How to:
       [install.md, r.md, asc.md, da1.md, ibex-and-popeye.md, inspect.md, lines.md, tables-of-measures.md, experiments.md,
-       interactions.md, boundary-paradigm.md, bayes-factors.md, divergence.md, power.md, mixed-models.md, eyelm.md, studies.md, cmcl.md, speed.md]
+       interactions.md, boundary-paradigm.md, bayes-factors.md, divergence.md, power.md, mixed-models.md, eyelm.md,
+       next-step.md, simulated-readers.md, readers.md, studies.md, cmcl.md, speed.md]
   - Reference: [formats.md, design.md, features.md, reading-measures.md, commands.md, python.md, architecture.md]
   - Results:
-      [results/validation.md, results/statistics.md, results/eyelm.md, results/studies.md, results/cmcl.md,
-       results/papers.md, results/published-studies.md, results/speed.md]
+      [results/validation.md, results/statistics.md, results/eyelm.md, results/next-step.md, results/simulated-readers.md,
+       results/studies.md, results/readers.md, results/cmcl.md, results/papers.md, results/published-studies.md, results/speed.md]
