@@ -223,6 +223,7 @@ NATS_IN = {"bits": math.log(2), "nats": 1.0}
 LM = option(DEFAULT_LM, "The causal language model: its name on Hugging Face, or a folder.", "NAME")
 BERT = option(DEFAULT_BERT, "The masked language model for the cosines: its name on Hugging Face, or a folder.", "NAME")
 EYELM = option(None, "The folder of a trained EyeLM. By default, the bundled model.", "DIR")
+USE_LANDINGS = option(False, "Let EyeLM see where in each word the eyes landed, and so each launch site.")
 UNIT = option("bits", "The unit of surprisal, entropy and predictability.", choices=tuple(NATS_IN))
 LANGUAGE = option(None, "The language of the texts, such as de. By default the corpus's, or else en.", "CODE")
 FREQUENCIES = option(None, "Your own frequency list, with the columns word and zipf, per_million or count.", "FILE")

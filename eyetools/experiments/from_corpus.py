@@ -87,6 +87,7 @@ class FromCorpus:
         wanted = FeatureOptions(
             per=self.per,
             add=name_list(self._computed) or "none",
+            use_landings=self.analysis.use_landings,
             word_options=WordOptions(lm=self.analysis.lm, language=self.analysis.language or "en"),
             english_is_stated=self.analysis.language == "en",
         )

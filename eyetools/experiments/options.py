@@ -17,7 +17,7 @@ from ..messages import InputError, name_list, named_values, require_choice, spel
 from ..missing import LIMITS, MISSING, Codes, Missing
 from ..mixed.compute import Computation, read_computations
 from ..mixed.options import COMPUTE, HYPOTHESIS, OPTIMIZER, POOLED, WHERE, Where
-from ..options import LANGUAGE, LM, SEED, Names, Pairs, changed_options, option, option_group, options_of
+from ..options import LANGUAGE, LM, SEED, USE_LANDINGS, Names, Pairs, changed_options, option, option_group, options_of
 from ..paths import user_path
 from ..prepare import CorpusOptions
 from .bayes.priors import PRIOR, Priors, read_priors
@@ -134,6 +134,7 @@ class Analysis:
     )
     lm: str = LM
     language: str | None = LANGUAGE
+    use_landings: bool = USE_LANDINGS
 
     def __post_init__(self) -> None:
         require_choice(spell("adjust"), self.adjust, ADJUSTMENTS)
@@ -170,7 +171,7 @@ class Analysis:
 
     def refuse_model_options(self) -> None:
         """For an analysis that computes no feature of the texts."""
-        names = [name for name in changed_options(self) if name in ("lm", "language")]
+        names = [name for name in changed_options(self) if name in ("lm", "language", "use_landings")]
         if names:
             raise InputError(
                 f"{spell(names[0])} is only for a covariate that is computed from the texts. Leave it out."

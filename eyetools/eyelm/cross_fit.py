@@ -56,6 +56,7 @@ def score_by_folds(
     options: TrainingOptions,
     runtime: Runtime,
     train_on: Collection[str] | None,
+    use_landings: bool,
 ) -> CrossFitted:
     """Train a model for each fold of texts, and score the fold with it. With `train_on`, only those readers teach."""
     # Dealt in their order, the texts 1a, 1b, 2a, 2b would give each condition a model of its own.
@@ -66,7 +67,7 @@ def score_by_folds(
     scored, revisions = [], []
     for training, held_out in progress("cross-fitting", cross_validation(data.paths, shuffled, "sentence", folds)):
         model = TrainedEyeLM.fit(data.only(training, train_on), options, runtime)
-        fold = model.score_trials(data.only(held_out), units, runtime, use_readers=options.reader_vectors)
+        fold = model.score_trials(data.only(held_out), units, runtime, options.reader_vectors, use_landings)
         scored += _with_centred_logits(fold)
         revisions.append(model.revision)
     return CrossFitted(scored, revisions, model)

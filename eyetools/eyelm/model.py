@@ -13,7 +13,18 @@ from ..compute.runtime import Runtime
 from ..corpus import Corpus
 from ..io import with_added
 from ..messages import InputError, note, progress, spell, whole_number
-from ..options import CACHE, DEFAULT_LM, DEVICE, LANGUAGE, SEED, UNIT, option, parse_options, takes_options
+from ..options import (
+    CACHE,
+    DEFAULT_LM,
+    DEVICE,
+    LANGUAGE,
+    SEED,
+    UNIT,
+    USE_LANDINGS,
+    option,
+    parse_options,
+    takes_options,
+)
 from ..paths import user_path
 from ..prepare import read_corpus
 from .config import EvaluationOptions, TrainingOptions, bounded, checked_seed
@@ -140,6 +151,7 @@ class EyeLM(TrainedEyeLM):
         unit: str = UNIT,
         language: str | None = LANGUAGE,
         use_readers: bool = option(False, "Score each reader's fixations with the model's vector for that reader."),
+        use_landings: bool = USE_LANDINGS,
         device: str = DEVICE,
         cache: bool = CACHE,
     ) -> pd.DataFrame:
@@ -158,7 +170,9 @@ class EyeLM(TrainedEyeLM):
             ms, `eyelm_duration`. All are missing off the text.
         """
         corpus, runtime = read_corpus(corpus), Runtime(device, cache=cache)
-        scores = self.fixation_scores(corpus, runtime, unit=unit, language=language, use_readers=use_readers)
+        scores = self.fixation_scores(
+            corpus, runtime, unit=unit, language=language, use_readers=use_readers, use_landings=use_landings
+        )
         return with_added(corpus.require_fixations("Scoring with EyeLM"), scores)
 
     @takes_options()
@@ -249,6 +263,7 @@ class EyeLM(TrainedEyeLM):
         language: str | None = None,
         seed: int = 0,
         use_readers: bool = False,
+        use_landings: bool = False,
         key: str = "word_index",
     ) -> tuple[ScoreTables, dict[str, Any]]:
         """Score each fold of texts with a model trained on the others, and give the scores and the models' record.
@@ -260,12 +275,14 @@ class EyeLM(TrainedEyeLM):
         base = cls.load(like)
         folds = whole_number(spell("cross_fit"), folds, 2)
         units, data = Units.of(corpus, key), Dataset.of(corpus, language)
+        if use_landings:
+            base.require_landings(data)
         options = options_like(base, data, TrainingOptions(lm=lm, reader_vectors=use_readers, seed=seed))
         if base.config.is_compact:
             data = data.with_default_language(base.config.language)
         else:  # the paper's network is bound to the language of its decoder
             data = data.all_in_language(base.config.language)
-        fitted = score_by_folds(data, units, folds, options, runtime, train_on)
+        fitted = score_by_folds(data, units, folds, options, runtime, train_on, use_landings)
         record = fitted.last_model.record(corpus, language) | {
             "name": "cross-fitted",
             "revision": " ".join(fitted.revisions),

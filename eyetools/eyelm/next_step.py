@@ -5,7 +5,7 @@ A unit is a word, or a region, which then counts as one long word. Units are num
 Shapes: B trials, T steps, N words and U units of the longest text. Target N is the end of reading.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,22 +45,20 @@ def expectations(
     paths: Sequence[Scanpath],
     units: Mapping[str, np.ndarray],
     use_readers: bool = False,
+    use_landings: bool = False,
     advance: Advance | None = None,
 ) -> list[Expectations]:
     """The expectations for each scanpath. For each text, `units` has the unit of each word."""
 
     def run(batch: Sequence[Scanpath]) -> list[Expectations]:
-        return _of_batch(network, stimuli, batch, [units[path.text_id] for path in batch], use_readers)
+        stretches = read_in_stretches(network, stimuli, batch, use_readers, use_landings)
+        return _of_batch(network, stretches, batch, [units[path.text_id] for path in batch])
 
     return in_batches(run, network, stimuli, paths, advance)
 
 
 def _of_batch(
-    network: ScanpathNetwork,
-    stimuli: Mapping[str, Stimulus],
-    paths: Sequence[Scanpath],
-    units: Sequence[np.ndarray],
-    use_readers: bool,
+    network: ScanpathNetwork, stretches: Iterable[Stretch], paths: Sequence[Scanpath], units: Sequence[np.ndarray]
 ) -> list[Expectations]:
     unit_of_word = _padded(units)
     # The first word of each unit. Past a text's last unit, that is the end of reading.
@@ -72,7 +70,7 @@ def _of_batch(
     p_skipped = torch.full(deciding_steps.shape, torch.nan, dtype=torch.float64)
 
     scores, saccades, durations = [], [], []
-    for stretch in read_in_stretches(network, stimuli, paths, use_readers):
+    for stretch in stretches:
         scores.append(target_scores(stretch.logits, stretch.targets).cpu())
         durations.append(_expected_durations(network, stretch).cpu())
         tails = _Tails(stretch.logits, first_words)

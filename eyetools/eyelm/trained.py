@@ -157,6 +157,7 @@ class TrainedEyeLM:
         unit: str = "bits",
         language: str | None = None,
         use_readers: bool = False,
+        use_landings: bool = False,
         readers: Collection[str] | None = None,
         key: str = "word_index",
     ) -> ScoreTables:
@@ -164,13 +165,29 @@ class TrainedEyeLM:
         corpus.require_fixations("Scoring with EyeLM")
         check_unit(unit)
         units, data = Units.of(corpus, key), Dataset.of(corpus, language)
+        if use_landings:
+            self.require_landings(data)
         data = data.only(data.paths, readers)
         self.note_fit(data)
         if use_readers:
             data = self._with_stored_reader_ids(data)
-        return ScoreTables(units, self.score_trials(data, units, runtime, use_readers) if data.paths else [], unit)
+        trials = self.score_trials(data, units, runtime, use_readers, use_landings) if data.paths else []
+        return ScoreTables(units, trials, unit)
 
-    def score_trials(self, data: Dataset, units: Units, runtime: Runtime, use_readers: bool) -> list[ScoredTrial]:
+    def require_landings(self, data: Dataset) -> None:
+        """Refuse to use landing positions that the trials lack, or that the model never learnt to read."""
+        flag = spell("use_landings", True)
+        if not any(np.isfinite(path.landings).any() for path in data.paths):
+            raise InputError(f"{flag} needs landing positions, and these fixations have none. Leave it out.")
+        if not (self.config.reacts_to_landings or self.config.history == "full"):
+            raise InputError(
+                f"The EyeLM model ({self.name}) has not learnt to read landing positions. Use the bundled one, or "
+                f"leave out {flag}."
+            )
+
+    def score_trials(
+        self, data: Dataset, units: Units, runtime: Runtime, use_readers: bool, use_landings: bool = False
+    ) -> list[ScoredTrial]:
         """The scores of every fixation and unit of a dataset's trials."""
         if self.config.history == "full":
             note(
@@ -183,7 +200,8 @@ class TrainedEyeLM:
             from .next_step import expectations
 
             paths = [path for text in chunk for path in text.paths]
-            expected = expectations(self.network(runtime), stimuli, paths, unit_of_word, use_readers, advance)
+            network = self.network(runtime)
+            expected = expectations(network, stimuli, paths, unit_of_word, use_readers, use_landings, advance)
             of_path = dict(zip(paths, expected, strict=True))
             return [
                 {
@@ -198,7 +216,7 @@ class TrainedEyeLM:
 
         texts = [self._cached_text(data, key, paths, unit_of_word[key].tolist()) for key, paths in data.by_text.items()]
         # With the columns in the key, an entry that was stored with other columns is never found.
-        settings = (*self.identity(), use_readers, UNIT_COLUMNS)
+        settings = (*self.identity(), use_readers, use_landings, UNIT_COLUMNS)
         results = runtime.once("EyeLM", settings, texts, compute, n_fixations, "fixation")
         trials: list[ScoredTrial] = []
         for text, result in zip(texts, results, strict=True):

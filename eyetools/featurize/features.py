@@ -17,6 +17,7 @@ from ..options import (
     DEVICE,
     EYELM,
     SEED,
+    USE_LANDINGS,
     as_keywords,
     option,
     option_group,
@@ -66,6 +67,7 @@ class FeatureOptions:
         None, "Train this many EyeLMs on the corpus, so that none scores a text it was trained on.", "K", kind=int
     )
     use_readers: bool = option(False, "Score each reader's fixations with EyeLM's vector for that reader.")
+    use_landings: bool = USE_LANDINGS
     seed: int = SEED
     device: str = DEVICE
     dtype: str = option("float32", "The models' precision. Half precision is for GPUs, and inexact.", choices=DTYPES)
@@ -142,6 +144,7 @@ def feature_table(corpus: Corpus, options: FeatureOptions) -> pd.DataFrame:
             eyelm=options.eyelm,
             cross_fit=None if options.cross_fit is None else whole_number(spell("cross_fit"), options.cross_fit, 2),
             use_readers=options.use_readers,
+            use_landings=options.use_landings,
             lags=whole_number(spell("lags"), options.lags),
             seed=whole_number(spell("seed"), options.seed),
             language=language,
@@ -182,9 +185,10 @@ def _check(job: Job, per: str) -> None:
     if job.lags > MOST_LAGS:
         raise InputError(f"{spell('lags')} can be at most {MOST_LAGS}, not {job.lags}.")
     scores_fixations = "eyelm" in job.add and per in _LEVELS_WITH_FIXATION_SCORES and job.corpus.measures is None
-    if (job.cross_fit or job.use_readers) and not scores_fixations:
+    if (job.cross_fit or job.use_readers or job.use_landings) and not scores_fixations:
         raise InputError(
-            f"{spell('cross_fit')} and {spell('use_readers')} are about EyeLM's scores of real fixations. "
+            f"{spell('cross_fit')}, {spell('use_readers')} and {spell('use_landings')} are about EyeLM's scores of "
+            "real fixations. "
             "They need the feature eyelm, and a table per fixation, reader-word, reader-region, trial or reader."
         )
     uses_eyelm = scores_fixations or ("eyelm" in job.add and per in _LEVELS_OF_WORDS)
@@ -218,6 +222,7 @@ def _record(job: Job, per: str, table: pd.DataFrame, notes: list[str]) -> Record
             "lags": job.lags,
             "cross_fit": job.cross_fit,
             "use_readers": job.use_readers,
+            "use_landings": job.use_landings,
             "seed": job.seed,
             "device": job.runtime.device,
             "dtype": job.runtime.dtype,

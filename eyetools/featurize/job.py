@@ -40,6 +40,7 @@ class Job:
     eyelm: str | Path | EyeLM | None
     cross_fit: int | None
     use_readers: bool
+    use_landings: bool
     lags: int
     seed: int
     language: str | None
@@ -136,6 +137,7 @@ class Job:
                 unit=unit,
                 language=self.language,
                 use_readers=self.use_readers,
+                use_landings=self.use_landings,
                 like=self.model,
                 lm=next(iter(self.word_options.lms.values())),
                 seed=self.seed,
@@ -144,5 +146,11 @@ class Job:
             return tables
         self.models["eyelm"] = self.model.record(self.corpus, self.language)
         return self.model.score_tables(
-            self.corpus, self.runtime, unit=unit, language=self.language, use_readers=self.use_readers, key=key
+            self.corpus,
+            self.runtime,
+            unit=unit,
+            language=self.language,
+            use_readers=self.use_readers,
+            use_landings=self.use_landings,
+            key=key,
         )

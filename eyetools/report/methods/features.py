@@ -137,15 +137,17 @@ def _next_step_sentences(record: Record, features: set[str]) -> list[str]:
     per = record.options.get("per")
     unit = "region" if per == "reader-region" else "word"
     names = [name for name in _OF_NEXT_STEP if name in features]
-    if not names:
+    if not names and record.options.get("use_landings") is not True:
         return []
     sentences = [f"{Labels().column(name)} is {_OF_NEXT_STEP[name].format(unit)}." for name in names]
-    if per in ("reader-word", "reader-region") and names != ["eyelm_p_skipped"]:
+    if per in ("reader-word", "reader-region") and set(names) - {"eyelm_p_skipped"}:
         sentences.append(f"The fixation is the first of the {unit}’s first pass.")
-    reads_all = record.models["eyelm"].get("history") == "full"
-    path = (
-        "the places and durations of the reader’s fixations" if reads_all else "the words that the reader had fixated"
-    )
+    if record.models["eyelm"].get("history") == "full":
+        path = "the words, landing positions and durations of the reader’s fixations"
+    elif record.options.get("use_landings") is True:
+        path = "the words and landing positions of the reader’s fixations"
+    else:
+        path = "the words that the reader had fixated"
     sentences.append(f"The model was given the whole text, and {path} up to that step.")
     return sentences
 
