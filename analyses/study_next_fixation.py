@@ -25,9 +25,9 @@ from eyetools.style import BLUE, GREEN, GREY, ORANGE, RED, drawing, save_figure
 
 CORPORA = {
     "UCL": "ucl",
-    "Provo": "provo-scanpaths",
     "devs2": "devs2",
     "two-line": "two-line-sentences",
+    "Provo": "provo-scanpaths",
     "CopCo": "copco",
 }
 COLOURS = {"same": BLUE, "opposite": RED, "positive": GREEN, "negative": GREEN, "fragile": ORANGE, "unclear": GREY}
