@@ -152,8 +152,10 @@ et_inspect <- function(source, output = NULL, ...) call_python("inspect", source
 #' @eval option_section("EyeLM.simulate", "Options of et_eyelm_simulate")
 #' @eval option_section("EyeLM.evaluate", "Options of et_eyelm_evaluate")
 #' @return `et_eyelm`, `et_eyelm_train` and `et_eyelm_adapt` give an EyeLM, which [et_save()] keeps and [et_features()]
-#'   takes as `eyelm`. `et_eyelm_score` gives the fixations with `eyelm_predictability`, `eyelm_logit` and
-#'   `eyelm_entropy`. `et_eyelm_simulate` gives a corpus, and `et_eyelm_evaluate` a result that prints as a table.
+#'   takes as `eyelm`. `et_eyelm_score` gives the fixations with `eyelm_predictability`, `eyelm_logit`,
+#'   `eyelm_entropy`, `eyelm_p_refixation`, `eyelm_p_skip`, `eyelm_p_regression` and `eyelm_duration`.
+#'   `et_eyelm_simulate` gives a corpus, and `et_eyelm_evaluate` a result that prints as a table. Its `$benchmarks` set
+#'   simulated readers beside the humans; [et_plot()] draws them, and [et_save()] writes a folder.
 #' @examples
 #' \dontrun{
 #' simulated <- et_eyelm_simulate(c("Owls hunt mice at night.", "Rain fell all day."), readers = 5)

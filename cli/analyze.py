@@ -23,7 +23,7 @@ def analyze() -> None:
 @analyze.command("next-fixation", cls=Command, options=lambda: eyetools.next_fixation, reads_corpus=True)
 @output_folder
 def next_fixation(corpus: "eyetools.Corpus", **settings: Any) -> None:
-    """Model duration, landing position and the next saccade on EyeLM's predictability and entropy.
+    """Model duration, landing position and the next saccade on EyeLM's predictability, logit and entropy.
 
     \b
     Example:

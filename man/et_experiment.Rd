@@ -76,6 +76,7 @@ surprisal and chance of a skip before anything is recorded.
 \item \code{vary}: The values of one choice in that grid, as in drop_long=none,800,1200.
 \item \code{lm = "openai-community/gpt2"}: The causal language model: its name on Hugging Face, or a folder.
 \item \code{language}: The language of the texts, such as de. By default the corpus's, or else en.
+\item \code{use_landings = FALSE}: Let EyeLM see where in each word the eyes landed, and so each launch site.
 }
 }
 

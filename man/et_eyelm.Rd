@@ -31,8 +31,10 @@ then trains new ones on folds; it also takes a list of models, and \code{"bundle
 }
 \value{
 \code{et_eyelm}, \code{et_eyelm_train} and \code{et_eyelm_adapt} give an EyeLM, which \code{\link[=et_save]{et_save()}} keeps and \code{\link[=et_features]{et_features()}}
-takes as \code{eyelm}. \code{et_eyelm_score} gives the fixations with \code{eyelm_predictability}, \code{eyelm_logit} and
-\code{eyelm_entropy}. \code{et_eyelm_simulate} gives a corpus, and \code{et_eyelm_evaluate} a result that prints as a table.
+takes as \code{eyelm}. \code{et_eyelm_score} gives the fixations with \code{eyelm_predictability}, \code{eyelm_logit},
+\code{eyelm_entropy}, \code{eyelm_p_refixation}, \code{eyelm_p_skip}, \code{eyelm_p_regression} and \code{eyelm_duration}.
+\code{et_eyelm_simulate} gives a corpus, and \code{et_eyelm_evaluate} a result that prints as a table. Its \verb{$benchmarks} set
+simulated readers beside the humans; \code{\link[=et_plot]{et_plot()}} draws them, and \code{\link[=et_save]{et_save()}} writes a folder.
 }
 \description{
 Load a model, train one, adapt one to new readers, score a corpus's fixations, simulate readers of new texts, or
@@ -74,6 +76,7 @@ cross-validate against baselines.
 \item \code{unit = "bits"}: The unit of surprisal, entropy and predictability.
 \item \code{language}: The language of the texts, such as de. By default the corpus's, or else en.
 \item \code{use_readers = FALSE}: Score each reader's fixations with the model's vector for that reader.
+\item \code{use_landings = FALSE}: Let EyeLM see where in each word the eyes landed, and so each launch site.
 \item \code{device = "auto"}: Where models run: cpu, cuda, cuda:N or mps. auto takes the fastest.
 \item \code{cache = TRUE}: Keep computed features on disk, and use them again.
 }

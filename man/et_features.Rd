@@ -29,6 +29,7 @@ One table, ready for \code{\link[=et_lmer]{et_lmer()}}.
 \item \code{eyelm}: The folder of a trained EyeLM. By default, the bundled model.
 \item \code{cross_fit}: Train this many EyeLMs on the corpus, so that none scores a text it was trained on.
 \item \code{use_readers = FALSE}: Score each reader's fixations with EyeLM's vector for that reader.
+\item \code{use_landings = FALSE}: Let EyeLM see where in each word the eyes landed, and so each launch site.
 \item \code{seed = 0}: The seed of the random numbers.
 \item \code{device = "auto"}: Where models run: cpu, cuda, cuda:N or mps. auto takes the fastest.
 \item \code{dtype = "float32"}: The models' precision. Half precision is for GPUs, and inexact.

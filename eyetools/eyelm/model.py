@@ -135,7 +135,8 @@ class EyeLM(TrainedEyeLM):
         Returns
         -------
         Evaluation
-            It prints as a table, and holds the data frames `measures`, `comparisons`, `by_fold` and `training`.
+            It prints as a table, and holds the data frames `measures`, `comparisons`, `by_fold`, `benchmarks`,
+            `curves` and `training`. Its `plot` draws the benchmarks, and its `save` writes a folder.
         """
         from .evaluate import evaluate
 

@@ -18,7 +18,12 @@ _EXPECTATIONS = ["eyelm_p_refixation", "eyelm_p_skip", "eyelm_p_regression", "ey
 FIXATION_COLUMNS = [*_SCORES, *_EXPECTATIONS]
 P_SKIPPED = "eyelm_p_skipped"
 UNIT_COLUMNS = [*FIXATION_COLUMNS, P_SKIPPED]
-_COLUMNS_IN_NATS = ["eyelm_predictability", "eyelm_entropy"]
+_COLUMNS_IN_NATS = [
+    "eyelm_predictability",
+    "eyelm_entropy",
+    "eyelm_predictability_std_error",
+    "eyelm_entropy_std_error",
+]
 
 
 class ScoredTrial(NamedTuple):
@@ -131,4 +136,4 @@ def check_unit(unit: str) -> None:
 
 def in_unit(table: pd.DataFrame, unit: str) -> pd.DataFrame:
     """The table with its log quantities, which are in nats, in this unit."""
-    return table.assign(**{name: table[name] / NATS_IN[unit] for name in _COLUMNS_IN_NATS})
+    return table.assign(**{name: table[name] / NATS_IN[unit] for name in _COLUMNS_IN_NATS if name in table})

@@ -17,7 +17,7 @@ from ..io import provenance
 from ..messages import InputError, listing, note, spell
 from .config import TrainingOptions, checked_seed
 from .data import Dataset, Scanpath, fingerprint
-from .metrics import word_means
+from .metrics import word_errors, word_means
 from .saved import Saved
 from .score_tables import UNIT_COLUMNS, ScoredTrial, ScoreTables, Units, check_unit, in_unit
 from .stimuli import language_for, language_model, note_unlike, stimuli_of, uses_lm
@@ -25,7 +25,7 @@ from .stimuli import language_for, language_model, note_unlike, stimuli_of, uses
 if TYPE_CHECKING:  # it imports torch
     from .network import ScanpathNetwork
 
-WORD_COLUMNS = [
+_WORD_MEANS = [
     "eyelm_skip_probability",
     "eyelm_n_fixations",
     "eyelm_predictability",
@@ -33,6 +33,7 @@ WORD_COLUMNS = [
     "eyelm_gaze",
     "eyelm_total_time",
 ]
+WORD_COLUMNS = [*_WORD_MEANS, *(f"{name}_std_error" for name in _WORD_MEANS)]
 SIMULATED_READERS = 100  # behind each word's values; a probability's standard error is then at most 0.05
 
 
@@ -227,7 +228,7 @@ class TrainedEyeLM:
     def word_expectations(
         self, corpus: Corpus, runtime: Runtime, *, unit: str = "bits", language: str | None = None, seed: int = 0
     ) -> pd.DataFrame:
-        """`WORD_COLUMNS`, which are means over simulated readers, indexed by `text_id` and `word_index`."""
+        """`WORD_COLUMNS`: means over simulated readers, and their errors, indexed by `text_id` and `word_index`."""
         data = Dataset.of_texts(corpus, language)
         check_unit(unit)
         seed = checked_seed(seed)
@@ -246,12 +247,13 @@ class TrainedEyeLM:
                 trials = simulated[key]
                 # A duration's expected value has the same mean as a draw of it, and less noise.
                 paths = [replace(trial.path, durations=trial.expected_durations) for trial in trials]
-                chances = np.sum([trial.chances for trial in trials], axis=0)
-                results.append({"words": word_means(paths, [trial.scores for trial in trials], chances)})
+                scores, chances = [trial.scores for trial in trials], [trial.chances for trial in trials]
+                means = word_means(paths, scores, np.sum(chances, axis=0))
+                results.append({"words": np.hstack([means, word_errors(paths, scores, chances)])})
             return results
 
         texts = [self._cached_text(data, key) for key in data.texts]
-        settings = (*self.identity(), seed, SIMULATED_READERS)
+        settings = (*self.identity(), seed, SIMULATED_READERS, *WORD_COLUMNS)
         results = runtime.once("simulated readers", settings, texts, compute, lambda text: len(stimuli[text.key]))
         values = np.concatenate([result["words"] for result in results])
         return in_unit(pd.DataFrame(values, index=word_keys(data.texts), columns=WORD_COLUMNS), unit)

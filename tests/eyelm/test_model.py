@@ -394,3 +394,13 @@ def test_passages_train_and_score(corpora):
     model = EyeLM.train(part, lm=None, max_steps=2)
     assert np.isfinite(scores(model, part)[part["fixations"]["word_index"].notna()]).all()
     assert "landing" not in model.simulate(["Owls hunt."]).fixations
+
+
+def test_the_word_means_come_with_their_errors_in_their_unit():
+    bits, nats = (
+        eyetools.features(["Owls hunt mice."], add="eyelm", language="da", unit=unit) for unit in ("bits", "nats")
+    )
+    skips = bits["eyelm_skip_probability"].to_numpy()
+    assert bits["eyelm_skip_probability_std_error"].to_numpy() == pytest.approx(np.sqrt(skips * (1 - skips) / 99))
+    in_bits = bits["eyelm_entropy_std_error"].to_numpy()
+    assert nats["eyelm_entropy_std_error"].to_numpy() == pytest.approx(in_bits * math.log(2))
