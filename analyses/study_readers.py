@@ -62,7 +62,7 @@ def few_trials(corpus: Corpus) -> Corpus:
 @click.argument("corpora", envvar="EYETOOLS_CORPORA", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--models", type=Path, help="A folder with a model for each corpus that was trained without it.")
 @click.option("--part", "parts", multiple=True, type=click.Choice(PARTS), help="Run only this. Can be repeated.")
-@click.option("--shuffles", default=100, help="How often to shuffle the labels of CopCo's readers.")
+@click.option("--shuffles", default=30, help="How often to shuffle the labels of CopCo's readers.")
 @click.option("-o", "--output", type=Path, default=Path(), help="The folder to write.")
 @click.option("--quick", is_flag=True, help="Only check that the script runs, on a few trials and without EyeLM.")
 def main(corpora: Path, models: Path | None, parts: tuple[str, ...], shuffles: int, output: Path, quick: bool) -> None:

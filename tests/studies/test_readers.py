@@ -204,7 +204,8 @@ def test_with_one_text_only_the_readers_are_new_and_a_group_may_be_among_the_fix
 
 def test_with_one_text_to_a_reader_nobody_is_called_a_known_reader(school):
     is_own_text = school.fixations["reader_id"].str[1:].astype(int) // 5 + 1 == school.fixations["text_id"].astype(int)
-    corpus = replace(school, fixations=school.fixations[is_own_text], readers=school.readers.iloc[2:])
+    readers = school.readers.assign(score=school.readers["score"].iloc[2:])
+    corpus = replace(school, fixations=school.fixations[is_own_text], readers=readers)
     study = eyetools.predict_readers(corpus, "score", **PLAIN)
     assert set(study.tables["splits"]["regime"]) == {"train", "test_new_reader"}
     assert "left out 2 readers who lacked score" in " ".join(str(study).split())
