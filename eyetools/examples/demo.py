@@ -19,8 +19,8 @@ FORMULA = (
 )
 PREVIEW = ["reader_id", "text_id", "word_index", "word", "nfd", "surprisal", "cosine", "eyelm_predictability"]
 _READERS = 16
-# EyeLM's simulated readers are all alike. These spreads of log duration give the random intercepts something to find.
-_SPREADS = {"reader_id": 0.12, "text_id": 0.05}
+# These spreads of log duration give each random intercept something to find, whatever EyeLM simulates.
+_SPREADS = {("reader_id",): 0.12, ("text_id",): 0.05, ("text_id", "word_index"): 0.08}
 
 
 def demo_corpus() -> Corpus:
@@ -29,9 +29,9 @@ def demo_corpus() -> Corpus:
     fixations = corpus.require_fixations("The demo")
     random = np.random.default_rng(0)
     durations = fixations["duration"]
-    for column, spread in _SPREADS.items():
-        groups, names = pd.factorize(fixations[column])
-        durations = durations * random.lognormal(0, spread, len(names))[groups]
+    for columns, spread in _SPREADS.items():
+        groups = fixations.groupby(list(columns), sort=False)
+        durations = durations * random.lognormal(0, spread, groups.ngroups)[groups.ngroup()]
     return replace(corpus, fixations=fixations.assign(duration=durations.round()))
 
 

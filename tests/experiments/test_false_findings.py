@@ -13,6 +13,7 @@ from eyetools import InputError
 from eyetools.examples.export import simulated_reports
 from eyetools.studies.fixation_effects import fit_models
 from eyetools.studies.proficiency import analyse as relate_to_scores
+from eyetools.studies.reader_variables import HeldConstant
 
 pytestmark = pytest.mark.needs_r
 NULL_DESIGNS = runpy.run_path(str(Path(__file__).parents[2] / "analyses" / "_null_designs.py"))
@@ -178,9 +179,8 @@ def test_a_score_that_is_only_a_readers_speed_has_no_effect_on_entropy():
     scores = (np.log(trials["ms_per_word"]).groupby(trials["reader_id"]).mean() + random.normal(0, 0.2, 40)).to_frame(
         "score"
     )
-    slopes = (
-        relate_to_scores(trials, scores)["models"].query("term == 'proficiency'").groupby("adjusted_for")["p_value"]
-    )
+    models = relate_to_scores(trials, scores, HeldConstant(scores[[]], scores[[]]))["models"]
+    slopes = models.query("term == 'proficiency'").groupby("adjusted_for")["p_value"]
     assert slopes.max()["text"] < 0.001
     assert slopes.min()["all"] > 0.05
 
