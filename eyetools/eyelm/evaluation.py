@@ -18,7 +18,7 @@ from scipy import stats
 from ..io import FIGURE_SUFFIXES, check_folder, check_output, replacing_folder, write_json, write_table
 from ..messages import InputError, nearest
 from .benchmarks import Benchmarked, table_lines, with_error
-from .metrics import MULTIMATCH
+from .metrics import MULTIMATCH, clustered_variance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -204,11 +204,11 @@ class _PooledRatio(NamedTuple):
     @property
     def monte_carlo_error(self) -> float:
         """The same simulated readers read every fold's texts, so the folds cannot show this error."""
-        return _standard_error(self.sample_influences)
+        return math.sqrt(clustered_variance(self.sample_influences))
 
     @property
     def std_error(self) -> float:
-        error = _standard_error(self.influences)
+        error = math.sqrt(clustered_variance(self.influences))
         return math.hypot(error, self.monte_carlo_error) if len(self.sample_influences) else error
 
     def minus(self, other: "_PooledRatio") -> "_PooledRatio":
@@ -269,11 +269,6 @@ def _comparisons(ratios: _PooledRatios, first: str) -> pd.DataFrame:
 def _by_fold(tallies: pd.DataFrame) -> pd.DataFrame:
     sums = tallies.groupby(["fold", "measure", "model"], sort=False)[["numerator", "denominator"]].sum()
     return (sums["numerator"] / sums["denominator"]).dropna().rename("value").reset_index()
-
-
-def _standard_error(influences: pd.Series) -> float:
-    count = len(influences)
-    return float(np.sqrt((influences**2).sum() * count / (count - 1))) if count > 1 else np.nan
 
 
 def _stacked(tables: dict[Any, pd.DataFrame]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..corpus import Text
 from .data import Scanpath
@@ -27,6 +28,13 @@ class Ratio(NamedTuple):
     measure: str
     numerator: float
     denominator: float
+
+
+def clustered_variance(influences: ArrayLike) -> float:
+    """The variance of an estimate, from how far each cluster of its rows moves it. With one cluster there is none."""
+    values = np.asarray(influences, dtype=np.float64)
+    count = len(values)
+    return float(values @ values * count / (count - 1)) if count > 1 else np.nan
 
 
 class SaccadeTable:

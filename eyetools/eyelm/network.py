@@ -204,9 +204,9 @@ class ScanpathNetwork(nn.Module):
         of_durations = self.heads.duration(summary, shown, widths).log_likelihood(made.durations.log())
         return -(of_targets.mean(dim=0) * (targets >= 0)).sum(), -(of_durations + of_landings)
 
-    def history_of(self, paths: Sequence[Scanpath]) -> FixationBatch:
+    def history_of(self, paths: Sequence[Scanpath], shows_landings: bool = False) -> FixationBatch:
         """What scores may know of the fixation just made, at every step from the start to the one before the end."""
-        return self.as_seen(self._recorded(paths), shows_landings=False)
+        return self.as_seen(self._recorded(paths), shows_landings)
 
     def as_seen(self, fixations: FixationBatch, shows_landings: Tensor | bool) -> FixationBatch:
         """The fixations without what the network's history leaves out. `shows_landings` may be B x 1."""

@@ -84,11 +84,7 @@ def read_in_stretches(
     network.eval()
     readers = network.vectors_of([path.reader_id if use_readers else None for path in paths])
     state = network.begin([stimuli[path.text_id] for path in paths], readers)
-    history, targets = network.history_of(paths), network.targets_of(paths, state)
-    if use_landings:
-        history = history._replace(
-            landings=network.padded([np.append(np.nan, path.landings) for path in paths], np.nan)
-        )
+    history, targets = network.history_of(paths, use_landings), network.targets_of(paths, state)
     n_steps = max(1, _MOST_PAIRS // state.widths.numel())
     for start in range(0, targets.shape[1], n_steps):
         made = history.steps(start, start + n_steps)

@@ -167,14 +167,9 @@ def _widths(text: Text, config: Config) -> np.ndarray:
 def _last_word(text: Text, config: Config) -> int:
     """The position of the last word. A full stop that stands alone is none: readers stop before it."""
     last = len(text.words) - 1
-    while config.is_latest_compact and last > 0 and _is_mark(text.words[last]):
+    while config.is_latest_compact and last > 0 and not bare(text.words[last]):
         last -= 1
     return last
-
-
-def _is_mark(word: str) -> bool:
-    """Whether a word of the text is nothing but punctuation."""
-    return all(unicodedata.category(character).startswith("P") for character in word)
 
 
 def _input_columns(
@@ -206,7 +201,7 @@ def _input_columns(
 
 def _attach_marks(texts: Sequence[Text], columns: dict[str, np.ndarray]) -> None:
     """Let punctuation that stands alone count for the word before it, and be as easy as the commonest word."""
-    is_mark = np.array([_is_mark(word) for text in texts for word in text.words])
+    is_mark = np.array([not bare(word) for text in texts for word in text.words])
     is_first = np.concatenate([np.arange(len(text.words)) == 0 for text in texts])
     following = np.flatnonzero(is_mark & ~is_first)
     columns["punctuation"][following - 1] = True

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..metrics import clustered_variance
+
 LONGEST_LENGTH = 12  # in letters: longer words are too few to be matched by their exact length
 
 
@@ -20,17 +22,22 @@ class Estimate(NamedTuple):
 
     @property
     def std_error(self) -> float:
-        """Clustered by reader and by item (Cameron, Gelbach and Miller, 2011), and no less than by either alone."""
-        of_readers, of_items = _variance(self.by_reader), _variance(self.by_item.to_numpy())
-        both = of_readers + of_items - _variance(self.by_trial)
-        return float(np.sqrt(np.fmax(both, np.fmax(of_readers, of_items))))
+        """Clustered by reader and by item."""
+        return _two_way_error(*map(clustered_variance, (self.by_reader, self.by_item, self.by_trial)))
 
 
 def difference_error(first: Estimate, second: Estimate) -> float:
     """The standard error of the difference between two groups of readers of the same items."""
-    of_items = _variance(first.by_item.sub(second.by_item, fill_value=0).to_numpy())
-    of_readers = _variance(first.by_reader) + _variance(second.by_reader)
-    both = of_readers + of_items - _variance(first.by_trial) - _variance(second.by_trial)
+    return _two_way_error(
+        of_readers=clustered_variance(first.by_reader) + clustered_variance(second.by_reader),
+        of_items=clustered_variance(first.by_item.sub(second.by_item, fill_value=0)),
+        of_trials=clustered_variance(first.by_trial) + clustered_variance(second.by_trial),
+    )
+
+
+def _two_way_error(of_readers: float, of_items: float, of_trials: float) -> float:
+    """From three variances (Cameron, Gelbach and Miller, 2011), and no less than by readers or by items alone."""
+    both = of_readers + of_items - of_trials
     return float(np.sqrt(np.fmax(both, np.fmax(of_readers, of_items))))
 
 
@@ -75,8 +82,3 @@ def _estimate(value: float, influences: np.ndarray, rows: pd.DataFrame) -> Estim
         return pd.Series(np.bincount(codes, influences)[present], index=present)
 
     return Estimate(value, summed("reader").to_numpy(), summed("item"), summed("trial").to_numpy(), len(rows))
-
-
-def _variance(influences: np.ndarray) -> float:
-    count = len(influences)
-    return float(influences @ influences * count / (count - 1)) if count > 1 else np.nan

@@ -69,8 +69,7 @@ def eyelm_features(
     used = set(assigned["trial"])
     paths: dict[int, Scanpath] = {}
     for path in data.paths:
-        # A path may begin with a row of 0 ms, which belongs to no trial here.
-        trial = next((trial_of_row[row] for row in path.rows if row in trial_of_row), -1)
+        trial = trial_of_row.get(path.rows[0], -1)
         if trial in used:
             paths[trial] = path
     if not paths:
