@@ -185,10 +185,14 @@ class _BodyReader:
                 continue
             # Arrow's threads would call `_skip_if_blank` off Python's main thread, which can hang when R hosts Python.
             reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(rows) + 1)
+            # Arrow's own handlers can swallow Ctrl-C or a request to stop. Python's act once this piece is read.
+            pa.enable_signal_handlers(False)
             try:
                 table = arrow_csv.read_csv(pa.py_buffer(rows), reading, parsing, converting)
             except pa.ArrowInvalid:
                 return None
+            finally:
+                pa.enable_signal_handlers(True)
             for column, values in enumerate(table.columns):
                 pieces[column] += values.fill_null(BARE_NA).dictionary_encode().chunks
         # Each column's pieces are freed once they are joined, so that the table is never in memory twice.
