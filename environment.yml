@@ -13,6 +13,9 @@ dependencies:
   - peft >=0.18.1
   - safetensors >=0.5.3
   - huggingface_hub >=1.3.2
+  # Part of speech and dependencies
+  - spacy >=3.8
+  - spacy-model-en_core_web_sm
   # Tables, learning and figures
   - numpy >=2.0.2
   - pandas >=3.0
@@ -44,7 +47,10 @@ dependencies:
   - r-jsonlite >=1.8.8
   - r-emmeans >=1.11.2_8
   - r-png
+  - r-ggplot2
+  - r-generics
   - r-glmmtmb
+  - r-mgcv
   - rpy2 >=3.6.4
   - libopenblas
   # Checks
