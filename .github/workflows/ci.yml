@@ -64,8 +64,8 @@ jobs:
         shell: Rscript {0}
         run: |
           install.packages(c(
-            "dplyr", "emmeans", "glmmTMB", "jsonlite", "knitr", "lme4", "lmerTest", "markdown", "png", "reticulate",
-            "testthat"
+            "broom", "dplyr", "emmeans", "generics", "ggplot2", "glmmTMB", "jsonlite", "knitr", "lme4", "lmerTest", "markdown",
+            "png", "reticulate", "testthat", "tidyr"
           ))
       - name: Install eyetools
         run: |
