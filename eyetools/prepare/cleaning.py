@@ -13,6 +13,7 @@ from ..options import option, option_group
 from .merging import MergeDistance, merge_nearby, merge_on_same_word
 from .presets import PRESETS, apply_preset
 from .remaining import RemainingFixations
+from .variables import comparable_labels
 
 _DISTANCE = re.compile(r"(?P<size>\d+\.?\d*|\.\d+)\s*(?:(?P<degrees>°|deg|degrees?)|letters?|char|characters?)?")
 
@@ -109,7 +110,7 @@ def _drop_strays(fixations: RemainingFixations) -> None:
     if "is_stray" not in table:
         raise InputError(f"{spell('drop_strays')} needs the flags that {spell('assign_lines', True)} gives. Add it.")
     # Flags that were read from a file may be text or numbers.
-    flags = table.get("is_stray_eyetools", table["is_stray"]).astype("string").str.lower()
+    flags = comparable_labels(table.get("is_stray_eyetools", table["is_stray"])).str.lower()
     is_stray = flags.isin(["true", "1"]).to_numpy()[fixations.rows]
     fixations.drop(is_stray, Step("drop_strays"), "flagged as strays")
 

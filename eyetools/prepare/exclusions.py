@@ -64,9 +64,9 @@ def by_reader_means(corpus: Corpus, trials: pd.Series, typed_rule: str) -> Trial
     values = numbers(labels.rename(column), f"{spell('exclude_readers')}, among the trials")
     if values.isna().all():
         raise InputError(f"No trial has a value of {column}, so {typed_rule!r} cannot be applied. Name another column.")
-    _refuse_codes(values, column, limit)
     if parts["percent"] and values.max() <= 1:
         limit /= 100
+    _refuse_codes(values, column, limit)
 
     readers = trial_rows(corpus)["reader_id"]
     # Rounded, so that 3 of 4 is not under 0.75.

@@ -22,7 +22,7 @@ class MergeDistance(NamedTuple):
 def merge_on_same_word(fixations: RemainingFixations, ms: float) -> None:
     """Add each short fixation to the one before it if that is on the same word, or else to the one after."""
     words = fixations.values("word_index")
-    durations, trials = fixations.durations, fixations.trials
+    durations, stretches = fixations.durations, fixations.stretches()
     merged = np.zeros(len(words), dtype=bool)
     previous = -1  # the last fixation before this one that was not merged away
     for place in np.flatnonzero(durations < ms).tolist():
@@ -31,8 +31,8 @@ def merge_on_same_word(fixations: RemainingFixations, ms: float) -> None:
         if durations[place] >= ms:  # the one before was added to it
             continue
         for neighbour in (previous, place + 1):
-            in_same_trial = 0 <= neighbour < len(words) and trials[neighbour] == trials[place]
-            if in_same_trial and words[neighbour] == words[place]:
+            is_adjacent = 0 <= neighbour < len(words) and stretches[neighbour] == stretches[place]
+            if is_adjacent and words[neighbour] == words[place]:
                 durations[neighbour] += durations[place]
                 merged[place] = True
                 break
@@ -54,9 +54,9 @@ def merge_nearby(
     is_short = durations <= ms if inclusive else durations < ms
     in_degrees = distance.unit == "degrees"
     gaps = _gaps_in_degrees(fixations, pixels_per_degree) if in_degrees else _gaps_in_letters(fixations)
-    same_trial = np.diff(fixations.trials) == 0
+    next_is_adjacent = np.diff(fixations.stretches()) == 0
     changes_line = np.abs(np.diff(_of_fixated_area(fixations, "line"))) > 0
-    next_is_near = (gaps <= distance.size + 1e-9) & same_trial & ~changes_line
+    next_is_near = (gaps <= distance.size + 1e-9) & next_is_adjacent & ~changes_line
 
     # The durations of each fixation's two neighbours. One that cannot take it counts as 0.
     long_durations = np.where(is_short, 0, np.nan_to_num(durations))

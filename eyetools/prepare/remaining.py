@@ -36,6 +36,17 @@ class RemainingFixations:
         """A column of numbers, for the fixations that are left."""
         return self.table[column].to_numpy(dtype="float64", na_value=np.nan)[self.rows]
 
+    def stretches(self) -> np.ndarray:
+        """A number for each fixation that is left, which changes at each trial and at each untimed fixation.
+
+        An untimed fixation did happen, so those on either side of it are not neighbours.
+        """
+        order, trials = time_order(with_untimed(self.table))
+        is_untimed = np.isin(order, self._untimed_rows) | (order >= len(self.table))
+        by_row = np.empty(len(order), dtype=int)
+        by_row[order] = trials + np.cumsum(is_untimed)
+        return by_row[self.rows]
+
     def drop(self, flags: np.ndarray, step: Step, description: str) -> None:
         """Remove the flagged fixations, and count them. The description follows the word "fixations" in messages."""
         if flags.all():

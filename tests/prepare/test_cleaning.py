@@ -50,6 +50,23 @@ def test_blinks_are_dropped_however_they_are_marked(marks):
     assert paths_of(corpus) == [[(1, 200)]]
 
 
+@pytest.mark.parametrize("within", [None, 1])
+def test_no_fixation_is_merged_across_one_that_was_dropped_for_a_blink(within):
+    # The eyes come back to word 2 from word 4, so its 50 ms are no part of its first pass.
+    paths = [[(2, 200), (4, 210), (2, 50), (5, 220), (5, 40)]]
+    added = {"blink": [0, 1, 0, 0, 0], "landing": 2}
+    merging = {"merge_short": 80, "merge_within": within}
+    at_once = cleaned(paths, columns_added=added, drop_blinks=True, **merging)
+    in_two_calls = read_corpus(cleaned(paths, columns_added=added, drop_blinks=True), **merging)
+    assert paths_of(at_once) == paths_of(in_two_calls) == [[(2, 200), (2, 50), (5, 260)]]
+
+
+@pytest.mark.parametrize("flags", [[False, True, None], ["FALSE", "TRUE", ""], [0.0, 1.0, None]])
+def test_strays_are_dropped_however_they_are_flagged(flags):
+    corpus = cleaned([[(1, 200), (2, 210), (3, 220)]], columns_added={"is_stray": flags}, drop_strays=True)
+    assert paths_of(corpus) == [[(1, 200), (3, 220)]]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

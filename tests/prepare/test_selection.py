@@ -120,10 +120,11 @@ def test_readers_are_excluded_by_their_mean_over_all_trials(rule):
     assert any("s2 have no accuracy, and stay" in text.lower() for text in corpus.record["notes"])
 
 
-def test_a_code_for_no_question_is_not_averaged():
+@pytest.mark.parametrize("rule", ["accuracy < 0.75", "accuracy < 75%"])
+def test_a_code_for_no_question_is_not_averaged(rule):
     study = STUDY | {"fixations": FIXATIONS.fillna({"accuracy": -1})}
     with pytest.raises(InputError, match="-1 marks a trial without a question"):
-        read_corpus(study, exclude_readers="accuracy < 0.75")
+        read_corpus(study, exclude_readers=rule)
 
 
 def test_listed_trials_are_excluded_and_an_unknown_one_is_refused(tmp_path):
