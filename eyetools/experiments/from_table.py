@@ -9,9 +9,9 @@ import pandas as pd
 from ..corpus import Corpus
 from ..design import find_item, find_reader, refuse_reused_ids, region_column, told_apart
 from ..formats.source import CorpusSource
-from ..io import as_text, column_named, find_name, ids, labels_of, look_up
+from ..io import as_text, column_named, find_name, ids, look_up
 from ..ledger import Step, rows_as_read, steps_of
-from ..messages import InputError, listing, name_list, named_values, spell
+from ..messages import InputError, listing, name_list, named_values, note, spell
 from ..mixed.compute import Computation
 from ..mixed.options import FileOptions
 from ..mixed.user_table import UserTable
@@ -20,6 +20,7 @@ from ..prepare import CorpusOptions
 from ..prepare.cleaning import Cleaning
 from ..prepare.selection import Selection, apply_selection
 from ..prepare.trial_table import join_trial_table
+from ..prepare.variables import matching_labels
 from ..record import Record
 from .computed import can_come_early, compute_columns, with_rereading
 from .options import Analysis, Choices
@@ -49,7 +50,8 @@ class FromTable:
             item=choices.analysis.item or roles.get("item"),
         )
         self.position = roles.get("position")
-        given = read_long_table(source, analysis, choices.factors, _file_options(corpus_options))
+        text = [name for computation in choices.computations for name in computation.text_inputs]
+        given = read_long_table(source, analysis, choices.factors, _file_options(corpus_options), text)
         _refuse_options_of_exports(corpus_options, given.label)
         analysis.refuse_model_options()
         self.analysis = replace(analysis, measures=analysis.measures or given.measures)
@@ -161,10 +163,19 @@ def _joined(table: pd.DataFrame, other: UserTable) -> pd.DataFrame:
     if not keys:
         raise InputError(f"{other.label} has no column that the table of measures has too. Name their ids alike.")
     further = other.read(other.names(), keys).rename(columns=keys)
-    our_keys = table[list(keys.values())].apply(labels_of)
-    their_keys = further[list(keys.values())].apply(labels_of)
+    our_keys, their_keys = pd.DataFrame(index=table.index), pd.DataFrame(index=further.index)
+    for name in keys.values():
+        our_keys[name], their_keys[name] = matching_labels(table[name], further[name])
     if their_keys.duplicated().any():
         raise InputError(f"{other.label} has two rows with the same {listing(keys)}. Keep one for each.")
+
+    has_row = pd.MultiIndex.from_frame(our_keys).isin(pd.MultiIndex.from_frame(their_keys))
+    if not has_row.all():
+        unmatched = table.loc[~has_row, list(our_keys)].drop_duplicates().map(str).agg(" ".join, axis="columns")
+        note(
+            f"{other.label} has no row for {' and '.join(keys)} {listing(unmatched)}, so {(~has_row).sum():,} of "
+            f"{len(table):,} rows get missing values. If it should have, spell the ids alike."
+        )
     return table.join(look_up(our_keys, further.assign(**their_keys).set_index(list(their_keys))))
 
 

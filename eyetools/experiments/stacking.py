@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from ..design import find_item, find_reader
+from ..formats.given import visible
 from ..grouping import groups_by
 from ..io import as_text, column_named, find_name, first_row, labels_of, read_header, values_of
 from ..messages import InputError, collect_notes, listing, name_list, nearest, note, spell, tell
-from ..mixed.compute import read_computations
 from ..mixed.options import FileOptions
 from ..mixed.region_columns import by_region, stem_of
 from ..mixed.user_table import UserTable
@@ -34,13 +34,19 @@ class LongTable:
     record: dict[str, Any] | None = field(default=None, repr=False)
 
 
-def read_long_table(source: object, analysis: Analysis, factors: Sequence[str], options: FileOptions) -> LongTable:
-    """The source with a row for each observation, and below it the rows of the tables to append."""
+def read_long_table(
+    source: object, analysis: Analysis, factors: Sequence[str], options: FileOptions, text: Sequence[str] = ()
+) -> LongTable:
+    """The source with a row for each observation, and below it the rows of the tables to append.
+
+    The ids and the columns in `text` keep their spelling, so that 007 does not become 7.
+    """
+    text = [name for name in (analysis.reader, analysis.item, *text) if name]
     sources = [source, *analysis.appended]
     if name_list(analysis.region_columns):
-        tables = [_from_region_columns(each, analysis, factors, options) for each in sources]
+        tables = [_from_region_columns(each, analysis, factors, options, text) for each in sources]
     else:
-        tables = [_as_it_is(UserTable.of(each, options), analysis) for each in sources]
+        tables = [_read_table(UserTable.of(each, options), text) for each in sources]
     if len(tables) == 1:
         return tables[0]
     names = [
@@ -57,12 +63,10 @@ def read_long_table(source: object, analysis: Analysis, factors: Sequence[str], 
     return _stacked(dict(zip(names, tables, strict=True)))
 
 
-def _as_it_is(given: UserTable, analysis: Analysis) -> LongTable:
+def _read_table(given: UserTable, text: Sequence[str]) -> LongTable:
     header = given.names()
-    # What an expression takes as text keeps its spelling, as ids do.
-    as_text_too = [name for computation in read_computations(analysis.compute) for name in computation.text_inputs]
-    named_ids = [find_name(header, name) or name for name in (analysis.reader, analysis.item, *as_text_too) if name]
-    rows = given.read(header, [*named_ids, *named_as(header, (*READER_NAMES, *ITEM_NAMES))]).reset_index(drop=True)
+    named = [find_name(header, name) or name for name in text]
+    rows = given.read(header, [*named, *named_as(header, (*READER_NAMES, *ITEM_NAMES))]).reset_index(drop=True)
     if rows.empty:
         raise InputError(f"{given.label} has no rows. Check the step that made it.")
     return LongTable(rows, given.label, [given.path] if given.path else [], record=given.stored_record())
@@ -86,13 +90,13 @@ def _stacked(tables: Mapping[str, LongTable]) -> LongTable:
         is_truth = pd.api.types.infer_dtype(rows[name]) == "boolean"
         rows[name] = rows[name].astype("boolean") if is_truth else as_text(rows[name])
     for name in rows.select_dtypes("str").columns.drop(FILE):
-        rows[name] = _spelt_alike(rows[name], rows[FILE])
+        rows[name] = _with_plain_numbers(rows[name], rows[FILE])
     files = [file for table in tables.values() for file in table.files]
     measures = dict.fromkeys(measure for table in tables.values() for measure in table.measures)
     return LongTable(rows, " with ".join(table.label for table in tables.values()), files, list(measures))
 
 
-def _spelt_alike(labels: pd.Series, files: pd.Series) -> pd.Series:
+def _with_plain_numbers(labels: pd.Series, files: pd.Series) -> pd.Series:
     """Whole numbers in their plain form, if one file has 007 or 7.0 where another has 7, and no file has both."""
     numbers = pd.to_numeric(labels, errors="coerce").astype("float64")
     if not (numbers[labels.notna()] % 1 == 0).all():
@@ -137,10 +141,12 @@ def refuse_shared_readers(rows: pd.DataFrame, readers: pd.Series, analysis: Anal
 # A column for each region
 
 
-def _from_region_columns(source: object, analysis: Analysis, factors: Sequence[str], options: FileOptions) -> LongTable:
+def _from_region_columns(
+    source: object, analysis: Analysis, factors: Sequence[str], options: FileOptions, text: Sequence[str]
+) -> LongTable:
     regions = name_list(analysis.region_columns)
     given = _tables_of_measures(source, regions, analysis, options)
-    wide = {measure: _as_it_is(table, analysis) for measure, table in given.items()}
+    wide = {measure: _read_table(table, text) for measure, table in given.items()}
     known = dict.fromkeys(str(name) for table in wide.values() for name in table.rows)
     for region in regions:
         if not find_name(known, region):
@@ -182,7 +188,7 @@ def _tables_of_measures(
 
     tables: dict[str, UserTable] = {}
     others = []
-    for file in sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith((".", "~$"))):
+    for file in filter(Path.is_file, visible(path)):
         with collect_notes(quiet=True):
             header = read_header(file, options.encoding, options.sheet)
         if not any(find_name(header, region) for region in regions):

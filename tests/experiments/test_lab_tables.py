@@ -236,6 +236,15 @@ def test_two_readers_with_one_id_never_share_a_row_of_the_table_of_readers(verbs
     assert "(M = 38.50," in " ".join(eyetools.experiment(verbs, "cond", reader_table=both, **options).text().split())
 
 
+def test_a_table_of_readers_matches_without_its_leading_zeros_and_a_reader_that_it_lacks_is_named(verbs):
+    padded = verbs.assign(subject=verbs["subject"].map("{:02}".format))
+    ages = pd.DataFrame({"subject": range(1, 8), "age": range(21, 28)})
+    results = eyetools.experiment(padded, "cond", reader_table=ages, covariates="age", **QUICK)
+    found = results.tables["observations"].dropna(subset="age").groupby("subject", observed=True)["age"].first()
+    assert found.to_dict() == {f"0{reader}": 20 + reader for reader in range(1, 8)}
+    assert any("has no row for subject 08" in text for text in results.record["notes"])
+
+
 def test_a_control_condition_without_display_changes_is_not_dropped_unasked(verbs):
     changed = verbs["cond"] == "b"
     lab = verbs.assign(change_delay=np.where(changed, 2, np.nan), change_blink=False)
