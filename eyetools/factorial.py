@@ -6,7 +6,7 @@ experiments/ works these out, and report/ puts them into words.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -142,6 +142,9 @@ TRANSFORMS = {
 }
 
 
+_Numbers = TypeVar("_Numbers", float, np.ndarray)
+
+
 class Moderator(NamedTuple):
     """The mean and SD by which a moderator is standardised, and what they were taken `over`, such as `reader`."""
 
@@ -149,7 +152,7 @@ class Moderator(NamedTuple):
     std_dev: float
     over: str
 
-    def at(self, n_sds: float) -> float:
+    def at(self, n_sds: _Numbers) -> _Numbers:
         """Its own value so many SDs from the mean."""
         return self.mean + n_sds * self.std_dev
 

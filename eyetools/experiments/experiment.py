@@ -158,8 +158,9 @@ def _analyse(
         observations = _observations(samples.table, fits, factorial)
         correction, simulated, named = analysis.correction, samples.record.simulated, labels.among(factorial.varied)
         effects = corrected_effects(fits, factorial, labels, correction)
-        evidence = bayes_factors(effects, priors, factorial, named, simulated, samples.table) if priors else None
-        divergence = None
+        evidence = divergence = None
+        if priors:
+            evidence = bayes_factors(effects, priors, factorial, named, simulated, samples.table, correction.alpha)
         if diverging:
             divergence = divergence_points(
                 observations, diverging, factorial, named, correction, analysis.seed, simulated

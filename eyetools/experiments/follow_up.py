@@ -4,17 +4,19 @@ from collections.abc import Sequence
 
 from ..factorial import MODERATOR_VALUES
 from ..report.document import italic
-from ..report.wording import decimals, places_for, series
+from ..report.wording import decimals, places_for
 from .contrasts import hypothesis_of
 from .effects import Effect, SimpleEffect
 from .findings import Findings
+from .phrases import significance
 from .sizes import compared_means, statistics, where_held
 
 
-def place_of(found: Findings, simple: SimpleEffect) -> str:
-    """Where a simple effect is taken, such as `for delay 120` or `at age 31.5 (+1 SD)`."""
+def place_of(found: Findings, simple: SimpleEffect, figures: str = "") -> str:
+    """Where a simple effect is taken, such as `for delay 120` or `at age 31.5 (+1 SD)`, with `figures` in brackets."""
     if simple.by not in found.factorial.moderators:
-        return f"for {found.labels.condition(simple.by, simple.at)}"
+        place = f"for {found.labels.condition(simple.by, simple.at)}"
+        return f"{place} ({figures})" if figures else place
     n_sds = MODERATOR_VALUES[simple.at]
     moderator = found.factorial.moderators[simple.by]
     value = decimals(moderator.at(n_sds), places_for([moderator.std_dev]))
@@ -22,6 +24,8 @@ def place_of(found: Findings, simple: SimpleEffect) -> str:
     observed = found.observations.loc[simple.fit.rows, simple.by]
     if not observed.min() <= n_sds <= observed.max():
         which += ", beyond the data"
+    if figures:
+        which += f"; {figures}"
     return f"at {found.labels.column(simple.by)} {value} ({which})"
 
 
@@ -61,14 +65,8 @@ def _sentence(found: Findings, simple_effects: Sequence[SimpleEffect]) -> str:
     first, alpha = simple_effects[0], found.correction.alpha
     significant = [_clause(found, simple) for simple in simple_effects if simple.is_significant(alpha)]
     others = [_clause(found, simple) for simple in simple_effects if not simple.is_significant(alpha)]
-    if significant and others:
-        verdict = f"was significant {series(significant)}, but not {series(others, 'or')}"
-    elif significant:
-        verdict = f"was significant {series(significant)}"
-    else:
-        verdict = f"was not significant {series(others, 'or')}"
     subject = _subject(found, first) + where_held(found, [*first.columns, first.by])
-    return f"in {found.labels.column(first.fit.measure)}, {subject} {verdict}."
+    return f"in {found.labels.column(first.fit.measure)}, {subject} {significance(significant, others)}."
 
 
 def _subject(found: Findings, simple: SimpleEffect) -> str:
@@ -84,5 +82,4 @@ def _subject(found: Findings, simple: SimpleEffect) -> str:
 
 def _clause(found: Findings, simple: SimpleEffect) -> str:
     means = compared_means(found, simple, {simple.by: simple.at})
-    place, figures = place_of(found, simple), means + statistics(found, simple)
-    return f"{place[:-1]}; {figures})" if simple.by in found.factorial.moderators else f"{place} ({figures})"
+    return place_of(found, simple, means + statistics(found, simple))

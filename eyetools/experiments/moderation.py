@@ -12,7 +12,7 @@ from ..estimates import FittedLine
 from ..factorial import TRANSFORMS, MeasureFit
 from ..report.document import PAGE_WIDTH, PICTURE_HEIGHT, Picture, italic
 from ..report.figures import Look, line_look, put_warning
-from ..report.wording import capital
+from ..report.wording import SIMULATED, capital
 from ..style import GREY, drawing, fill
 from .findings import Findings
 
@@ -56,7 +56,7 @@ def moderator_picture(found: Findings, moderator: str, name: str, number: str) -
         looks = sorted(legend)
         names = [", ".join(found.labels.condition(*level) for level in cells[look].items()) for look in looks]
         figure.legend([legend[look] for look in looks], names, loc="outside lower center", ncols=min(len(looks), 3))
-        put_warning(figure, "The data are simulated." if found.record.simulated else "")
+        put_warning(figure, SIMULATED if found.record.simulated else "")
 
     over = found.factorial.moderators[moderator].over
     footnote = f"Lines are the models’ estimates in the measure’s own unit{', with 95% bands' if has_bands else ''}."
@@ -80,9 +80,6 @@ def _draw_line(axes: Axes, found: Findings, fit: MeasureFit, line: FittedLine, l
     for factor, level in line.levels.items():
         rows = rows[rows[factor] == level]
 
-    def in_own_unit(standardised: np.ndarray | pd.Series) -> np.ndarray:
-        return moderator.mean + moderator.std_dev * np.asarray(standardised)
-
     values = np.linspace(rows[line.moderator].min(), rows[line.moderator].max(), 50)
     fitted = line.mean + line.slope * values
     if has_band:
@@ -90,7 +87,7 @@ def _draw_line(axes: Axes, found: Findings, fit: MeasureFit, line: FittedLine, l
         margins = _Z_OF_95 * np.sqrt(((weights @ np.array(line.covariance, dtype=float)) * weights).sum(axis=1))
         low, high = transform.inverse(fitted - margins), transform.inverse(fitted + margins)
         # On the scale of reciprocals, a limit may lie beyond every time.
-        axes.fill_between(in_own_unit(values), low, high, where=low < high, color=look.colour, alpha=0.15, lw=0)
+        axes.fill_between(moderator.at(values), low, high, where=low < high, color=look.colour, alpha=0.15, lw=0)
     if has_band and moderator.over != "observation":
         outcomes = rows[fit.measure]
         # Counts and answers may be 0, so they are averaged as they are. So are times in a model of their mean.
@@ -99,8 +96,8 @@ def _draw_line(axes: Axes, found: Findings, fit: MeasureFit, line: FittedLine, l
         units = rows[found.factorial.design.groups[moderator.over]]
         means = pd.DataFrame({"x": rows[line.moderator], "y": on_scale}).groupby(units, observed=True).mean()
         heights = transform.inverse(means["y"].to_numpy()) if is_transformed else means["y"]
-        axes.scatter(in_own_unit(means["x"]), heights, 7, look.colour, marker=look.marker, alpha=0.35, lw=0)
-    (handle,) = axes.plot(in_own_unit(values), transform.inverse(fitted), color=look.colour, ls=look.dashes)
+        axes.scatter(moderator.at(means["x"].to_numpy()), heights, 7, look.colour, marker=look.marker, alpha=0.35, lw=0)
+    (handle,) = axes.plot(moderator.at(values), transform.inverse(fitted), color=look.colour, ls=look.dashes)
     return handle
 
 

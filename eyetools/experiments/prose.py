@@ -7,7 +7,8 @@ from .contrasts import compared_sides, hypothesis_of
 from .effects import Effect, OverallTest, SimpleEffect
 from .findings import Findings
 from .follow_up import follow_up_sentences
-from .sizes import compared_means, contrary_differences, corrected_p, least_p, statistic_name, statistics, where_held
+from .phrases import corrected_p, in_region, significance
+from .sizes import compared_means, contrary_differences, least_p, statistic_name, statistics, where_held
 
 # The words for more and for less of the measures that count events.
 _AMOUNTS = {
@@ -50,9 +51,8 @@ def region_paragraphs(found: Findings, region: str) -> list[str]:
     closing = [f"no {'other ' if paragraphs else ''}effect was significant ({least_p(rest)})."] if rest else []
     paragraphs = paragraphs or [[]]
     paragraphs[-1] += [*closing, *_trouble_sentences(found, region)]
-    if found.factorial.has_regions and paragraphs[0]:
-        status = ", where the tests were exploratory" if found.factorial.is_exploratory(region) else ""
-        paragraphs[0][0] = f"In {found.labels.region(region)}{status}, {paragraphs[0][0]}"
+    if paragraphs[0]:
+        paragraphs[0][0] = in_region(paragraphs[0][0], region, found.factorial, found.labels)
     return [" ".join(map(capital, sentences)) for sentences in paragraphs]
 
 
@@ -82,8 +82,9 @@ def _trouble_sentences(found: Findings, region: str) -> list[str]:
 def _overall_sentence(found: Findings, tests: Sequence[OverallTest]) -> str:
     clauses = []
     for test in tests:
-        figures = f"{statistic_name(test.result)} = {decimals(test.result.statistic)}, {corrected_p(test)}"
-        clauses.append(f"{found.labels.column(test.fit.measure)} ({figures})")
+        statistic = f"{statistic_name(test.result)} = {decimals(test.result.statistic)}"
+        p = corrected_p(test.p_adjusted, test.n_tests)
+        clauses.append(f"{found.labels.column(test.fit.measure)} ({statistic}, {p})")
     subject = f"the overall effect of {tests[0].label}{where_held(found, tests[0].columns)}"
     return f"{subject} was significant for {series(clauses)}."
 
@@ -98,10 +99,7 @@ def _planned_sentence(found: Findings, effects: Sequence[Effect]) -> str:
     significant = [clause(effect) for effect in effects if effect.is_significant(found.correction.alpha)]
     others = [clause(effect) for effect in effects if not effect.is_significant(found.correction.alpha)]
     subject = f"the planned comparison {effects[0].label}{where_held(found, effects[0].columns)}"
-    if not significant:
-        return f"{subject} was not significant for {series(others, 'or')}."
-    but_not = f", but not for {series(others, 'or')}" if others else ""
-    return f"{subject} was significant for {series(significant)}{but_not}."
+    return f"{subject} {significance(significant, others, 'for ')}."
 
 
 def _interaction_sentences(found: Findings, effects: Sequence[Effect], told: set[SimpleEffect]) -> list[str]:

@@ -10,10 +10,11 @@ from ..factorial import TRANSFORMS, Factorial
 from ..report.coefficients import figure_texts
 from ..report.document import italic
 from ..report.means import Means
-from ..report.wording import decimals, p_is, p_value, places_for, series
+from ..report.wording import decimals, p_value, places_for, series
 from .contrasts import Side, compared_levels, compared_sides
 from .effects import Effect, Tested
 from .findings import Findings
+from .phrases import corrected_p
 
 # The mean of an effect's measure, in its region, over the cells that have some levels.
 MeanAt = Callable[[Findings, Effect, Mapping[str, str]], float]
@@ -37,7 +38,7 @@ def statistics(found: Findings, effect: Effect) -> str:
     texts = figure_texts(effect.figures, estimate_places(found, effect.fit.measure))
     statistic = f"{italic('t')}({texts.df})" if texts.df else italic("z")
     sizes = f"{italic('b')} = {texts.estimate}, {italic('SE')} = {texts.std_error}"
-    return f"{sizes}, {statistic} = {texts.statistic}, {corrected_p(effect)}"
+    return f"{sizes}, {statistic} = {texts.statistic}, {corrected_p(effect.p_adjusted, effect.n_tests)}"
 
 
 def statistic_name(test: WaldTest) -> str:
@@ -47,16 +48,10 @@ def statistic_name(test: WaldTest) -> str:
     return f"{italic('F')}({test.df}, {decimals(test.df_residual, 1)})"
 
 
-def corrected_p(test: Tested) -> str:
-    """A corrected p value says so, since it does not follow from the statistic beside it."""
-    text = p_is(test.p_adjusted or 0)
-    return f"corrected {text}" if test.n_tests > 1 else text
-
-
 def least_p(tests: Sequence[Tested]) -> str:
     """Such as `all corrected ps ≥ .120`."""
     if len(tests) == 1:
-        return corrected_p(tests[0])
+        return corrected_p(tests[0].p_adjusted, tests[0].n_tests)
     least = min(test.p_adjusted for test in tests if test.p_adjusted is not None)
     # It is rounded down, so that the bound is true.
     bound = p_value(math.floor(least * 1000) / 1000, apa=True)

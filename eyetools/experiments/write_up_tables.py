@@ -7,7 +7,7 @@ from ..factorial import TRANSFORMS, MeasureFit
 from ..ledger import Tally
 from ..report.coefficients import figure_texts
 from ..report.document import TextTable, code, italic
-from ..report.wording import capital, decimals, p_value, percent, series
+from ..report.wording import SIMULATED, capital, decimals, p_value, percent, series
 from .effects import Effect, Tested
 from .findings import Findings
 from .follow_up import place_of
@@ -170,7 +170,7 @@ def _footnote(found: Findings, remarks: Sequence[str]) -> str:
     if any(estimates.singular for estimates in found.fitted):
         sentences.append("‡ The fit is singular.")
     if found.record.simulated:
-        sentences.append("The data are simulated.")
+        sentences.append(SIMULATED)
     return " ".join(sentences)
 
 

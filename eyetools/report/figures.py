@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
+from matplotlib.typing import LineStyleType
 
 from ..style import BLUE, GREEN, GREY, ORANGE, RED
 
 _COLOURS = [BLUE, ORANGE, GREEN, RED, "#CC79A7", "#56B4E9", "#000000", GREY]
 _MARKERS = "os^Dv<>"
-_DASHES = ["-", "--", ":", "-."]
+_DASHES: list[LineStyleType] = ["-", "--", ":", "-."]
 _N_LOOKS = 24  # after so many lines, the looks repeat
 
 
@@ -17,7 +18,7 @@ class Look(NamedTuple):
 
     colour: str
     marker: str
-    dashes: str
+    dashes: LineStyleType
 
 
 def line_look(index: int) -> Look:

@@ -10,14 +10,13 @@ import pandas as pd
 from .document import Picture, TextTable, italic
 from .labels import Labels
 from .references import cite
-from .wording import capital, decimals, missing, places_for, series
+from .wording import SIMULATED, capital, decimals, missing, places_for, series
 
 # One level of each factor.
 Condition = tuple[str, ...]
 
 _MOST_COLUMNS = 6
 _NO_DATA = "—"
-_SIMULATED = "The data are simulated."
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class Means:
             errors, sizes = self.rows["std_error"], self.rows["n"]
             intervals = f"over {self.unit}"
         margins = errors * stdtrit(sizes - 1, 0.975)
-        warning = _SIMULATED if self.simulated else ""
+        warning = SIMULATED if self.simulated else ""
         figure = means_plot(self.rows, margins, self.factors, self.regions, self.labels, warning)
 
         footnote = f"Error bars are 95% confidence intervals {intervals}."
@@ -167,7 +166,7 @@ class Means:
         if len(self._cells) < len(self._measures) * len(self._sections) * len(self._conditions):
             footnote += " A dash marks a cell without data."
         if self.simulated:
-            footnote += f" {_SIMULATED}"
+            footnote += f" {SIMULATED}"
         return footnote
 
     def _table_of_conditions(self, number: str) -> TextTable:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from .document import italic
 
+SIMULATED = "The data are simulated."
+
 _MOST_PLACES = 6
 _SMALL_NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 

@@ -57,16 +57,16 @@ def with_figures(analyse):
     effects, _, *others = calls[0]
     effect = effects[1]
 
-    def factors(prior, estimate=0.0, std_error=0.02, p_adjusted=None, df=200.0, regions=(), **model):
+    def factors(prior, estimate=0.0, std_error=0.02, p_adjusted=None, df=200.0, regions=(), alpha=0.05, **model):
         p_value = None if estimate is None else 2 * stats.t.sf(abs(estimate / std_error), df)
         figures = replace(effect.figures, estimate=estimate, std_error=std_error, p_value=p_value, df=df)
         estimates = replace(effect.estimates, **model)
         changed = [replace(effect, figures=figures, estimates=estimates, p_adjusted=p_adjusted or p_value, n_tests=6)]
-        factorial, *rest = others
+        factorial, *rest, _ = others
         if regions:
             factorial = replace(factorial, regions=list(regions))
             changed = [replace(changed[0], fit=replace(effect.fit, region=region)) for region in regions]
-        return bayes_factors(changed, read_priors(prior), factorial, *rest)
+        return bayes_factors(changed, read_priors(prior), factorial, *rest, alpha)
 
     return factors
 
@@ -293,6 +293,8 @@ def test_the_prose_claims_what_holds_under_every_prior(with_figures, prior, esti
 @needs_r
 def test_evidence_that_the_corrected_test_does_not_share_says_so(with_figures):
     assert "but corrected p = .080)" in paragraphs(with_figures(0.05, 0.06, p_adjusted=0.08))
+    assert "but corrected p = .020)" in paragraphs(with_figures(0.05, 0.06, p_adjusted=0.02, alpha=0.005))
+    assert "but corrected" not in paragraphs(with_figures(0.05, 0.06, p_adjusted=0.08, alpha=0.1))
 
 
 @needs_r

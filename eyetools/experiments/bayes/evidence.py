@@ -66,6 +66,8 @@ class Evidence:
 
     Attributes
     ----------
+    is_significant
+        By its corrected p value, at the analysis's own alpha.
     df
         That of the estimate's t distribution. None stands for the normal one.
     withheld
@@ -73,6 +75,7 @@ class Evidence:
     """
 
     effect: Effect
+    is_significant: bool
     df: float | None
     withheld: str
     factors: Sequence[BayesFactor]
@@ -87,7 +90,9 @@ def gets_prior(effect: Effect, factorial: Factorial) -> bool:
     return any(column in factorial.factors or column in factorial.moderators for column in effect.columns)
 
 
-def evidence_of(effect: Effect, priors: Sequence[Prior], factorial: Factorial, rows: pd.DataFrame | None) -> Evidence:
+def evidence_of(
+    effect: Effect, priors: Sequence[Prior], factorial: Factorial, rows: pd.DataFrame, alpha: float
+) -> Evidence:
     """An effect's Bayes factors under each of its measure's priors."""
     units = _units_behind(effect, factorial, rows)
     # Where a slope's variance was estimated as 0, Satterthwaite's df count the rows. But that variance is uncertain,
@@ -106,7 +111,7 @@ def evidence_of(effect: Effect, priors: Sequence[Prior], factorial: Factorial, r
             )
     if withheld:
         factors = [BayesFactor(prior, None) for prior in priors]
-    return Evidence(effect, df, withheld, factors)
+    return Evidence(effect, effect.is_significant(alpha), df, withheld, factors)
 
 
 def runs_high(effect: Effect) -> bool:
@@ -120,13 +125,11 @@ def _log_value(effect: Effect, df: float | None, prior: Prior) -> float:
     return log_bayes_factor(estimate, std_error, df, prior.mean, prior.sd)
 
 
-def _units_behind(effect: Effect, factorial: Factorial, rows: pd.DataFrame | None) -> dict[str, int]:
+def _units_behind(effect: Effect, factorial: Factorial, rows: pd.DataFrame) -> dict[str, int]:
     """How many readers and items its model had, by their role. A lone reader or item is not generalised over."""
-    groups = factorial.design.groups
-    counts: Mapping[str, int] = effect.estimates.groups
-    if rows is not None:
-        counts = {column: rows[column].loc[effect.fit.rows].nunique() for column in groups.values()}
-    return {role: counts[column] for role, column in groups.items() if counts.get(column, 0) > 1}
+    # They are counted in the rows, since the random terms lack a group that was removed for having no variance.
+    counts = {role: rows[column].loc[effect.fit.rows].nunique() for role, column in factorial.design.groups.items()}
+    return {role: count for role, count in counts.items() if count > 1}
 
 
 def _reason_to_withhold(effect: Effect, units: Mapping[str, int], df: float | None) -> str:

@@ -8,27 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
-from matplotlib.typing import LineStyleType
 
 from ...factorial import Factorial
 from ...report.document import PAGE_WIDTH, PICTURE_HEIGHT, italic
+from ...report.figures import line_look
 from ...report.labels import Labels
 from ...report.wording import capital
-from ...style import BLUE, GREEN, GREY, ORANGE, RED, drawing, fill
+from ...style import drawing, fill
 from .evidence import LARGEST_EXACT, THRESHOLD, Evidence, observation_sd
 from .prose import BF10
 
-# Each line differs in colour and in dashes, for print in grey.
-_STYLES: list[tuple[str, LineStyleType]] = [
-    (BLUE, "-"),
-    (ORANGE, "--"),
-    (GREEN, "-."),
-    (RED, ":"),
-    ("#CC79A7", "-"),
-    ("#56B4E9", "--"),
-    ("#000000", "-."),
-    (GREY, ":"),
-]
+_MOST_LINES = 8  # in a panel, so that each has a colour of its own
 _MOST_COLUMNS, _MOST_ROWS = 4, 5
 _POINTS = 8
 _BOUND = math.log10(LARGEST_EXACT)
@@ -61,7 +51,8 @@ def sensitivity_figure(evidence: Sequence[Evidence], factorial: Factorial, label
         _set_heights(list(grid[: len(shown)]))
         figure.supylabel(BF10, size=_POINTS + 1)
         if any(names):
-            handles = [Line2D([], [], color=colour, linestyle=dashes) for colour, dashes in _STYLES[: len(names)]]
+            looks = map(line_look, range(len(names)))
+            handles = [Line2D([], [], color=look.colour, linestyle=look.dashes) for look in looks]
             texts = [fill(name, 70) for name in names]
             figure.legend(handles, texts, loc="outside lower center", ncols=legend_columns, fontsize=_POINTS)
 
@@ -95,7 +86,7 @@ def _panels(evidence: Sequence[Evidence], factorial: Factorial, labels: Labels) 
 
     choices = []
     for title_of, line_of in ((region, term), (term, region)):
-        if len(set(map(line_of, evidence))) <= len(_STYLES):
+        if len(set(map(line_of, evidence))) <= _MOST_LINES:
             choices.append(arranged(title_of, line_of))
     choices.append(arranged(lambda item: ": ".join(filter(None, [region(item), term(item)])), lambda item: ""))
     return choices[0] if len(choices[0]) <= 12 else min(choices, key=len)
@@ -115,7 +106,7 @@ def _n_columns(titles: Sequence[tuple[str, str]]) -> int:
 
 
 def _draw_panel(axes: Axes, lines: dict[int, Evidence], labels: Labels) -> None:
-    """`lines` has each effect under the number of its style."""
+    """`lines` has each effect under the number of its look."""
     first = next(iter(lines.values()))
     spread = observation_sd(first.effect.estimates)
     # From a negligible effect to an implausibly large one, and on to the priors unless they are on another scale.
@@ -124,8 +115,8 @@ def _draw_panel(axes: Axes, lines: dict[int, Evidence], labels: Labels) -> None:
 
     band = math.log10(THRESHOLD)
     axes.axhspan(-band, band, color="#E8E8E8", linewidth=0)
-    for style, item in lines.items():
-        colour, dashes = _STYLES[style]
+    for number, item in lines.items():
+        colour, _, dashes = line_look(number)
         heights = [_height(item.log_value_under(0, sd)) for sd in sds]
         axes.plot(sds, heights, color=colour, linestyle=dashes, linewidth=1.2)
         for factor in item.factors:

@@ -7,7 +7,8 @@ from enum import Enum
 from ...factorial import Factorial
 from ...report.document import styled
 from ...report.labels import Labels
-from ...report.wording import capital, counted, p_is, series
+from ...report.wording import capital, counted, series
+from ..phrases import corrected_p, in_region
 from .evidence import LARGEST_EXACT, RUNS_HIGH, STRONG, THRESHOLD, Evidence, Suitability, runs_high
 
 BF10 = "BF10"
@@ -76,9 +77,8 @@ def _region_paragraph(evidence: Sequence[Evidence], region: str, factorial: Fact
         if item.effect.fit.region == region and _verdict(item):
             by_effect.setdefault((item.effect.term, item.effect.label), []).append(item)
     sentences = [_effect_sentence(alike, labels) for alike in by_effect.values()]
-    if factorial.has_regions and sentences:
-        status = ", where the tests were exploratory" if factorial.is_exploratory(region) else ""
-        sentences[0] = f"In {labels.region(region)}{status}, {sentences[0]}"
+    if sentences:
+        sentences[0] = in_region(sentences[0], region, factorial, labels)
     return " ".join(map(capital, sentences))
 
 
@@ -125,10 +125,10 @@ def _values(item: Evidence) -> str:
     else:
         text = f"{BF10} {least}" if least.startswith(("<", ">")) else f"{BF10} = {least}"
     # A reader should not take an effect as found when its own test, which is corrected, does not find it.
-    corrected = item.effect.p_adjusted
+    effect = item.effect
     is_favoured = any(factor.side > 0 for factor in suitable)
-    if is_favoured and corrected is not None and corrected >= 0.05:
-        text += f", but {'corrected ' if item.effect.n_tests > 1 else ''}{p_is(corrected)}"
+    if is_favoured and effect.p_adjusted is not None and not item.is_significant:
+        text += f", but {corrected_p(effect.p_adjusted, effect.n_tests)}"
     return text
 
 

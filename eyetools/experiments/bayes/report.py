@@ -10,7 +10,7 @@ from ...factorial import TRANSFORMS, Factorial
 from ...messages import listing, note, spell
 from ...report.document import Block, Paragraph, Picture, TextTable, italic
 from ...report.labels import Labels
-from ...report.wording import capital, decimals, places_for
+from ...report.wording import SIMULATED, capital, decimals, places_for
 from ..effects import Effect
 from .evidence import (
     LARGEST_EXACT,
@@ -75,7 +75,7 @@ class BayesFactors:
             return blocks
         figure, footnote = sensitivity_figure(self.evidence, self.factorial, self.labels)
         if self.simulated:
-            footnote += " The data are simulated."
+            footnote += f" {SIMULATED}"
         picture = Picture("Bayes factors over a range of priors", figure, _NAME, footnote, figure_number)
         return [*blocks, self._text_table(table_number), picture]
 
@@ -132,7 +132,7 @@ class BayesFactors:
         if any(item.withheld for item in self.evidence):
             sentences.append("The text says why some are withheld.")
         if self.simulated:
-            sentences.append("The data are simulated.")
+            sentences.append(SIMULATED)
         return " ".join(sentences)
 
 
@@ -142,16 +142,16 @@ def bayes_factors(
     factorial: Factorial,
     labels: Labels,
     simulated: bool,
-    rows: pd.DataFrame | None = None,
+    rows: pd.DataFrame,
+    alpha: float,
 ) -> BayesFactors:
     """The Bayes factors of the effects that involve a factor or a moderator. It gives notes, so collect them.
 
-    Pass `rows`, the table that each fit's `rows` index (`Samples.table`), to count each model's readers and items.
-    Without it, the counts are those of its random terms, which miss a group that was removed for having no variance.
+    `rows` is the table that each fit's `rows` index, which is `Samples.table`.
     """
     by_measure = priors_by_measure(priors, factorial.measures)
     evidence = [
-        evidence_of(effect, by_measure[effect.fit.measure], factorial, rows)
+        evidence_of(effect, by_measure[effect.fit.measure], factorial, rows, alpha)
         for effect in effects
         if gets_prior(effect, factorial) and by_measure[effect.fit.measure]
     ]

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from ...factorial import Correction, Factorial
-from ...messages import progress, spell, whole_number
+from ...messages import progress
 from ...report.document import Block
 from ...report.labels import Labels
 from .comparison import INDIVIDUAL, NO_POINT, CurveComparison, compare_curves, with_verdicts
@@ -77,7 +77,6 @@ def divergence_points(
 
     `observations` is the table of observations.csv, and `measures` are times in ms among its measures.
     """
-    seed = whole_number(spell("seed"), seed)
     pairs = list(condition_pairs(observations, time_measures(observations, measures, factorial), factorial))
     compared = [compare_curves(pair, seed) for pair in progress("Survival curves", pairs, len(pairs))]
     comparisons = with_verdicts(compared, factorial, correction)

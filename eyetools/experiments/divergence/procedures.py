@@ -79,9 +79,10 @@ def _survival(step: np.ndarray, weights: np.ndarray, n_steps: int) -> np.ndarray
     return ended[:, -1:] - ended
 
 
-def _batches(n_resamples: int, width: int) -> list[int]:
+def _batches(width: int) -> list[int]:
+    """How many resamples of `width` numbers each batch has."""
     size = max(1, _BATCH // width)
-    return [min(size, n_resamples - start) for start in range(0, n_resamples, size)]
+    return [min(size, N_RESAMPLES - start) for start in range(0, N_RESAMPLES, size)]
 
 
 def _summary(points: np.ndarray, n_readers: int) -> DivergencePoint:
@@ -96,13 +97,13 @@ def _summary(points: np.ndarray, n_readers: int) -> DivergencePoint:
 # The confidence-interval procedure
 
 
-def group_point(sample: PairedTimes, seed: int, n_resamples: int = N_RESAMPLES) -> DivergencePoint:
+def group_point(sample: PairedTimes, seed: int) -> DivergencePoint:
     """The confidence-interval procedure: where the mean curves part, in resample after resample."""
     random = np.random.default_rng(seed)
     time, step = _steps(sample.times)
     signed = np.where(sample.is_slower, 1, -1) * _weights(sample)
     points = []
-    for size in _batches(n_resamples, len(step)):
+    for size in _batches(len(step)):
         if sample.within_readers:
             drawn = _drawn_within(2 * sample.reader + sample.is_slower, size, random)
         else:
@@ -140,7 +141,7 @@ def first_lasting_gap(time: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 # The procedure for individual readers
 
 
-def reader_points(sample: PairedTimes, seed: int, n_resamples: int = N_RESAMPLES) -> list[DivergencePoint]:
+def reader_points(sample: PairedTimes, seed: int) -> list[DivergencePoint]:
     """Each reader's own point. Their draws follow from their id, so that no reader's point depends on another's."""
     points = []
     for reader, name in enumerate(sample.reader_ids):
@@ -148,7 +149,7 @@ def reader_points(sample: PairedTimes, seed: int, n_resamples: int = N_RESAMPLES
         faster, slower = sample.of_reader(reader)
         values = np.union1d(faster, slower)
         found = []
-        for size in _batches(n_resamples, len(values)):
+        for size in _batches(len(values)):
             ranks = [_last_ranks(times, values, size, random) for times in (faster, slower)]
             found.append(first_run_of_ranks(values, *ranks))
         points.append(_summary(np.concatenate(found), 1))

@@ -10,7 +10,8 @@ from ...report.document import Block, Paragraph, Picture, TextTable, italic, sty
 from ...report.labels import Labels
 from ...report.methods.model import adjustment
 from ...report.references import cite
-from ...report.wording import capital, counted, decimals, missing, p_is, p_value, series
+from ...report.wording import SIMULATED, capital, counted, decimals, missing, p_value, series
+from ..phrases import corrected_p
 from .comparison import CONFIDENCE_INTERVAL, INDIVIDUAL, CurveComparison
 from .figure import MOST_PANELS, SurvivalPanel, survival_figure
 from .pairs import MOST_LEVELS_IN_PAIRS, ConditionPair
@@ -168,7 +169,7 @@ class DivergenceReport:
         if comparison.p_adjusted is None:
             verdict = f"{curves} could not be tested, since there were too few values, readers or items."
         else:
-            p = f"{'corrected ' if comparison.n_tests > 1 else ''}{p_is(comparison.p_adjusted)}"
+            p = corrected_p(comparison.p_adjusted, comparison.n_tests)
             verdict = f"{curves} {'differed' if comparison.significant else 'did not differ reliably'} ({p})."
         if not points:
             return f"{verdict} No divergence point was found."
@@ -314,7 +315,7 @@ class DivergenceReport:
             footnote += " Open grey marks are points that the test of the curves does not support."
         if len(shown) < len(drawn):
             footnote += f" These are the {len(shown)} of the {len(drawn)} comparisons with the clearest differences."
-        figure = survival_figure(panels, "The data are simulated." if self.simulated else "")
+        figure = survival_figure(panels, SIMULATED if self.simulated else "")
         return Picture("Survival curves and divergence points", figure, "divergence", footnote, number)
 
 
