@@ -9,7 +9,7 @@ import pandas as pd
 from ..design import OCCURRENCE, Design, item_column, random_terms, word_of
 from ..estimates import Estimates
 from ..messages import collect_notes
-from ..mixed import Fit, lmer
+from ..mixed import lmer
 from ..mixed.model import as_estimates
 
 
@@ -54,18 +54,16 @@ def _intercept(group: tuple[str, ...]) -> str:
     return f"(1|{':'.join(names)})"
 
 
-def fit_model(outcome: str, terms: list[str], table: pd.DataFrame, retry: bool = True) -> Fit:
+def fit_model(outcome: str, terms: list[str], table: pd.DataFrame) -> Estimates:
     """Fit one of a study's models, in silence."""
     formula = f"{outcome} ~ {' + '.join(terms)}"
     # What there is to say of a fit goes into the study's tables and its summary.
     with collect_notes(quiet=True):
-        return lmer(formula, table, retry=retry, repeated=True)
+        return as_estimates(lmer(formula, table, repeated=True).to_dict())
 
 
-def coefficients(fit: Fit | Estimates, **labels: str) -> pd.DataFrame:
+def coefficients(fit: Estimates, **labels: str) -> pd.DataFrame:
     """A fit's fixed effects, with the labels before them and how the fit went after them."""
-    if isinstance(fit, Fit):
-        fit = as_estimates(fit.to_dict())
     figures = pd.DataFrame([asdict(row) for row in fit.fixed])
     terms = figures.pop("term")
     # As numbers, a test that was withheld is missing, and so is never significant.

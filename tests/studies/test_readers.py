@@ -16,6 +16,7 @@ from eyetools import EyeLM, InputError
 from eyetools.eyelm.trained import TrainedEyeLM
 from eyetools.studies.readers.accuracy import SCALES, Cases, interval
 from eyetools.studies.readers.classic import classic_measures
+from eyetools.studies.readers.splits import read_splits
 from eyetools.studies.readers.trials import TrialFixations
 
 N_READERS = 40
@@ -117,6 +118,14 @@ def test_validation_trials_teach_unless_the_user_says_otherwise(school, study):
 
     pd.testing.assert_frame_equal(predicted(marked), predicted(splits))
     pd.testing.assert_frame_equal(predicted(marked, train_only=True), predicted(splits[~is_validation]))
+
+
+def test_the_splits_may_have_their_header_in_any_case_and_keep_their_ids(tmp_path):
+    (tmp_path / "folds.csv").write_text("FOLD;Reader_ID;Text ID;Regime\n0;01;1.10;train\n0;02;1.10;test_new_reader\n")
+    expected = [[0, "01", "1.10", "train"], [0, "02", "1.10", "test_new_reader"]]
+    assert read_splits(tmp_path / "folds.csv").to_numpy().tolist() == expected
+    with pytest.raises(InputError, match="has no rows"):
+        read_splits(pd.DataFrame(columns=["fold", "reader_id", "text_id", "regime"]))
 
 
 def test_shuffled_labels_give_chance_for_new_readers_but_known_ones_are_recognised(school):
@@ -241,7 +250,7 @@ def splits_of(*rows):
         ({"splits": splits_of("r0 1 val_new_text", "r0 2 test_new_reader")}, r"readers \(r0\) are tested as new"),
         ({"splits": splits_of("r0 1 train", "r1 1 test_new_both")}, r"texts \(1\) are tested as new"),
         ({"splits": splits_of("r0 1 train", "r0 1 test_new_text")}, "twice in fold 0"),
-        ({"splits": splits_of("r0 1 test")}, "There are: train"),
+        ({"splits": splits_of("r0 1 test")}, "Use one of train"),
         ({"splits": splits_of("P0 1 train")}, "Spell the ids alike"),
         ({"splits": splits_of("r0 1 train"), "folds": 3}, "Leave one out"),
     ],

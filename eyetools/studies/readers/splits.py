@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...design import deal
-from ...io import column_named, ids, read_table, require_columns
-from ...messages import InputError, listing, nearest, note, spell, tell
+from ...io import find_name, ids, read_header, read_table, require_columns
+from ...messages import InputError, listing, note, spell, tell
+from ...paths import user_path
 
 TRAIN = "train"
 VALIDATION = ("val_new_reader", "val_new_text", "val_new_both")
@@ -50,16 +51,19 @@ def own_splits(
 def read_splits(source: str | Path | pd.DataFrame) -> pd.DataFrame:
     """The user's folds. Any that would let a model learn from what it is to be tested on is refused."""
     label = "The table of splits" if isinstance(source, pd.DataFrame) else str(source)
-    table = source if isinstance(source, pd.DataFrame) else read_table(source, text=COLUMNS)
+    table = source if isinstance(source, pd.DataFrame) else read_table(source, text=read_header(user_path(source)))
+    table = table.rename(columns={find_name(table, name): name for name in COLUMNS})
     require_columns(table, label, COLUMNS)
-    splits = pd.DataFrame({name: ids(table[column_named(table, name)], label) for name in COLUMNS})
+    if table.empty:
+        raise InputError(f"{label} has no rows. Give it one for each fold, reader and text.")
+    splits = pd.DataFrame({name: ids(table[name], label) for name in COLUMNS})
     if splits["fold"].str.fullmatch(r"0|[1-9]\d{0,8}").all():
         splits["fold"] = splits["fold"].astype("int64")
 
     known = [TRAIN, *VALIDATION, *TESTS]
     unknown = splits.loc[~splits["regime"].isin(known), "regime"]
     if len(unknown):
-        raise InputError(f"{label} has the regime {unknown.iloc[0]}, which is not known. {nearest('', known)}")
+        raise InputError(f"{label} has the regime {unknown.iloc[0]}. Use one of {', '.join(known)}.")
     repeated = splits[splits.duplicated(["fold", *_KEYS])]
     if len(repeated):
         fold, reader, text, _ = repeated.iloc[0]
