@@ -98,7 +98,7 @@ def logged_boundaries(trial: AscTrial) -> list[float]:
     boundaries = []
     for message in trial.messages:
         found = _BOUNDARY.fullmatch(message.text)
-        if found and not message.line > trial.last_line > trial.line:
+        if found and not trial.has_ended_before(message):
             boundaries.append(as_number(found["x"]))
     # A filler may get a boundary of 0 or -1.
     return [x for x in dict.fromkeys(boundaries) if x > 0]

@@ -73,6 +73,11 @@ class AscTrial:
         messages = self.saying(name)
         return messages[0].text[len(name) :].strip() if messages else ""
 
+    def has_ended_before(self, message: Message) -> bool:
+        """Whether a message comes after the trial's result, or after its recording's END if it has no result."""
+        has_an_end = self.last_line > self.line
+        return has_an_end and message.line > self.last_line
+
     def count_fixations(self, begin: float, end: float) -> int:
         """How many began between two times."""
         return sum(recording.count_begun(begin, end) for recording in self.recordings)
@@ -244,7 +249,8 @@ def _add_areas(trials: list[AscTrial], areas: list[Message], ahead: set[int]) ->
     for message in on_lines(areas, trials[0].line, math.inf):
         current = _owner(trials, message.line, is_ahead=False)
         # Boxes of letters and words' boundaries are worked out before the text is shown.
-        is_ahead = message.line in ahead or (not is_shape(message) and _follows_its_end(current, message))
+        is_after_trial = current is not None and current.has_ended_before(message)
+        is_ahead = message.line in ahead or (is_after_trial and not is_shape(message))
         any_ahead = any_ahead or is_ahead
         if owner := _owner(trials, message.line, is_ahead):
             owner.area_messages.append(message)
@@ -253,7 +259,3 @@ def _add_areas(trials: list[AscTrial], areas: list[Message], ahead: set[int]) ->
         trials[0].area_messages = on_lines(areas, 0, trials[0].line) + trials[0].area_messages
     for trial in trials:  # loading a file of areas may be the only sign that the text has appeared
         trial.messages += filter(names_file, trial.area_messages)
-
-
-def _follows_its_end(trial: AscTrial | None, message: Message) -> bool:
-    return trial is not None and message.line > trial.last_line > trial.line
