@@ -1,4 +1,4 @@
-"""The nine corpora that the bundled EyeLM learns from, and how it is trained on them."""
+"""The nine corpora that the bundled EyeLM learns from, how it is trained on them, and the errors of its tests."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -6,12 +6,14 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import eyetools
 from eyetools import Corpus, EyeLM
 from eyetools.compute.runtime import Runtime
 from eyetools.eyelm.config import TrainingOptions
 from eyetools.eyelm.data import Dataset, Scanpath
+from eyetools.eyelm.metrics import clustered_variance
 
 LANGUAGES = {
     "ucl": "en",
@@ -105,3 +107,10 @@ def _rereading(first: Scanpath, second: Scanpath, random: np.random.Generator) -
         durations=np.append(first.durations[:stop], second.durations[start:]),
         landings=np.append(first.landings[:stop], second.landings[start:]),
     )
+
+
+def ratio_error(numerators: pd.Series, denominators: pd.Series) -> float:
+    """The standard error of one sum over another. Each row is one cluster's part of both, such as a reader's."""
+    total = denominators.sum()
+    influences = (numerators - numerators.sum() / total * denominators) / total
+    return float(np.sqrt(clustered_variance(influences)))

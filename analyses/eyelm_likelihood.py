@@ -17,7 +17,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
-from _eyelm import LEFT_OUT_RECIPE, QUICK_RECIPE, read_datasets, train
+from _eyelm import LEFT_OUT_RECIPE, QUICK_RECIPE, ratio_error, read_datasets, train
 
 import eyetools
 from eyetools import EyeLM
@@ -61,9 +61,8 @@ def per_step(trials: pd.DataFrame) -> float:
 
 def standard_error(trials: pd.DataFrame) -> float:
     """The error of `per_step` over readers or over texts, whichever is larger."""
-    influences = (trials["bits"] - per_step(trials) * trials["steps"]) / trials["steps"].sum()
-    sums = [influences.groupby(trials[cluster]).sum() for cluster in ("reader_id", "text_id")]
-    return max(float(each.std() * np.sqrt(len(each))) for each in sums if len(each) > 1)
+    clusters = [trials.groupby(name) for name in ("reader_id", "text_id")]
+    return max(ratio_error(each["bits"].sum(), each["steps"].sum()) for each in clusters if each.ngroups > 1)
 
 
 @click.command(help=__doc__)

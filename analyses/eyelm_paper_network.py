@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
-from _eyelm import read
+from _eyelm import ratio_error, read
 
 from eyetools import EyeLM
 from eyetools.compute.runtime import Runtime
@@ -40,7 +40,7 @@ def comparison(nats: dict[str, list[float]], test: list[Scanpath], reference: st
     steps = bits.pop("steps")
     extra_bits = bits.sub(bits[reference], axis=0)
     difference = extra_bits.sum() / steps.sum()
-    error = (extra_bits - np.outer(steps, difference)).std() * len(steps) ** 0.5 / steps.sum()
+    error = extra_bits.apply(ratio_error, denominators=steps)
     return pd.DataFrame(
         {"bits a step": bits.sum() / steps.sum(), f"minus {reference}": difference, "SE over texts": error}
     )

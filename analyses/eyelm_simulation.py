@@ -16,7 +16,7 @@ from typing import NamedTuple
 import click
 import numpy as np
 import pandas as pd
-from _eyelm import LANGUAGES, read, read_datasets
+from _eyelm import LANGUAGES, ratio_error, read, read_datasets
 from matplotlib.figure import Figure
 from sklearn.linear_model import LinearRegression
 
@@ -121,7 +121,7 @@ def rate_cells(data: Dataset, simulated: list[Scanpath]) -> dict[str, str]:
         sums = of_measure.groupby("reader")[["part", "whole"]].sum()
         human, readers = sums.loc["human"], sums.drop("human")
         value = readers["part"].sum() / readers["whole"].sum()
-        error = (readers["part"] - value * readers["whole"]).sem() / readers["whole"].mean()
+        error = ratio_error(readers["part"], readers["whole"])
         observed = scale * human["part"] / human["whole"]
         cells[label] = f"{observed:.{digits}f}<br>{with_error(scale * value, scale * error, digits)}"
     return cells

@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
-from _eyelm import LANGUAGES, read
+from _eyelm import LANGUAGES, ratio_error, read
 from matplotlib.figure import Figure
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
@@ -127,7 +127,7 @@ def skip_scores(words: pd.DataFrame, chances: pd.DataFrame) -> dict[str, float]:
     skipped = words["skipped"].astype(bool)
     losses = chances.apply(log_losses, happened=skipped)
     gains = losses["regression"] - losses["EyeLM"]
-    of_readers = (gains - gains.mean()).groupby(words["reader_id"]).sum()
+    by_reader = gains.groupby(words["reader_id"])
     aurocs = {
         f"AUROC: {name}": roc_auc_score(skipped, chances[name])
         for name in chances.filter(["EyeLM", "with landings", "regression"])
@@ -138,7 +138,7 @@ def skip_scores(words: pd.DataFrame, chances: pd.DataFrame) -> dict[str, float]:
         "expected": chances["EyeLM"].mean(),
         **losses.mean(),
         "gain": gains.mean(),
-        "its SE": of_readers.std() * np.sqrt(len(of_readers)) / len(words),
+        "its SE": ratio_error(by_reader.sum(), by_reader.size()),
         **aurocs,
     }
 

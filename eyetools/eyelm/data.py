@@ -180,6 +180,14 @@ class Dataset:
         read = {path.text_id for path in paths}
         return replace(self, texts={key: text for key, text in self.texts.items() if key in read}, paths=paths)
 
+    def text_ids_in(self, corpus: Corpus) -> dict[str, str]:
+        """For each text that was read, its id in the corpus that this dataset is of.
+
+        A text's key here may also name its corpus and its layout, so the id is taken from one of its fixations.
+        """
+        text_ids = with_untimed(corpus.require_fixations("EyeLM"))["text_id"].to_numpy()
+        return {key: text_ids[paths[0].rows[0]] for key, paths in self.by_text.items()}
+
     def with_trials(self) -> Self:
         """The dataset without the texts that nobody read. It must have a trial."""
         if not self.paths:

@@ -15,8 +15,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..io import FIGURE_SUFFIXES, check_folder, check_output, replacing_folder, write_json, write_table
+from ..io import FIGURE_SUFFIXES, check_folder, check_output
 from ..messages import InputError, nearest
+from ..paths import user_path
+from ..report.saving import Content, Folder, save
 from .benchmarks import Benchmarked, table_lines, with_error
 from .metrics import MULTIMATCH, clustered_variance
 
@@ -147,13 +149,12 @@ class Evaluation:
         folder : path
             The folder to write. Other files in it stay. Of several corpora, each gets its own figure.
         """
-        with replacing_folder(folder, _KIND, self.inputs) as scratch:
-            for table in _TABLES:
-                write_table(getattr(self, table), scratch / f"{table}.csv")
-            for name in self._corpora():
-                self.plot(scratch / (f"benchmarks-{name}.png" if name else "benchmarks.png"), corpus=name)
-            (scratch / f"{_KIND}.txt").write_text(f"{self}\n", encoding="utf-8")
-            write_json(self.record, scratch / f"{_KIND}.json")
+        files: dict[str, Content] = {f"{table}.csv": getattr(self, table) for table in _TABLES}
+        for name in self._corpora():
+            files[f"benchmarks-{name}.png" if name else "benchmarks.png"] = self.plot(corpus=name)
+        files[f"{_KIND}.txt"] = f"{self}\n"
+        files[f"{_KIND}.json"] = self.record
+        save({user_path(folder): Folder(_KIND, files)}, self.inputs)
 
     def _corpora(self) -> list[str]:
         """The names of the corpora. That of a single one is empty."""

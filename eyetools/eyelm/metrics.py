@@ -122,29 +122,28 @@ def _return_sweeps(paths: Sequence[Scanpath], text: Text) -> Ratio:
     return Ratio("return_sweep_rate", sweeps, entries)
 
 
-def word_means(paths: Sequence[Scanpath], scores: Sequence[np.ndarray], chances: np.ndarray) -> np.ndarray:
-    """Words x six means over simulated readings of one text, with their `scores` and the sum of their `chances`.
+def word_means(
+    paths: Sequence[Scanpath], scores: Sequence[np.ndarray], chances: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Words x six means over simulated readings of one text, and their Monte Carlo standard errors.
 
     They are the share of first-pass skips, the number of fixations, those fixations' log probability and entropy, and
     the gaze duration and total time of the readers who have one. A time is the mean duration of its fixations, times
-    their number for each such reader. That number comes from the chances, which gives the same mean as counting the
-    fixations, with far less noise.
-    """
-    sums = _word_sums(paths, scores, len(chances)).sum(axis=1)
-    return _means_of(sums, chances.T, len(paths))
+    their number for each such reader. That number comes from the readings' `chances`, which gives the same mean as
+    counting the fixations, with far less noise.
 
-
-def word_errors(paths: Sequence[Scanpath], scores: Sequence[np.ndarray], chances: Sequence[np.ndarray]) -> np.ndarray:
-    """The Monte Carlo standard errors of `word_means`, from each reading's own `chances`.
-
-    They are the jackknife's, which leaves out one reader at a time. A mean that rests on one reader has none.
+    The errors are the jackknife's, which leaves out one reader at a time. A mean that rests on one reader has none.
     """
     n_readers = len(paths)
     own_chances = np.moveaxis(np.array(chances, dtype=np.float64), -1, 0)
     own_sums = _word_sums(paths, scores, own_chances.shape[-1])
-    others_sums = own_sums.sum(axis=1, keepdims=True) - own_sums
+    all_sums = own_sums.sum(axis=1)
+    means = _means_of(all_sums, np.sum(chances, axis=0).T, n_readers)
+
+    others_sums = all_sums[:, None] - own_sums
     others_chances = own_chances.sum(axis=1, keepdims=True) - own_chances
-    return _means_of(others_sums, others_chances, n_readers - 1).std(axis=0) * np.sqrt(n_readers - 1)
+    errors = _means_of(others_sums, others_chances, n_readers - 1).std(axis=0) * np.sqrt(n_readers - 1)
+    return means, errors
 
 
 def _word_sums(paths: Sequence[Scanpath], scores: Sequence[np.ndarray], n_words: int) -> np.ndarray:

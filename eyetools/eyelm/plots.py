@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..compute.runtime import Runtime
-from ..corpus import Corpus, Text
+from ..corpus import Text
 from ..io import FIGURE_SUFFIXES, check_output
 from ..messages import InputError, nearest, require_choice, spell
 from ..options import DEVICE, EYELM, LANGUAGE, SEED, option, takes_options
@@ -78,7 +78,9 @@ def plot(
     corpus, model, runtime = read_corpus(source), EyeLM.load(eyelm), Runtime(device)
     check_output(output, corpus.files, FIGURE_SUFFIXES)
     data = Dataset.of(corpus, language)
-    text_ids = _text_ids(corpus, data)
+    text_ids = {key: key for key in data.texts}
+    if data.paths:
+        text_ids |= data.text_ids_in(corpus)
     data = _chosen(data, text_ids, _as_id(text), _as_id(reader))
     if kind != "eccentricity":
         data = _first_trial(data, text_ids)
@@ -115,15 +117,6 @@ def _as_id(value: str | float | None) -> str | None:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return None if value is None else str(value)
-
-
-def _text_ids(corpus: Corpus, data: Dataset) -> dict[str, str]:
-    """The user's id of each of the dataset's texts, whose keys differ from those where a text has several layouts."""
-    text_ids = {key: key for key in data.texts}
-    if corpus.fixations is not None:
-        for path in data.paths:
-            text_ids[path.text_id] = corpus.fixations["text_id"].iloc[path.rows[0]]
-    return text_ids
 
 
 def _chosen(data: Dataset, text_ids: dict[str, str], text: str | None, reader: str | None) -> Dataset:

@@ -97,7 +97,6 @@ def score_steps(
     stimuli: Mapping[str, Stimulus],
     paths: Sequence[Scanpath],
     use_readers: bool = False,
-    advance: Advance | None = None,
 ) -> list[np.ndarray]:
     """For each scanpath, a row of `target_scores` in nats for each fixation, and one for the end."""
 
@@ -106,7 +105,7 @@ def score_steps(
         scores = torch.cat([target_scores(stretch.logits, stretch.targets) for stretch in stretches], dim=1)
         return [rows[: len(path) + 1] for path, rows in zip(batch, scores.cpu().double().numpy(), strict=True)]
 
-    return in_batches(run, network, stimuli, paths, advance)
+    return in_batches(run, network, stimuli, paths)
 
 
 def target_scores(logits: Tensor, targets: Tensor) -> Tensor:

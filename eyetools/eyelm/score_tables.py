@@ -66,8 +66,7 @@ class Units:
 
     def of_dataset(self, data: Dataset) -> dict[str, np.ndarray]:
         """`of_words` by the keys of the corpus's dataset, which has a text once for each of its layouts."""
-        text_ids = self.visits()["text_id"].to_numpy()
-        return {key: self.of_words[text_ids[paths[0].rows[0]]] for key, paths in data.by_text.items()}
+        return {key: self.of_words[text_id] for key, text_id in data.text_ids_in(self.corpus).items()}
 
     def visits(self) -> pd.DataFrame:
         """The table into which a scanpath's rows point. The fixations that cleaning dropped come last in it."""

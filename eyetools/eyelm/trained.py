@@ -17,7 +17,7 @@ from ..io import provenance
 from ..messages import InputError, listing, note, spell
 from .config import TrainingOptions, checked_seed
 from .data import Dataset, Scanpath, fingerprint
-from .metrics import word_errors, word_means
+from .metrics import word_means
 from .saved import Saved
 from .score_tables import UNIT_COLUMNS, ScoredTrial, ScoreTables, Units, check_unit, in_unit
 from .stimuli import language_for, language_model, note_unlike, stimuli_of, uses_lm
@@ -248,8 +248,7 @@ class TrainedEyeLM:
                 # A duration's expected value has the same mean as a draw of it, and less noise.
                 paths = [replace(trial.path, durations=trial.expected_durations) for trial in trials]
                 scores, chances = [trial.scores for trial in trials], [trial.chances for trial in trials]
-                means = word_means(paths, scores, np.sum(chances, axis=0))
-                results.append({"words": np.hstack([means, word_errors(paths, scores, chances)])})
+                results.append({"words": np.hstack(word_means(paths, scores, chances))})
             return results
 
         texts = [self._cached_text(data, key) for key in data.texts]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import eyetools
 from eyetools import EyeLM, InputError
 from eyetools.corpus import Text
-from eyetools.eyelm.benchmarks import BENCHMARKS, benchmarked, cloze_of, effects, layout, steps_of, table_lines
+from eyetools.eyelm.benchmarks import BENCHMARKS, benchmarked, cloze_of, compare, layout, steps_of, table_lines
 from eyetools.eyelm.benchmarks.estimate import difference_error, mean, slope
 from eyetools.eyelm.data import Dataset, Scanpath
 
@@ -50,6 +50,13 @@ def made_up_words(random, n_texts=30, size=40):
     words["frequency"] = 7 - 0.4 * words["length"] + random.uniform(-1.5, 1.5, len(words))
     words["surprisal"] = 14 - 1.5 * words["frequency"] + random.uniform(-4, 4, len(words))
     return words
+
+
+def effects(paths, words):
+    """The humans' side of `compare`, by benchmark."""
+    steps = steps_of(paths, words)
+    sizes = compare(steps, {"the same": steps}, words).set_index("benchmark")
+    return sizes.rename(columns={"human": "value", "human_std_error": "std_error"})
 
 
 def made_up_readers(words, size, random, n_readers=30):

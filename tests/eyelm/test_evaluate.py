@@ -16,7 +16,7 @@ from eyetools.eyelm.benchmarks import Benchmarked
 from eyetools.eyelm.data import Dataset, Scanpath, fingerprint, fixation_table, scanpaths
 from eyetools.eyelm.evaluation import TALLY_COLUMNS, Evaluation
 from eyetools.eyelm.folds import cross_validation, hold_out_validation
-from eyetools.eyelm.metrics import SaccadeTable, medoid, multimatch, nld, rates, scasim, word_errors, word_means
+from eyetools.eyelm.metrics import SaccadeTable, medoid, multimatch, nld, rates, scasim, word_means
 from eyetools.eyelm.score import mean_nll
 from eyetools.eyelm.simulate import PlannedTrial, generate, plan_trials
 from eyetools.eyelm.stimuli import stimuli_in_language
@@ -165,7 +165,7 @@ def test_word_means_agree_with_the_reading_measures_of_many_simulated_readers():
     stimuli = stimuli_in_language(text.texts(), model.config, runtime, "none")
     trials = generate(model.network(runtime), stimuli, [PlannedTrial("1", number) for number in range(3000)], 0)
     paths = [trial.path for trial in trials]
-    found = word_means(paths, [trial.scores for trial in trials], sum(trial.chances for trial in trials))
+    found, _ = word_means(paths, [trial.scores for trial in trials], [trial.chances for trial in trials])
     measures = eyetools.features({"words": text.words, "fixations": fixation_table(paths)}, "reader-word", "none")
     expected = measures.groupby("word_index")[["skipped", "n_fixations", "gaze", "total_time"]].mean().astype(float)
     assert found[:, :2] == pytest.approx(expected.iloc[:, :2].to_numpy())
@@ -180,15 +180,16 @@ def test_the_errors_of_word_means_are_their_spread_over_repeated_simulations():
     means, errors = [], []
     for start in range(0, len(trials), 100):
         paths, _, scores, chances = zip(*trials[start : start + 100], strict=True)
-        means.append(word_means(paths, scores, sum(chances)))
-        errors.append(word_errors(paths, scores, chances))
+        mean, error = word_means(paths, scores, chances)
+        means.append(mean)
+        errors.append(error)
     ratios = np.sqrt(np.mean(np.square(errors), axis=0) / np.var(means, axis=0, ddof=1))
     assert np.median(ratios, axis=0) == pytest.approx(np.ones(6), abs=0.15)
 
 
 def test_a_mean_of_one_reader_has_no_error():
     paths = [path([0, 1, 2]), path([0, 2, 2]), path([0, 2])]
-    errors = word_errors(paths, [np.ones((len(trial), 3)) for trial in paths], [np.ones((3, 4))] * 3)
+    _, errors = word_means(paths, [np.ones((len(trial), 3)) for trial in paths], [np.ones((3, 4))] * 3)
     assert errors[1, 0] == pytest.approx(stats.sem([0, 1, 1]))
     assert errors[2, 1] == pytest.approx(stats.sem([1, 2, 1]))
     assert np.isnan(errors[1, 2:]).all()

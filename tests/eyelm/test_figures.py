@@ -27,6 +27,12 @@ def test_a_scanpath_is_drawn_where_it_landed(study):
         plot(study, reader="1", text="b")
 
 
+def test_a_trial_is_drawn_whose_first_fixation_was_dropped_for_a_blink(study):
+    study["fixations"]["blink"] = study["fixations"].groupby(["reader_id", "text_id"]).cumcount() == 0
+    figure = plot(eyetools.read_corpus(study, drop_blinks=True), reader="01", text="a")
+    assert figure.axes[0].collections[0].get_offsets()[:, 0].tolist() == [1.5, 11, 7, 16.5]
+
+
 def test_the_lines_are_those_of_the_screen(study):
     study["words"]["line"] = [1, 1, 1, 2, 1, 1]
     axes = plot(study, reader="01", text="a").axes[0]

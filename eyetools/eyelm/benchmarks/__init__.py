@@ -4,7 +4,7 @@
 show them. Only `figure` loads matplotlib.
 """
 
-from .definitions import BENCHMARKS, compare, effects
+from .definitions import BENCHMARKS, compare
 from .results import Benchmarked, benchmarked, is_clear, table_lines, with_error
 from .steps import steps_of
 from .words import cloze_of, layout, word_table
@@ -15,7 +15,6 @@ __all__ = [
     "benchmarked",
     "cloze_of",
     "compare",
-    "effects",
     "is_clear",
     "layout",
     "steps_of",

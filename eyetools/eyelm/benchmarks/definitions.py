@@ -1,14 +1,13 @@
 """The benchmarks' definitions, and their sizes for humans and for simulated readers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..data import Scanpath
 from .estimate import Estimate, difference_error, slope
-from .steps import Steps, steps_of
+from .steps import Steps
 
 TOLERANCE = 1 / 3  # of the humans' size
 _FEWEST_CASES = 100
@@ -105,23 +104,13 @@ BENCHMARKS = {
 }
 
 
-def effects(paths: Sequence[Scanpath], words: pd.DataFrame, like: Sequence[Scanpath] | None = None) -> pd.DataFrame:
-    """Each benchmark's `value`, `std_error` and `n`, or in `left_out` the reason that it has none.
-
-    `words` is a `word_table`. For simulated trials, `like` has the humans', so that both weigh the texts alike.
-    """
-    steps = steps_of(paths, words, like)
-    rows = [_row(name, _measure(benchmark, steps), words) for name, benchmark in BENCHMARKS.items()]
-    return pd.DataFrame(rows).set_index("benchmark")
-
-
 def compare(humans: Steps, simulated: Mapping[str, Steps], words: pd.DataFrame) -> pd.DataFrame:
     """A row for each benchmark and model, with the humans' size beside the simulated one."""
     rows = []
     for name, benchmark in BENCHMARKS.items():
         observed = _measure(benchmark, humans)
         for model, steps in simulated.items():
-            row = {"benchmark": name, "model": model, "unit": unit_of(benchmark, words)}
+            row = {"benchmark": name, "model": model, "unit": _unit_of(benchmark, words)}
             rows.append(row | _beside(observed, _measure(benchmark, steps)))
     numbers = ["human", "human_std_error", "simulated", "simulated_std_error", "difference", "difference_std_error"]
     counts = ["ratio", "same_sign", "within_a_third", "human_n", "simulated_n", "left_out"]
@@ -130,16 +119,9 @@ def compare(humans: Steps, simulated: Mapping[str, Steps], words: pd.DataFrame) 
     return table.astype({"human_n": "Int64", "simulated_n": "Int64", "left_out": "string", **flags})
 
 
-def unit_of(benchmark: Benchmark, words: pd.DataFrame) -> str:
+def _unit_of(benchmark: Benchmark, words: pd.DataFrame) -> str:
     """The benchmark's unit. Predictability is a cloze probability, or else a log probability in bits."""
     return benchmark.unit.format(step=", cloze 0 to 1" if "cloze" in words else " a bit")
-
-
-def _row(name: str, measured: Estimate | str, words: pd.DataFrame) -> dict[str, object]:
-    row = {"benchmark": name, "unit": unit_of(BENCHMARKS[name], words)}
-    if isinstance(measured, str):
-        return row | {"value": np.nan, "std_error": np.nan, "n": 0, "left_out": measured}
-    return row | {"value": measured.value, "std_error": measured.std_error, "n": measured.n, "left_out": None}
 
 
 def _beside(human: Estimate | str, simulated: Estimate | str) -> dict[str, object]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...compute.runtime import Runtime
-from ...corpus import Corpus, Text, WordLookup, with_untimed
+from ...corpus import Corpus, Text, WordLookup
 from ...io import find_column, numbers
 from ...lm import lexical
 from ...lm.sentences import sentences
@@ -60,10 +60,9 @@ def cloze_of(corpus: Corpus, data: Dataset) -> dict[str, np.ndarray] | None:
         note(f"The words' column {column} is not used for predictability. For that, give it proportions from 0 to 1.")
         return None
     lookup = WordLookup(corpus.words)
-    # A text's key in the dataset also names its corpus and its layout, so its id is taken from one of its fixations.
-    rows = [paths[0].rows[0] for paths in data.by_text.values()]
-    texts = lookup.texts(with_untimed(corpus.require_fixations("Evaluating EyeLM"))["text_id"].iloc[rows])
-    return {key: values.to_numpy()[lookup.rows_of(text)] for key, text in zip(data.by_text, texts, strict=True)}
+    text_ids = data.text_ids_in(corpus)
+    texts = lookup.texts(pd.Series(list(text_ids.values())))
+    return {key: values.to_numpy()[lookup.rows_of(text)] for key, text in zip(text_ids, texts, strict=True)}
 
 
 def layout(texts: Mapping[str, Text], language: str = "en") -> pd.DataFrame:
