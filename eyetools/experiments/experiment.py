@@ -200,7 +200,8 @@ def _analyse(
         notes=notes,
         study=plan.text() if plan and plan.repeated else record_of_analysis(source, settled, factorial, data.per, grid),
     )
-    return Results("results", _tables(findings, observations), _record(findings), lambda: write_up(findings), inputs)
+    saved = _tables(findings, observations)
+    return Results("results", saved, _record(findings), findings.shown_means, lambda: write_up(findings), inputs)
 
 
 def _tables(found: Findings, observations: pd.DataFrame) -> dict[str, pd.DataFrame]:

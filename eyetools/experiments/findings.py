@@ -6,6 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from ..report.means import Means
 from ..report.methods import Procedure
 from .bayes import BayesFactors
 from .divergence import Divergence
@@ -47,6 +48,12 @@ class Findings(Procedure):
     def follow_ups(self) -> list[SimpleEffect]:
         """The simple effects of the significant interactions."""
         return of_significant_interactions(self.simple_effects, [*self.effects, *self.tests], self.correction.alpha)
+
+    @property
+    def shown_means(self) -> Means:
+        """The means as the manuscript shows them."""
+        regions = self.factorial.regions if self.factorial.has_regions else []
+        return Means(self.means, self.factorial.varied, regions, self.labels, self.record.simulated, self.pooled)
 
     @property
     def further_tables(self) -> list[str]:

@@ -99,7 +99,7 @@ def _check_materials(source: CorpusSource, choices: MaterialsOptions, reading: C
         "notes": notes,
         "features": record.to_dict(),
     }
-    return Results("materials", tables, saved_record, report.write_up, corpus.files)
+    return Results("materials", tables, saved_record, shown, report.write_up, corpus.files)
 
 
 def _scored_words(corpus: Corpus, wanted: list[StimulusFeature], scoring: StimulusScoring) -> pd.DataFrame:

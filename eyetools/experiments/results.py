@@ -13,6 +13,7 @@ from ..io import check_folder
 from ..paths import user_path
 from ..report import render
 from ..report.document import Document, Picture, TextTable
+from ..report.means import Means
 from ..report.saving import WORKBOOK, Content, Folder, Manuscript, save
 
 
@@ -49,12 +50,14 @@ class Results:
         name: str,
         tables: dict[str, pd.DataFrame],
         record: dict[str, Any],
+        means: Means,
         write_up: Callable[[], WriteUp],
         inputs: Iterable[Path] = (),
     ) -> None:
         self.name = name
         self.tables = tables
         self.record = record
+        self._means = means  # for R, which draws them itself
         self._write_up = write_up
         self._inputs = [path.absolute() for path in inputs]
 

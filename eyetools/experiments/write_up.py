@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from itertools import count
 
 from ..report.document import Block, Document, Heading, Items, Paragraph, Picture, code, italic, styled
-from ..report.means import Means
 from ..report.methods import experiment_methods
 from ..report.references import cite, with_references
 from ..report.wording import counted
@@ -19,8 +18,7 @@ from .write_up_tables import losses_table, models_table, random_table, simple_ef
 def write_up(found: Findings) -> WriteUp:
     """The document, with an appendix of what a reviewer will ask for; and the part of it that is printed."""
     factorial, simulated = found.factorial, found.record.simulated
-    regions = factorial.regions if factorial.has_regions else []
-    means = Means(found.means, factorial.varied, regions, found.labels, simulated, found.pooled, "readers")
+    means = found.shown_means
     warning = Paragraph("The data are simulated, not recorded from readers." if simulated else "", warning=True)
     figure_numbers = (f"Figure {number}" for number in count(1))
     pictures = [means.picture(next(figure_numbers))]

@@ -64,12 +64,12 @@ class Means:
                 tables.append(self._table_of_measures(measures, f"{self._title()}, continued", number=""))
         return tables
 
-    def picture(self, number: str = "") -> Picture:
-        """The figure, with 95% intervals that are within readers wherever the same readers saw several cells."""
-        # These are slow to load, and a table needs neither.
-        from scipy.special import stdtrit
+    def error_bars(self) -> tuple[pd.Series, str]:
+        """Half of each row's 95% interval, and a sentence that says which intervals they are.
 
-        from .means_plot import means_plot
+        They are within readers wherever the same readers saw several cells.
+        """
+        from scipy.special import stdtrit  # slow to load, and a table does not need it
 
         if self.rows["within_error"].notna().any():
             errors, sizes = self.rows["within_error"], self.rows["n"]
@@ -83,11 +83,15 @@ class Means:
         else:
             errors, sizes = self.rows["std_error"], self.rows["n"]
             intervals = f"over {self.unit}"
-        margins = errors * stdtrit(sizes - 1, 0.975)
+        return errors * stdtrit(sizes - 1, 0.975), f"Error bars are 95% confidence intervals {intervals}."
+
+    def picture(self, number: str = "") -> Picture:
+        """The figure, with its error bars."""
+        from .means_plot import means_plot  # it loads matplotlib
+
+        margins, footnote = self.error_bars()
         warning = SIMULATED if self.simulated else ""
         figure = means_plot(self.rows, margins, self.factors, self.regions, self.labels, warning)
-
-        footnote = f"Error bars are 95% confidence intervals {intervals}."
         if len(figure.axes) > 1:
             footnote += " Each panel has its own scale."
         return Picture(self._title(), figure, "means", footnote, number)
