@@ -32,12 +32,20 @@ class Origin:
         How many words or regions earlier the value belongs.
     sketch
         The smallest hashes of its values, by which `describes` knows it again.
+    context_words, layer
+        For surprisal and entropy: how many words before the model was given, if not all, and the layer that was read,
+        if one was named.
+    mean_of
+        For a mean over readers, the measure. `feature` is then `mean`.
     """
 
     feature: str
     model: str | None = None
     lag: int = 0
     sketch: str = ""
+    context_words: int | None = None
+    layer: int | None = None
+    mean_of: str | None = None
 
     def of(self, values: pd.Series) -> Self:
         """This origin, with the sketch of the values that were computed."""
@@ -75,16 +83,22 @@ class Record:
     Attributes
     ----------
     columns
-        The origin of each column that a model or a frequency list gave.
+        The origin of each column that a model or a frequency list gave, and of each mean over readers.
     n_rows
         How many rows the table had when it was made.
     models
         By role (`lm`, `bert`, `eyelm`, `vectors`): the model's name and revision, and facts about its use. An `lm`
         has `boundary_correction` (full, partial or off), a `bert` its `layer`, and an `eyelm` has `in_sample`.
+    means
+        For each measure that was averaged over readers: how often each of its `codes` was taken as missing, how many
+        values that left (`n_values`), and any `limits`, with the count beyond them (`n_outside`).
     unit, options, versions, notes
         The unit of information, the options of the call, the libraries' versions, and what the user was told.
     corpus
         The corpus's own record: its source, its format, whether it is simulated, and its steps of `cleaning`.
+    reshaped
+        Set by R when the rows are no longer some of those that were made: they were `repeated`, `summarised`, or
+        `mixed` with those of another table. `n_rows` is then None.
     """
 
     columns: dict[str, Origin] = field(default_factory=dict)
@@ -95,6 +109,8 @@ class Record:
     corpus: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
+    means: dict[str, dict[str, Any]] = field(default_factory=dict)
+    reshaped: str | None = None
 
     @property
     def simulated(self) -> bool:
@@ -131,6 +147,8 @@ class Record:
             corpus=_mapping(stored.get("corpus")),
             notes=_texts(stored.get("notes")),
             versions=_mapping(stored.get("versions")),
+            means={measure: _mapping(facts) for measure, facts in _mapping(stored.get("means")).items()},
+            reshaped=stored["reshaped"] if isinstance(stored.get("reshaped"), str) else None,
         )
         if "columns" in stored:
             return record
@@ -183,4 +201,9 @@ def _origin(entry: Any) -> Origin | None:
     feature, model, lag, sketch = (entry.get(name) for name in ("feature", "model", "lag", "sketch"))
     if not (isinstance(feature, str) and isinstance(model, str | None) and isinstance(lag, int)):
         return None
-    return Origin(feature, model, lag, str(sketch)) if re.fullmatch(r"([0-9a-f]{8})*", str(sketch)) else None
+    context_words, layer, mean_of = (entry.get(name) for name in ("context_words", "layer", "mean_of"))
+    if not (isinstance(context_words, int | None) and isinstance(layer, int | None)):
+        return None
+    if not isinstance(mean_of, str | None) or not re.fullmatch(r"([0-9a-f]{8})*", str(sketch)):
+        return None
+    return Origin(feature, model, lag, str(sketch), context_words, layer, mean_of)

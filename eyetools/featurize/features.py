@@ -12,6 +12,7 @@ from ..corpus import Corpus, lack_of_words
 from ..eyelm import EyeLM
 from ..io import provenance
 from ..messages import InputError, collect_notes, name_list, note, require_choice, require_known, spell, whole_number
+from ..missing import Missing
 from ..options import (
     CACHE,
     DEVICE,
@@ -19,6 +20,7 @@ from ..options import (
     SEED,
     USE_LANDINGS,
     as_keywords,
+    changed_options,
     option,
     option_group,
     options_of,
@@ -73,6 +75,7 @@ class FeatureOptions:
     dtype: str = option("float32", "The models' precision. Half precision is for GPUs, and inexact.", choices=DTYPES)
     cache: bool = CACHE
     word_options: WordOptions = WordOptions()
+    no_values: Missing = Missing()
     english_is_stated: bool = False
 
     @property
@@ -101,7 +104,7 @@ def features(
 
     Examples
     --------
-    >>> features(["Owls hunt mice."], add="length", lags=1).iloc[:, 1:]
+    >>> features(["Owls hunt mice."], add="length", lags=1).iloc[:, 1:5]
        word_index   word  length  length_lag1
     0           1   Owls       4          NaN
     1           2   hunt       4          4.0
@@ -148,6 +151,7 @@ def feature_table(corpus: Corpus, options: FeatureOptions) -> pd.DataFrame:
             lags=whole_number(spell("lags"), options.lags),
             seed=whole_number(spell("seed"), options.seed),
             language=language,
+            no_values=options.no_values,
         )
         _check(job, per)
         _give_notes(job, per, features_were_named=options.add is not None)
@@ -184,6 +188,11 @@ def _check(job: Job, per: str) -> None:
         raise lack_of_words(f"The feature {job.add[0]}")
     if job.lags > MOST_LAGS:
         raise InputError(f"{spell('lags')} can be at most {MOST_LAGS}, not {job.lags}.")
+    if changed_options(job.no_values) and not (per == "word" and job.corpus.readings is not None):
+        raise InputError(
+            f"{spell('missing')} and {spell('limits')} say what the means over readers leave out, so they need readers "
+            f"and {spell('per', 'word')}. For any other table, give them to the analysis."
+        )
     scores_fixations = "eyelm" in job.add and per in _LEVELS_WITH_FIXATION_SCORES and job.corpus.measures is None
     if (job.cross_fit or job.use_readers or job.use_landings) and not scores_fixations:
         raise InputError(
@@ -203,7 +212,7 @@ def _give_notes(job: Job, per: str, features_were_named: bool) -> None:
     asks_for_word_features = features_were_named and any(name != "eyelm" for name in job.add)
     if per in ("trial", "reader") and (job.lags or asks_for_word_features):
         note(f"A table per {per} has no features of words and no lags.")
-    shows_fixations = job.corpus.fixations is not None and per not in ("word", "region")
+    shows_fixations = job.corpus.fixations is not None and per != "region"
     if shows_fixations and job.corpus.record.get("simulated"):
         note("These fixations are simulated. They are not recordings of readers.")
 
@@ -230,6 +239,7 @@ def _record(job: Job, per: str, table: pd.DataFrame, notes: list[str]) -> Record
         corpus=job.corpus.record,
         notes=notes,
         versions=provenance("torch", "transformers", "wordfreq", "pandas", "numpy"),
+        means=job.means,
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from ..corpus import Corpus
 from ..eyelm import EyeLM
 from ..eyelm.score_tables import ScoreTables
 from ..io import with_added
+from ..missing import Missing
 from ..record import Origin
+from .means import note_pooled_conditions, reader_means
 from .word_options import WordOptions
 from .words import ModelRecords, refuse_misreading, word_features
 
@@ -25,8 +28,10 @@ class Job:
     ----------
     language
         The language that the caller or the corpus states. Without one, each model goes by its own default.
-    models
-        The record of each model that has been used.
+    no_values
+        The numbers that the means over readers leave out.
+    models, means
+        The record of each model that has been used, and of each measure that has been averaged.
     computed
         The origin of each column that has been computed, by its usual name.
     origins
@@ -44,7 +49,9 @@ class Job:
     lags: int
     seed: int
     language: str | None
+    no_values: Missing
     models: ModelRecords = field(default_factory=dict)
+    means: dict[str, dict[str, Any]] = field(default_factory=dict)
     computed: dict[str, Origin] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
 
@@ -70,6 +77,14 @@ class Job:
         self.models.update(models)
         self.computed.update(origins)
         return self._without_guesses(table)
+
+    def reader_means(self) -> pd.DataFrame:
+        """The means over readers and their counts, by `text_id` and `word_index`."""
+        table, self.means = reader_means(self.corpus, self.no_values)
+        note_pooled_conditions(self.corpus)
+        for measure in self.means:
+            self.computed[f"mean_{measure}"] = Origin("mean", mean_of=measure)
+        return table
 
     def _without_guesses(self, table: pd.DataFrame) -> pd.DataFrame:
         """Blank each value that depends on a word which the source lacks."""

@@ -1,11 +1,10 @@
 """The tables that `features` can give, one function for each value of `per`."""
 
-import unicodedata
 from collections.abc import Callable
 
 import pandas as pd
 
-from ..corpus import Corpus, bare, constant_within, trial_keys, with_untimed
+from ..corpus import Corpus, constant_within, trial_keys, with_untimed
 from ..io import look_up, make_room, with_added, with_computed, with_own_columns
 from ..measures import (
     FURTHER_MEASURES,
@@ -19,6 +18,7 @@ from ..messages import collect_notes
 from ..prepare.lines import fixation_lines, in_trial_layout, line_edges
 from .job import Job
 from .measured import region_rows
+from .places import sentence_places, text_flags
 from .regions import REGION_KEYS, text_regions
 
 _WORD_KEYS = ["text_id", "word_index"]
@@ -30,7 +30,11 @@ _OF_FIXATED_WORDS = ["word", "word_index", "n_characters", "landing"]
 
 def per_word(job: Job) -> pd.DataFrame:
     table = _with_conditions(job.corpus, job.corpus.words)
-    table = _with_word_features(job, table)
+    if job.corpus.readings is None:
+        table = _with_sentence_places(job, _with_word_features(job, table))
+    else:
+        table = job.with_features(table, look_up(table, job.reader_means()))
+        table = _with_flags(job, _with_word_features(job, table))
     table = _with_simulated_readers(job, table)
     return _with_lines(job.corpus, table)
 
@@ -168,13 +172,11 @@ def _with_word_features(job: Job, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_flags(job: Job, table: pd.DataFrame) -> pd.DataFrame:
-    words = job.corpus.words
-    flags = words[_WORD_KEYS].assign(
-        is_first_word=words["word_index"] == 1,
-        is_last_word=words["word_index"] == words.groupby("text_id")["word_index"].transform("max"),
-        has_punctuation=[bare(word) != unicodedata.normalize("NFC", word) for word in words["word"]],
-    )
-    return job.with_features(table, look_up(table, flags.set_index(_WORD_KEYS)))
+    return _with_sentence_places(job, job.with_features(table, look_up(table, text_flags(job.corpus))))
+
+
+def _with_sentence_places(job: Job, table: pd.DataFrame) -> pd.DataFrame:
+    return job.with_features(table, look_up(table, sentence_places(job.corpus, job.word_options.language)))
 
 
 def _with_simulated_readers(job: Job, table: pd.DataFrame) -> pd.DataFrame:

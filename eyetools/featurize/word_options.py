@@ -1,14 +1,15 @@
 """The options that change the value of a word feature."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ..lm import ModelId, layer_count
 from ..lm.cosine import SUBTOKENS
-from ..messages import InputError, listing, require_choice, spell, whole_number
+from ..lm.surprisal import Sweep
+from ..messages import InputError, listing, name_list, require_choice, spell, whole_number
 from ..options import BERT, FREQUENCIES, LANGUAGE, LM, NATS_IN, UNIT, VECTORS, option, option_group
 
 POOLING = option(
@@ -17,6 +18,9 @@ POOLING = option(
     "mean for the others.",
     choices=SUBTOKENS,
 )
+
+# As the user gives them: a number, "1,2,all", or a list of either.
+Numbers = int | str | Iterable[int | str] | None
 
 
 def _number_or_text(text: str) -> int | str:
@@ -29,6 +33,20 @@ class WordOptions:
 
     lm: str | Path | Sequence[str | Path] = replace(
         LM, help=f"{LM.help} Each of several gets its own columns, such as surprisal_gpt2.", repeat=True
+    )
+    context_words: int | str | Sequence[int | str] | None = option(
+        None,
+        "Give surprisal and lm_entropy only this many words before each word. Each of several gets its own columns, "
+        "such as surprisal_context2, and all stands for the whole context, which is the default.",
+        "LIST",
+        repeat=True,
+    )
+    lm_layer: int | str | Sequence[int | str] | None = option(
+        None,
+        "Read surprisal and lm_entropy from this layer of the causal model, or from all; 0 is the embeddings. Each of "
+        "several gets its own columns, such as surprisal_layer6. By default the last.",
+        "LIST",
+        repeat=True,
     )
     bert: str | Path = BERT
     layer: int | str | None = option(
@@ -56,6 +74,9 @@ class WordOptions:
         # From here on, `lm` is one name, or a tuple of several.
         names = tuple(dict.fromkeys(map(str, given)))
         object.__setattr__(self, "lm", names if len(names) > 1 else names[0])
+        # And these are None, or tuples of whole numbers and `all`.
+        object.__setattr__(self, "context_words", _numbers_or_all("context_words", self.context_words, minimum=1))
+        object.__setattr__(self, "lm_layer", _numbers_or_all("lm_layer", self.lm_layer, minimum=0))
         require_choice(spell("unit"), self.unit, NATS_IN)
         if not (isinstance(self.language, str) and re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", self.language)):
             raise InputError(f"{spell('language')} takes a code such as en or de, not {self.language!r}.")
@@ -78,6 +99,45 @@ class WordOptions:
         if len(by_suffix) < len(self.lm):
             raise InputError(f"The models {listing(self.lm)} would give their columns the same name. Rename a folder.")
         return by_suffix
+
+    def sweep(self, model: ModelId) -> Sweep:
+        """The contexts and the layers that were asked for, checked against a causal model."""
+        sizes = _numbers_or_all("context_words", self.context_words, minimum=1) or ("all",)
+        contexts = tuple(size if isinstance(size, int) else None for size in sizes)
+        named_layers = _numbers_or_all("lm_layer", self.lm_layer, minimum=0)
+        if named_layers is None:
+            return Sweep(contexts)
+        n_layers = layer_count(model)
+        layers = [_checked_layer(model, layer, n_layers) for layer in named_layers if isinstance(layer, int)]
+        return Sweep(contexts, tuple(range(n_layers + 1) if "all" in named_layers else layers))
+
+
+def _numbers_or_all(name: str, given: Numbers, minimum: int) -> tuple[int | str, ...] | None:
+    """The distinct values of an option that takes a list, with the numbers in rising order and then `all`.
+
+    >>> _numbers_or_all("context_words", ["all,5", 2.0, "5"], 1)
+    (2, 5, 'all')
+    """
+    if given is None:
+        return None
+    texts = name_list(map(str, given) if isinstance(given, Iterable) and not isinstance(given, str) else str(given))
+    numbers = set()
+    for text in texts or [""]:
+        digits = text.removesuffix(".0")
+        if digits.isdecimal() and int(digits) >= minimum:
+            numbers.add(int(digits))
+        elif text != "all":
+            raise InputError(
+                f"{spell(name)} takes whole numbers from {minimum}, or all, as in {spell(name, [1, 2, 5])}, "
+                f"not {text!r}."
+            )
+    return (*sorted(numbers), "all") if "all" in texts else tuple(sorted(numbers))
+
+
+def _checked_layer(model: ModelId, layer: int, n_layers: int) -> int:
+    if layer > n_layers:
+        raise InputError(f"{model.name} has no layer {layer}. Choose one from 0 to {n_layers}.")
+    return layer
 
 
 def _require_boolean(name: str, value: object) -> None:
@@ -102,9 +162,7 @@ def cosine_recipe(feature: str, model: ModelId, layer: int | str | None, subtoke
     if layer is None:
         layer = _default_layer(feature, n_layers)
     elif layer != "all":
-        layer = whole_number(spell("layer"), layer)  # type: ignore[arg-type]
-        if layer > n_layers:
-            raise InputError(f"{model.name} has no layer {layer}. Choose one from 0 to {n_layers}.")
+        layer = _checked_layer(model, whole_number(spell("layer"), layer), n_layers)  # type: ignore[arg-type]
     default_subtokens = "first" if feature == "cosine" else "mean"
     return CosineRecipe(layer, require_choice(spell("subtokens"), subtokens or default_subtokens, SUBTOKENS))
 

@@ -14,7 +14,7 @@ from ..lm import ModelId, layer_count, lexical, locate
 from ..lm.cosine import causal_cosines, prefix_cosines
 from ..lm.masked import masked_surprisals
 from ..lm.sentences import all_sentences
-from ..lm.surprisal import correction_extent, word_scores
+from ..lm.surprisal import WordScores, correction_extent, swept_scores
 from ..lm.tokens import straight
 from ..lm.vectors import vector_cosines
 from ..messages import InputError, listing, note, spell
@@ -28,6 +28,8 @@ Columns = dict[str, np.ndarray]
 ModelRecords = dict[str, dict[str, Any]]
 
 DEFAULT_FEATURES = ("length", "frequency", "surprisal", "lm_entropy", "cosine")
+# These come from the causal model's distribution over the next word, and so take a context and a layer.
+_OF_NEXT_WORD = ("surprisal", "lm_entropy")
 # The role of the model that computes a feature. The `LAYERED` features take a layer and a pooling.
 LAYERED = {"cosine": "bert", "cosine_additive": "bert", "lm_cosine": "lm"}
 MODEL_ROLES = {"surprisal": "lm", "lm_entropy": "lm", "masked_surprisal": "bert", **LAYERED}
@@ -67,6 +69,13 @@ class _WordJob:
                 self.models[role] = self._locate(role, options.bert, DEFAULT_BERT)
         self.records: ModelRecords = {role: model.record() for role, model in self.models.items()}
 
+        # Where a column has a context or a layer of its own, its origin is here, without the model.
+        self.origins: dict[str, Origin] = {}
+        if set(wanted) & set(_OF_NEXT_WORD):
+            self.sweep = options.sweep(self.models["lm"])
+            if self.sweep.layers:
+                self.records["lm"]["n_layers"] = layer_count(self.models["lm"])
+
         self.recipes: dict[str, CosineRecipe] = {}
         for feature in wanted:
             if feature in LAYERED:
@@ -105,6 +114,21 @@ class _WordJob:
             return {f"{feature}_layer{layer}": column for layer, column in enumerate(values.T)}
         return {feature: values[:, 0]}
 
+    def by_setting(self, feature: str, nats: Callable[[WordScores], np.ndarray], is_corrected: bool) -> Columns:
+        """The columns of surprisal or entropy. A name has the context or the layer only where there are several."""
+        sweep = self.sweep
+        scores = swept_scores(self.models["lm"], self.texts, self.runtime, sweep, bool(self.options.bos), is_corrected)
+        columns = {}
+        for (context, layer), of_texts in zip(sweep.settings(), scores, strict=True):
+            name = feature
+            if len(sweep.contexts) > 1 and context is not None:
+                name += f"_context{context}"
+            if sweep.layers and len(sweep.layers) > 1:
+                name += f"_layer{layer}"
+            columns[name] = self.in_unit(map(nats, of_texts))
+            self.origins[name] = Origin(feature, context_words=context, layer=layer)
+        return columns
+
     def in_unit(self, nats: Iterable[np.ndarray]) -> np.ndarray:
         """One column in the user's unit, from each text's values in nats."""
         return np.concatenate(list(nats)) / NATS_IN[self.options.unit]
@@ -121,15 +145,14 @@ def _frequency(job: _WordJob) -> Columns:
 
 def _surprisal(job: _WordJob) -> Columns:
     model, bos, is_corrected = job.models["lm"], bool(job.options.bos), job.options.boundary_correction
-    scores = word_scores(model, job.texts, job.runtime, bos, is_corrected)
-    extent = correction_extent(model, job.texts, job.runtime, bos) if is_corrected else "off"
+    columns = job.by_setting("surprisal", lambda text: text.surprisal, is_corrected)
+    extent = correction_extent(model, job.texts, job.runtime, job.sweep, bos) if is_corrected else "off"
     job.records["lm"]["boundary_correction"] = extent
-    return {"surprisal": job.in_unit(text.surprisal for text in scores)}
+    return columns
 
 
 def _lm_entropy(job: _WordJob) -> Columns:
-    scores = word_scores(job.models["lm"], job.texts, job.runtime, bool(job.options.bos), boundary_correction=False)
-    return {"lm_entropy": job.in_unit(text.entropy for text in scores)}
+    return job.by_setting("lm_entropy", lambda text: text.entropy, is_corrected=False)
 
 
 def _cosine(job: _WordJob) -> Columns:
@@ -185,12 +208,14 @@ FEATURES: dict[str, Callable[[_WordJob], Columns]] = {
 # The features that each option changes.
 CHANGED_BY = {
     "lm": ("surprisal", "lm_entropy", "lm_cosine"),
+    "context_words": _OF_NEXT_WORD,
+    "lm_layer": _OF_NEXT_WORD,
     "bert": ("cosine", "cosine_additive", "masked_surprisal"),
     "layer": tuple(LAYERED),
     "subtokens": tuple(LAYERED),
     "unit": ("surprisal", "lm_entropy", "masked_surprisal", "eyelm"),
     "boundary_correction": ("surprisal",),
-    "bos": ("surprisal", "lm_entropy"),
+    "bos": _OF_NEXT_WORD,
     "keep_typography": tuple(FEATURES),
     "frequencies": ("frequency",),
     "vectors": ("vector_cosine",),
@@ -223,7 +248,8 @@ def word_features(
             column_suffix = suffix if feature in causal else ""
             for name, values in FEATURES[feature](job).items():
                 columns_by_feature[feature][name + column_suffix] = values
-                origins[name + column_suffix] = _origin(feature, column_suffix)
+                origin = job.origins.get(name, Origin(feature))
+                origins[name + column_suffix] = replace(origin, model=_role(feature, column_suffix))
         for role, record in job.records.items():
             models[role + suffix if role == "lm" else role] = record
 
@@ -234,10 +260,11 @@ def word_features(
     return WordFeatures(table, models, {name: origins[name] for name in columns})
 
 
-def _origin(feature: str, suffix: str) -> Origin:
+def _role(feature: str, suffix: str) -> str | None:
+    """The key in the record of the model behind a feature."""
     if feature in MODEL_ROLES:
-        return Origin(feature, MODEL_ROLES[feature] + suffix)
-    return Origin(feature, "vectors" if feature == "vector_cosine" else None)
+        return MODEL_ROLES[feature] + suffix
+    return "vectors" if feature == "vector_cosine" else None
 
 
 def _note_misreadings(job: _WordJob) -> None:

@@ -1,21 +1,23 @@
-"""What a causal model expects after every token of many sequences."""
+"""What a causal model expects after the tokens of many sequences."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..compute.kernels import linear
 from ..compute.memory import halving
 from ..compute.runtime import Advance
 from .batching import BATCH_TOKENS, TREE_MODELS, Ids, grow, inference, stretches, tree_states
+from .lens import Lens
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -34,33 +36,66 @@ class Window(NamedTuple):
     skip: int
 
 
-def expectations(
-    network: PreTrainedModel, sequences: list[Ids], classes: np.ndarray, context: int, advance: Advance
-) -> list[np.ndarray]:
-    """For each sequence, a row per token about the distribution that follows it, in nats.
+class Query(NamedTuple):
+    """Tokens, and in rising order the places of those after which the distribution is wanted."""
 
-    The columns are the log probability of the token that does follow, the entropy, and the log probability of
-    each class of tokens. `classes` is classes x vocabulary, true for a class's members.
+    ids: Ids
+    places: tuple[int, ...]
+
+
+class _Input(NamedTuple):
+    """The part of a query that the model takes at once. `following[i]` comes after `ids[places[i]]`."""
+
+    ids: Ids
+    places: tuple[int, ...]
+    following: Ids
+
+
+def expectations(
+    network: PreTrainedModel,
+    queries: list[Query],
+    classes: np.ndarray,
+    context: int,
+    advance: Advance,
+    lens: Lens | None = None,
+) -> list[np.ndarray]:
+    """For each query, places x layers x facts about the distribution that follows the place, in nats.
+
+    The facts are the log probability of the token that does follow, the entropy, and the log probability of
+    each class of tokens. `classes` is classes x vocabulary, true for a class's members. The layers are those of the
+    `lens`, all from one pass. Without it there is one, the model's own output.
     """
-    windows_by_sequence = [list(windows(sequence, context)) for sequence in sequences]
-    distinct = sorted(set(chain(*windows_by_sequence)))
+    inputs_by_query = [list(_inputs(query, context)) for query in queries]
+    distinct = sorted(set(chain(*inputs_by_query)))
     members = torch.tensor(classes, dtype=torch.float32, device=network.device)
     budget = BATCH_TOKENS[network.device.type]
     if network.config.model_type in TREE_MODELS:
-        run = partial(_run_tree, network, members)
-        batches = [distinct[stretch] for stretch in stretches([window.ids for window in distinct], budget)]
+        run = partial(_run_tree, network, lens, members)
+        batches = [distinct[stretch] for stretch in stretches([part.ids for part in distinct], budget)]
     else:
-        run = partial(_run_padded, network, members)
+        run = partial(_run_padded, network, lens, members)
         batches = list(_padded_batches(distinct, budget // 2))  # smaller, since all their logits are in memory at once
 
-    n_tokens = sum(len(window.ids) for window in distinct)
-    rows: dict[Window, np.ndarray] = {}
+    n_tokens = sum(len(part.ids) for part in distinct)
+    rows: dict[_Input, np.ndarray] = {}
     with inference(network.device):
         for batch in batches:
             rows.update(zip(batch, halving(run, batch), strict=True))
-            advance(sum(len(window.ids) for window in batch) / n_tokens)
-    no_rows = np.empty((0, 2 + len(classes)))  # a sequence may have no tokens
-    return [np.concatenate([no_rows, *(rows[window] for window in parts)]) for parts in windows_by_sequence]
+            advance(sum(len(part.ids) for part in batch) / n_tokens)
+    no_rows = np.empty((0, len(lens.layers) if lens else 1, 2 + len(classes)))  # a query may have no tokens
+    return [np.concatenate([no_rows, *(rows[part] for part in parts)]) for parts in inputs_by_query]
+
+
+def _inputs(query: Query, context: int) -> Iterator[_Input]:
+    """The query's windows that hold any of its places, each cut off after the last."""
+    wanted = set(query.places)
+    done = 0
+    for window in windows(query.ids, context):
+        start = done - window.skip
+        places = tuple(place for place in range(window.skip, len(window.ids)) if start + place in wanted)
+        if places:
+            yield _Input(window.ids[: places[-1] + 1], places, tuple(window.following[place] for place in places))
+        done = start + len(window.ids)
 
 
 def windows(ids: Ids, context: int) -> Iterator[Window]:
@@ -77,51 +112,79 @@ def windows(ids: Ids, context: int) -> Iterator[Window]:
         start += context // 2
 
 
-def _run_tree(network: PreTrainedModel, classes: Tensor, batch: Sequence[Window]) -> list[np.ndarray]:
-    tree = grow([window.ids for window in batch])
-    hidden = tree_states(network, tree)
-    scored_nodes: list[int] = []
-    next_tokens: list[int] = []
-    for window, path in zip(batch, tree.paths, strict=True):
-        scored_nodes.extend(path[window.skip :])
-        next_tokens.extend(window.following[window.skip :])
-    nodes = torch.tensor(scored_nodes, device=network.device)
-    following = torch.tensor(next_tokens, device=network.device)
-
-    # In float32 whatever the model's precision: logits rounded to half could give a probability above 1.
+def _run_tree(
+    network: PreTrainedModel, lens: Lens | None, classes: Tensor, batch: Sequence[_Input]
+) -> list[np.ndarray]:
+    tree = grow([part.ids for part in batch])
+    with lens.recording() if lens else nullcontext({}) as states:
+        last_states = tree_states(network, tree)
+    scored_nodes = [path[place] for part, path in zip(batch, tree.paths, strict=True) for place in part.places]
+    nodes, place_of_node = torch.tensor(scored_nodes, device=network.device).unique(return_inverse=True)
+    following = _following(batch, network.device)
     embeddings = network.get_output_embeddings().weight
-    distinct_nodes, place_of_node = nodes.unique(return_inverse=True)
-    states = hidden[distinct_nodes].float() * BITS_IN_NAT
-    tiles = (linear(states, tile.float()) for tile in embeddings.split(TILE))
-    next_logits = (hidden[nodes].float() * embeddings[following].float()).sum(dim=1)
-    rows = _rows(next_logits, summarise(tiles, classes)[place_of_node])
-    ends = np.cumsum([len(window.ids) - window.skip for window in batch])
-    return np.split(rows, ends[:-1])
+
+    def rows_from(hidden: Tensor) -> np.ndarray:
+        # In float32 whatever the model's precision: logits rounded to half could give a probability above 1.
+        in_bits = hidden.float() * BITS_IN_NAT
+        tiles = (linear(in_bits, tile.float()) for tile in embeddings.split(TILE))
+        next_logits = (hidden[place_of_node].float() * embeddings[following].float()).sum(dim=1)
+        return _rows(next_logits, summarise(tiles, classes)[place_of_node])
+
+    if lens:
+        return _by_input(batch, [rows_from(lens.normed(states[layer][nodes])) for layer in lens.layers])
+    return _by_input(batch, [rows_from(last_states[nodes])])
 
 
-def _padded_batches(distinct: list[Window], budget: int) -> Iterator[list[Window]]:
-    """Batches of windows of similar length, each with about `budget` tokens when padded."""
-    waiting = sorted(distinct, key=lambda window: -len(window.ids))
+def _padded_batches(distinct: list[_Input], budget: int) -> Iterator[list[_Input]]:
+    """Batches of inputs of similar length, each with about `budget` tokens when padded."""
+    waiting = sorted(distinct, key=lambda part: -len(part.ids))
     while waiting:
         count = max(1, budget // len(waiting[0].ids))
         yield waiting[:count]
         waiting = waiting[count:]
 
 
-def _run_padded(network: PreTrainedModel, classes: Tensor, batch: Sequence[Window]) -> list[np.ndarray]:
-    width = max(len(window.ids) for window in batch)
+def _run_padded(
+    network: PreTrainedModel, lens: Lens | None, classes: Tensor, batch: Sequence[_Input]
+) -> list[np.ndarray]:
+    width = max(len(part.ids) for part in batch)
+    # The padding comes last, where a causal model cannot see it.
+    ids = torch.tensor([part.ids + (0,) * (width - len(part.ids)) for part in batch], device=network.device)
+    scored_tokens = [number * width + place for number, part in enumerate(batch) for place in part.places]
+    scored = torch.tensor(scored_tokens, device=network.device)
+    following = _following(batch, network.device)
 
-    def padded(ids: Ids) -> Ids:
-        """The padding comes last, where a causal model cannot see it."""
-        return ids + (0,) * (width - len(ids))
+    def rows_from(logits: Tensor) -> np.ndarray:
+        next_logits = logits[range(len(logits)), following].float()
+        tiles = (tile.float() * BITS_IN_NAT for tile in logits.split(TILE, dim=1))
+        return _rows(next_logits, summarise(tiles, classes))
 
-    ids = torch.tensor([padded(window.ids) for window in batch], device=network.device)
-    logits = network(input_ids=ids, attention_mask=torch.ones_like(ids)).logits.flatten(0, 1)
-    following = [token for window in batch for token in padded(window.following)]
-    next_logits = logits[range(len(logits)), following].float()
-    tiles = (tile.float() * BITS_IN_NAT for tile in logits.split(TILE, dim=1))
-    rows_by_window = np.split(_rows(next_logits, summarise(tiles, classes)), len(batch))
-    return [rows[window.skip : len(window.ids)] for window, rows in zip(batch, rows_by_window, strict=True)]
+    if lens:
+        with lens.recording() as states:
+            network.base_model(input_ids=ids, attention_mask=torch.ones_like(ids))
+        return _by_input(batch, [rows_from(lens.logits(states[layer][scored])) for layer in lens.layers])
+    return _by_input(batch, [rows_from(_logits_at(network, ids, scored))])
+
+
+def _logits_at(network: PreTrainedModel, ids: Tensor, scored: Tensor) -> Tensor:
+    """The network's own logits for some tokens of a batch, which are counted row after row. The head sees no others."""
+
+    def select(head: nn.Module, args: tuple[Tensor]) -> Tensor:
+        return args[0].flatten(0, 1)[scored][None]
+
+    with network.get_output_embeddings().register_forward_pre_hook(select):
+        logits = network(input_ids=ids, attention_mask=torch.ones_like(ids)).logits.flatten(0, 1)
+    # A network that uses its head's weights without calling it gives the logits of every token.
+    return logits if len(logits) == len(scored) else logits[scored]
+
+
+def _following(batch: Sequence[_Input], device: torch.device) -> Tensor:
+    return torch.tensor([token for part in batch for token in part.following], device=device)
+
+
+def _by_input(batch: Sequence[_Input], rows_by_layer: list[np.ndarray]) -> list[np.ndarray]:
+    ends = np.cumsum([len(part.places) for part in batch])
+    return np.split(np.stack(rows_by_layer, axis=1), ends[:-1])
 
 
 def _rows(next_logits: Tensor, summary: Tensor) -> np.ndarray:
@@ -153,10 +216,13 @@ def summarise(tiles: Iterable[Tensor], classes: Tensor) -> Tensor:
     peaks = torch.stack(tile_peaks)
     peak = peaks.amax(dim=0)
     shifts = peaks - peak
-    masses, moments, *class_masses = torch.stack(tile_sums, dim=1) * shifts.exp2()
+    sums = torch.stack(tile_sums, dim=1)
+    masses, moments = sums[:2] * shifts.exp2()
     total = masses.sum(dim=0)
     mean_logit = (moments + shifts * masses).sum(dim=0) / total
     log_normaliser = peak + total.log2()
     entropy = total.log2() - mean_logit
-    class_log_probabilities = [(mass.sum(dim=0) / total).log2() for mass in class_masses]
+    # Classes are added up as logs. In an early layer, a class's probability can be too small for float32.
+    log_class_masses = (sums[2:].log() + shifts / BITS_IN_NAT).logsumexp(dim=1) * BITS_IN_NAT
+    class_log_probabilities = log_class_masses - total.log2()
     return torch.stack([log_normaliser, entropy, *class_log_probabilities], dim=1) / BITS_IN_NAT

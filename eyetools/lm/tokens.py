@@ -125,6 +125,20 @@ def tokenize(tokenizer: PreTrainedTokenizerBase, text: Text) -> Tokens:
     return Tokens(tuple(chain(*ids_by_piece)), edges, attached_edges, absorbed)
 
 
+def word_starts(tokenizer: PreTrainedTokenizerBase, text: Text, tokens: Tokens) -> tuple[np.ndarray, np.ndarray]:
+    """The token at which each word of the running text begins, the context's too, and which of those each word is in.
+
+    Punctuation that stands alone in a text is no word of its own there, but a part of the word that it attaches to.
+    """
+    context = text.context if tokenizer.model_id.keep_typography else straight(text.context)
+    pieces = re.findall(r"\s*\S+", context)
+    sizes = [len(ids) for ids in _ids_by_piece(tokenizer, pieces, cut=False)] if pieces else []
+    in_context = np.minimum(np.cumsum([0, *sizes])[:-1], tokens.edges[0])
+    begins_word = ~tokens.attached[:-1] if text.spaced else np.ones(len(text.words), dtype=bool)
+    starts = np.concatenate([in_context, tokens.edges[:-1][begins_word]])
+    return starts, len(in_context) + np.cumsum(begins_word) - 1
+
+
 def _ids_by_piece(
     tokenizer: PreTrainedTokenizerBase, pieces: list[str], lead: str = "", cut: bool = True
 ) -> list[list[int]]:

@@ -11,7 +11,7 @@ from ..measures import KINDS, our_name
 from ..messages import InputError, nearest, spell
 from .wording import capital, missing
 
-_NAMES = {
+COLUMN_LABELS = {
     **{name: kind.label for name, kind in KINDS.items()},
     "lm_entropy": "contextual entropy",
     "eyelm_skip_probability": "EyeLM’s chance of a skip",
@@ -20,12 +20,27 @@ _NAMES = {
     "eyelm_p_refixation": "EyeLM’s chance of a refixation",
     "eyelm_p_regression": "EyeLM’s chance of a regression",
     "eyelm_duration": "EyeLM’s expected fixation duration",
+    "mean_skipped": "skipping rate",
+    "mean_reread": "rereading rate",
+    "mean_refixated": "refixation rate",
+    "mean_regression_in": "rate of regressions in",
+    "mean_regression_out": "rate of regressions out",
+    "mean_previous_skipped": "skipping rate of the previous word",
+    "n_readers": "number of readers",
+    "is_sentence_first": "first in its sentence",
+    "is_sentence_last": "last in its sentence",
+    "sentence_position": "position in the sentence",
     "reader_id": "reader",
     "text_id": "text",
     INTERCEPT: "intercept",
 }
 # One variable of a term's name. A colon ends it, unless that is inside backticks or brackets, or is one of a pair.
 VARIABLE = r"(?:`[^`]*`|::|\((?:[^()]|\([^()]*\))*\)|[^:])+"
+# A column of one of several contexts or layers.
+_SWEPT = re.compile(
+    r"(?P<feature>surprisal|lm_entropy)(?=_context\d+(?:_|$)|_layer\d+(?:_|$))"
+    r"(?:_context(?P<context>\d+))?(?:_layer(?P<layer>\d+))?(?P<model>_\w+)?"
+)
 _TIME_WORDS = (" time", " duration")
 # A number, one letter, or yes or no.
 _SAYS_LITTLE = re.compile(r"[-+\d.]+|.|true|false|yes|no", re.IGNORECASE)
@@ -54,9 +69,24 @@ class Labels:
             return self.given[name]
         if lagged := re.fullmatch(r"(.+)_lag(\d+)", name):
             return f"{self.column(lagged[1])}, lag {lagged[2]}"
-        if name in _NAMES:
-            return _NAMES[name]
+        if name in COLUMN_LABELS:
+            return COLUMN_LABELS[name]
+        if name.startswith("mean_") and name.removeprefix("mean_") in KINDS:
+            return f"mean {self.column(name.removeprefix('mean_'))}"
+        if name.startswith("n_readers_") and name.removeprefix("n_readers_") in KINDS:
+            return f"number of readers with a value of {self.column(name.removeprefix('n_readers_'))}"
+        if swept := _SWEPT.fullmatch(name):
+            return self._swept_column(**swept.groupdict())
         return name.replace("eyelm_", "EyeLM_").replace("_", " ") if name.isidentifier() else name
+
+    def _swept_column(self, feature: str, context: str | None, layer: str | None, model: str | None) -> str:
+        """Such as `surprisal, 2-word context, layer 6`."""
+        parts = [self.column(feature + (model or ""))]
+        if context:
+            parts.append(f"{context}-word context")
+        if layer:
+            parts.append(f"layer {layer}")
+        return ", ".join(parts)
 
     def measure(self, name: str, means: Iterable[float] = ()) -> str:
         """A measure's name as it heads a row or an axis, with its unit if its `means` are of that size."""

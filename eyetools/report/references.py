@@ -39,6 +39,27 @@ _WORKS = {
         "Mächler, M., & Bolker, B. M. (2017). glmmTMB balances speed and flexibility among packages for zero-inflated "
         "generalized linear mixed modeling. *The R Journal, 9*(2), 378–400. https://doi.org/10.32614/RJ-2017-066",
     ),
+    "mgcv": Work(
+        "Wood, 2011",
+        "Wood, S. N. (2011). Fast stable restricted maximum likelihood and marginal likelihood estimation of "
+        "semiparametric generalized linear models. *Journal of the Royal Statistical Society: Series B, 73*(1), 3–36.",
+    ),
+    "bam": Work(
+        "Wood et al., 2017",
+        "Wood, S. N., Li, Z., Shaddick, G., & Augustin, N. H. (2017). Generalized additive models for gigadata: "
+        "Modeling the U.K. black smoke network daily data. *Journal of the American Statistical Association, "
+        "112*(519), 1199–1210. https://doi.org/10.1080/01621459.2016.1195744",
+    ),
+    "smooth_test": Work(
+        "Wood, 2013a",
+        "Wood, S. N. (2013a). On p-values for smooth components of an extended generalized additive model. "
+        "*Biometrika, 100*(1), 221–228. https://doi.org/10.1093/biomet/ass048",
+    ),
+    "bend_test": Work(
+        "Wood, 2013b",
+        "Wood, S. N. (2013b). A simple test for random effects in regression models. *Biometrika, 100*(4), "
+        "1005–1010. https://doi.org/10.1093/biomet/ast038",
+    ),
     "emmeans": Work(
         "Lenth & Piaskowski, {year}",
         "Lenth, R., & Piaskowski, J. ({year}). *emmeans: Estimated marginal means, aka least-squares means* "
@@ -128,6 +149,17 @@ _WORKS = {
         "Pimentel, T., & Meister, C. (2024). How to compute the probability of a word. In *Proceedings of the 2024 "
         "Conference on Empirical Methods in Natural Language Processing* (pp. 18358–18375). Association for "
         "Computational Linguistics. https://doi.org/10.18653/v1/2024.emnlp-main.1020",
+    ),
+    "limited_context": Work(
+        "Kuribayashi et al., 2022",
+        "Kuribayashi, T., Oseki, Y., Brassard, A., & Inui, K. (2022). Context limitations make neural language models "
+        "more human-like. In *Proceedings of the 2022 Conference on Empirical Methods in Natural Language Processing* "
+        "(pp. 10421–10436). Association for Computational Linguistics. https://doi.org/10.18653/v1/2022.emnlp-main.712",
+    ),
+    "logit_lens": Work(
+        "Kuribayashi et al., 2025",
+        "Kuribayashi, T., Oseki, Y., Ben Taieb, S., Inui, K., & Baldwin, T. (2025). Large language models are "
+        "human-like internally. *Transactions of the Association for Computational Linguistics, 13*, 1743–1766.",
     ),
     "cosine": Work(
         "Salicchi & Lenci, 2021",

@@ -187,7 +187,7 @@ def test_a_users_column_keeps_its_name_and_the_record_follows_the_feature(study,
     assert set(table["length"].dropna()) == {"long"}
     assert cells(table["length_eyetools"]) == cells(expected["length"])
     origins = Record.from_dict(table.attrs["eyetools"]).columns
-    assert {name: origin.feature for name, origin in origins.items()} == {
+    assert {name: origin.feature for name, origin in origins.items() if not origin.mean_of} == {
         "length_eyetools": "length",
         "length_lag1": "length",
     }
@@ -284,7 +284,7 @@ def test_each_of_several_language_models_gives_the_columns_that_it_gives_alone(c
     assert "tiny-lm" in methods and tiny_lm not in methods
     (tmp_path / "texts.txt").write_text("Owls hunt.")
     printed = cli("features", tmp_path / "texts.txt", "--add", "surprisal", "--lm", tiny_lm, "--lm", other).stdout
-    assert printed.splitlines()[0].endswith(",surprisal_tiny_lm")
+    assert printed.splitlines()[0].split(",")[4] == "surprisal_tiny_lm"
 
 
 def test_a_sources_own_line_of_a_fixation_is_kept(study):

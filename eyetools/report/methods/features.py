@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ...measures import KINDS, our_name
 from ...record import Origin, Record
 from ..document import plain
 from ..labels import Labels
 from ..references import CORPORA, cite, cite_model, cite_program
-from ..wording import counted, series
+from ..wording import counted, percent, series
 
 # An entry of `Record.models`. Anyone may have edited a record, so no key is certain.
 ModelFacts = Mapping[str, Any]
 
+_OF_NEXT_WORD = ("surprisal", "lm_entropy")
 _COSINES = {
     "cosine": "The cosine between a word and its preceding context",
     "cosine_additive": "The cosine between a word and the sum of the words before it",
@@ -33,12 +35,13 @@ _OF_NEXT_STEP = {
 def feature_sentences(record: Record, columns: Iterable[str]) -> list[str]:
     """Where those of `columns` came from that the record shows to have been computed."""
     origins = [record.columns[name] for name in columns if name in record.columns]
+    averaged = list(dict.fromkeys(origin.mean_of for origin in origins if origin.mean_of))
     # Only frequency has no model. Any other feature is credited only if the record names its model.
     origins = [origin for origin in origins if origin.feature == "frequency" or "name" in _model_of(origin, record)]
     model_of_feature = {origin.feature: _model_of(origin, record) for origin in origins}
     of_eyelm = {origin.feature for origin in origins if origin.model == "eyelm"}
 
-    sentences = _surprisal_sentences(origins, record)
+    sentences = [*_mean_sentences(averaged, record), *_surprisal_sentences(origins, record)]
     if "masked_surprisal" in model_of_feature:
         model = _model_name(model_of_feature["masked_surprisal"])
         sentences.append(f"Masked surprisal{_in_unit(record)} came from {model}.")
@@ -79,17 +82,69 @@ def _model_name(model: ModelFacts) -> str:
     return f"{name} ({_revision(model)}){citation}" if _revision(model) else name + citation
 
 
+def _mean_sentences(measures: Sequence[str], record: Record) -> list[str]:
+    """Over whom each of these measures was averaged, and which of its values were left out before."""
+    sentences = []
+    for measure in measures:
+        label = Labels().column(measure)
+        kind = KINDS.get(our_name(measure) or "")
+        sentence = f"For each word, we averaged {label} over its readers"
+        if kind and kind.missing_when:
+            sentence += f", leaving out the readings in which {kind.missing_when.format('word')}"
+        sentences.append(f"{sentence}.")
+
+        facts = record.means.get(measure, {})
+        codes = facts.get("codes")
+        if codes and isinstance(codes, dict):
+            counts = [f"{code} ({counted(n, 'value')})" for code, n in codes.items() if isinstance(n, int)]
+            sentences.append(f"Before averaging, we took {series(counts)} as missing.")
+        n_outside, n_values = facts.get("n_outside"), facts.get("n_values")
+        if "limits" in facts and isinstance(n_outside, int) and isinstance(n_values, int) and n_values:
+            share = f"{n_outside:,} of {n_values:,}, {percent(n_outside, n_values)}"
+            sentences.append(f"Before averaging, we left out values {facts['limits']} ({share}).")
+    return sentences
+
+
 def _surprisal_sentences(origins: Sequence[Origin], record: Record) -> list[str]:
-    """A sentence for each causal model."""
+    """A sentence for each causal model, and one each on its contexts and its layers where those were chosen."""
     sentences = []
     for role in dict.fromkeys(origin.model for origin in origins if origin.model):
         features = {origin.feature for origin in origins if origin.model == role}
-        scores = [name.removeprefix("lm_") for name in ("surprisal", "lm_entropy") if name in features]
+        scores = [name.removeprefix("lm_") for name in _OF_NEXT_WORD if name in features]
         if scores:
             model = record.models[role]
             correction = _boundary_correction(model) if "surprisal" in features else ""
             sentences.append(f"Word {series(scores)}{_in_unit(record)} came from {_model_name(model)}{correction}.")
+            of_model = [origin for origin in origins if origin.model == role and origin.feature in _OF_NEXT_WORD]
+            sentences += _context_sentences(of_model, record) + _layer_sentences(of_model, model)
     return sentences
+
+
+def _context_sentences(origins: Sequence[Origin], record: Record) -> list[str]:
+    sizes = sorted({origin.context_words for origin in origins if origin.context_words})
+    if not sizes:
+        return []
+    words = "word" if sizes == [1] else f"{series(map(str, sizes), 'or')} words"
+    start = ", with no start token" if record.options.get("bos") is False else ""
+    limited = f"only the {words} before each word, or fewer at the start of a text{start}"
+    if any(origin.context_words is None for origin in origins):
+        limited = f"either the whole text so far or {limited}"
+    return [f"The model was given {limited} (after {cite('limited_context')})."]
+
+
+def _layer_sentences(origins: Sequence[Origin], model: ModelFacts) -> list[str]:
+    layers = sorted({origin.layer for origin in origins if origin.layer is not None})
+    if not layers or layers == [model.get("n_layers")]:  # the last layer is the model's own output
+        return []
+    which = f"layer{'s' if len(layers) > 1 else ''} {series(map(str, layers))}"
+    if "n_layers" in model:
+        which += f" of {model['n_layers']}"
+    if 0 in layers:
+        which += ", where 0 is the embeddings"
+    return [
+        f"Its predictions were read from {which}, through its final normalisation and output layer (the logit lens, "
+        f"as in {cite('logit_lens')})."
+    ]
 
 
 def _boundary_correction(model: ModelFacts) -> str:
