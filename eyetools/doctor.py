@@ -8,6 +8,7 @@ from .compute.cache import cache_file, cache_size
 from .compute.runtime import devices
 from .eyelm import EyeLM
 from .lm import downloaded
+from .lm.parser import default_pipeline, how_to_run
 from .messages import InputError
 from .mixed import r_status
 from .options import DEFAULT_BERT, DEFAULT_LM
@@ -22,6 +23,7 @@ class Finding(NamedTuple):
     name: str
     found: str | None
     remedy: str = ""
+    is_optional: bool = False
 
 
 def findings() -> list[Finding]:
@@ -34,6 +36,7 @@ def findings() -> list[Finding]:
         _device(),
         *map(_model, (DEFAULT_LM, DEFAULT_BERT)),
         _bundled_eyelm(),
+        _spacy(),
         Finding("feature cache", f"{cache_size() / 1e6:.1f} MB in {cache_file().parent}"),
     ]
 
@@ -44,7 +47,8 @@ def report() -> str:
     width = max(len(row.name) for row in rows)
     lines = []
     for row in rows:
-        status = "ok" if row.found else "MISSING"
+        lack = "optional" if row.is_optional else "MISSING"
+        status = "ok" if row.found else lack
         lines.append(f"{status:<9}{row.name:<{width + 2}}{row.found or row.remedy}")
     return "\n".join(lines)
 
@@ -54,6 +58,16 @@ def _package(name: str) -> Finding:
         return Finding(name, metadata.version(name))
     except metadata.PackageNotFoundError:
         return Finding(name, None, f"Type: python -m pip install {name}")
+
+
+def _spacy() -> Finding:
+    version = _package("spacy").found
+    pipelines = sorted({entry.name for entry in metadata.entry_points(group="spacy_models")})
+    if version and pipelines:
+        return Finding("spaCy", f"{version}, with {', '.join(pipelines)}")
+    steps = [] if version else ["pip install spacy"]
+    remedy = how_to_run(*steps, f"spacy download {default_pipeline('en')}")
+    return Finding("spaCy", None, f"Only pos and dependency need it. {remedy}", is_optional=True)
 
 
 def _device() -> Finding:

@@ -71,9 +71,13 @@ class Origin:
 
 def _hashes(values: pd.Series) -> np.ndarray:
     """The distinct hashes in order. Single precision survives any file that the table is saved in."""
-    numbers = pd.to_numeric(values.dropna(), errors="coerce").to_numpy("float32", na_value=np.nan)
-    numbers = numbers + np.float32(0)  # this turns -0 into 0, whose bits differ
-    return np.unique(pd.util.hash_array(pd.unique(numbers.view("uint32"))).astype("uint32"))
+    values = values.dropna()
+    numbers = pd.to_numeric(values, errors="coerce").to_numpy("float32", na_value=np.nan)
+    is_label = np.isnan(numbers)
+    numbers = numbers[~is_label] + np.float32(0)  # this turns -0 into 0, whose bits differ
+    labels = values[is_label].astype("str").to_numpy(object)
+    hashes = [pd.util.hash_array(pd.unique(numbers.view("uint32"))), pd.util.hash_array(labels)]
+    return np.unique(np.concatenate(hashes).astype("uint32"))
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,8 @@ class Record:
     n_rows
         How many rows the table had when it was made.
     models
-        By role (`lm`, `bert`, `eyelm`, `vectors`): the model's name and revision, and facts about its use. An `lm`
-        has `boundary_correction` (full, partial or off), a `bert` its `layer`, and an `eyelm` has `in_sample`.
+        By role (`lm`, `bert`, `eyelm`, `vectors`, `spacy`): the model's name and revision, and facts about its use.
+        An `lm` has `boundary_correction` (full, partial or off), a `bert` its `layer`, and an `eyelm` `in_sample`.
     means
         For each measure that was averaged over readers: how often each of its `codes` was taken as missing, how many
         values that left (`n_values`), and any `limits`, with the count beyond them (`n_outside`).

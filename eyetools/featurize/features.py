@@ -219,6 +219,9 @@ def _give_notes(job: Job, per: str, features_were_named: bool) -> None:
 
 def _record(job: Job, per: str, table: pd.DataFrame, notes: list[str]) -> Record:
     word_options = {name: _as_json(value) for name, value in as_keywords(job.word_options).items()}
+    libraries = ["torch", "transformers", "wordfreq", "pandas", "numpy"]
+    if "spacy" in job.models:
+        libraries.append("spacy")
     return Record(
         columns={name: origin.of(table[name]) for name, origin in job.origins.items()},
         n_rows=len(table),
@@ -238,7 +241,7 @@ def _record(job: Job, per: str, table: pd.DataFrame, notes: list[str]) -> Record
         },
         corpus=job.corpus.record,
         notes=notes,
-        versions=provenance("torch", "transformers", "wordfreq", "pandas", "numpy"),
+        versions=provenance(*libraries),
         means=job.means,
     )
 

@@ -100,7 +100,7 @@ class Job:
             origin = self.computed[name]
             if origin.model is None:
                 table[name] = table[name].mask(is_missing)
-            elif origin.model == "eyelm" or origin.feature == "masked_surprisal":
+            elif origin.model in ("eyelm", "spacy") or origin.feature == "masked_surprisal":
                 table[name] = table[name].mask(in_incomplete_text)
             else:
                 table[name] = table[name].mask(from_missing_word_on)

@@ -12,6 +12,7 @@ from .job import Job
 
 REGION_KEYS = ["text_id", "region"]
 _SUMMED = ("length", "surprisal", "masked_surprisal")
+_LABELS = ("pos", "dependency_relation")
 
 
 class TextRegions(NamedTuple):
@@ -28,7 +29,7 @@ class TextRegions(NamedTuple):
 def text_regions(job: Job) -> TextRegions:
     """The corpus's regions, with the features and lags that were asked for."""
     _note_odd_regions(job)
-    word_features = job.word_features()
+    word_features = job.word_features().drop(columns="dependency_head", errors="ignore")  # a region has several
     words = job.corpus.words.drop(columns="other_layouts", errors="ignore").dropna(subset="region")
     words = words.assign(_text=pd.factorize(words["text_id"])[0])
     words = words.sort_values(["_text", "word_index"]).drop(columns="_text")
@@ -60,7 +61,12 @@ def text_regions(job: Job) -> TextRegions:
 
 
 def _pooled(values: SeriesGroupBy, feature: str, n_words: pd.Series) -> pd.Series:
-    """Length and surprisal are sums, missing if any word's is. `lm_entropy` is the first word's. The rest are means."""
+    """Length and surprisal are sums, missing if any word's is. `lm_entropy` is the first word's.
+
+    Labels are listed as the words are, and the rest are means.
+    """
+    if feature in _LABELS:
+        return values.agg(lambda labels: " ".join(labels.dropna())).where(values.count() == n_words)
     if feature in _SUMMED:
         return values.sum().where(values.count() == n_words)
     if feature == "lm_entropy":

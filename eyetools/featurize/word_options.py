@@ -66,6 +66,12 @@ class WordOptions:
     language: str = replace(LANGUAGE, default="en")
     frequencies: str | Path | None = FREQUENCIES
     vectors: str | Path | None = VECTORS
+    spacy: str | Path | None = option(
+        None,
+        "spaCy's pipeline for pos and dependency: its name, or a folder. By default the language's small one, such as "
+        "en_core_web_sm.",
+        "NAME",
+    )
 
     def __post_init__(self) -> None:
         given = self.lm if isinstance(self.lm, list | tuple) else [self.lm]
@@ -77,6 +83,8 @@ class WordOptions:
         # And these are None, or tuples of whole numbers and `all`.
         object.__setattr__(self, "context_words", _numbers_or_all("context_words", self.context_words, minimum=1))
         object.__setattr__(self, "lm_layer", _numbers_or_all("lm_layer", self.lm_layer, minimum=0))
+        if not isinstance(self.spacy, str | Path | None):
+            raise InputError(f"{spell('spacy')} takes the name or the folder of one pipeline, not {self.spacy!r}.")
         require_choice(spell("unit"), self.unit, NATS_IN)
         if not (isinstance(self.language, str) and re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", self.language)):
             raise InputError(f"{spell('language')} takes a code such as en or de, not {self.language!r}.")

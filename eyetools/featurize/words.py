@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +14,10 @@ from ..corpus import Corpus, Text, lack_of_words, word_keys
 from ..lm import ModelId, layer_count, lexical, locate
 from ..lm.cosine import causal_cosines, prefix_cosines
 from ..lm.masked import masked_surprisals
+from ..lm.parser import load_pipeline, pipeline_record
 from ..lm.sentences import all_sentences
 from ..lm.surprisal import WordScores, correction_extent, swept_scores
+from ..lm.syntax import parse, require_annotation
 from ..lm.tokens import straight
 from ..lm.vectors import vector_cosines
 from ..messages import InputError, listing, note, spell
@@ -24,12 +27,13 @@ from . import text_checks
 from .word_options import CosineRecipe, WordOptions, cosine_recipe
 
 Columns = dict[str, np.ndarray]
-# By role (`lm`, `bert` or `vectors`), what the output's record says of a model. See `Record.models`.
+# By role (`lm`, `bert`, `vectors` or `spacy`), what the output's record says of a model. See `Record.models`.
 ModelRecords = dict[str, dict[str, Any]]
 
 DEFAULT_FEATURES = ("length", "frequency", "surprisal", "lm_entropy", "cosine")
 # These come from the causal model's distribution over the next word, and so take a context and a layer.
 _OF_NEXT_WORD = ("surprisal", "lm_entropy")
+_OF_SYNTAX = ("pos", "dependency")
 # The role of the model that computes a feature. The `LAYERED` features take a layer and a pooling.
 LAYERED = {"cosine": "bert", "cosine_additive": "bert", "lm_cosine": "lm"}
 MODEL_ROLES = {"surprisal": "lm", "lm_entropy": "lm", "masked_surprisal": "bert", **LAYERED}
@@ -69,7 +73,11 @@ class _WordJob:
                 self.models[role] = self._locate(role, options.bert, DEFAULT_BERT)
         self.records: ModelRecords = {role: model.record() for role, model in self.models.items()}
 
-        # Where a column has a context or a layer of its own, its origin is here, without the model.
+        if set(wanted) & set(_OF_SYNTAX):
+            self.pipeline = load_pipeline(options.spacy, self.language)
+            self.records["spacy"] = pipeline_record(self.pipeline)
+
+        # Where its feature does not say all about a column, its origin is here, without the model.
         self.origins: dict[str, Origin] = {}
         if set(wanted) & set(_OF_NEXT_WORD):
             self.sweep = options.sweep(self.models["lm"])
@@ -128,6 +136,11 @@ class _WordJob:
             columns[name] = self.in_unit(map(nats, of_texts))
             self.origins[name] = Origin(feature, context_words=context, layer=layer)
         return columns
+
+    @cached_property
+    def parsed(self) -> pd.DataFrame:
+        """Each word's part of speech, its relation to its head, and the way to that."""
+        return parse(self.pipeline, self.texts, self.language, self.as_typed)
 
     def in_unit(self, nats: Iterable[np.ndarray]) -> np.ndarray:
         """One column in the user's unit, from each text's values in nats."""
@@ -194,6 +207,24 @@ def _masked_surprisal(job: _WordJob) -> Columns:
     return {"masked_surprisal": job.in_unit([nats])}
 
 
+def _pos(job: _WordJob) -> Columns:
+    require_annotation(job.pipeline, "parts of speech", job.parsed["pos"])
+    return {"pos": job.parsed["pos"].to_numpy()}
+
+
+def _dependency(job: _WordJob) -> Columns:
+    require_annotation(job.pipeline, "dependencies", job.parsed["relation"])
+    to_head = job.parsed["to_head"].to_numpy()
+    head = np.concatenate([np.arange(1, len(text.words) + 1) for text in job.texts]) + to_head
+    for name in ("dependency_head", "dependency_relation"):
+        job.origins[name] = Origin(name)
+    return {
+        "dependency": np.abs(to_head),
+        "dependency_head": np.where((to_head != 0) & (head >= 1), head, np.nan),  # a head in the context has no index
+        "dependency_relation": job.parsed["relation"].to_numpy(),
+    }
+
+
 FEATURES: dict[str, Callable[[_WordJob], Columns]] = {
     "length": _length,
     "frequency": _frequency,
@@ -204,6 +235,8 @@ FEATURES: dict[str, Callable[[_WordJob], Columns]] = {
     "lm_cosine": _lm_cosine,
     "vector_cosine": _vector_cosine,
     "masked_surprisal": _masked_surprisal,
+    "pos": _pos,
+    "dependency": _dependency,
 }
 # The features that each option changes.
 CHANGED_BY = {
@@ -219,6 +252,7 @@ CHANGED_BY = {
     "keep_typography": tuple(FEATURES),
     "frequencies": ("frequency",),
     "vectors": ("vector_cosine",),
+    "spacy": _OF_SYNTAX,
 }
 
 
@@ -264,6 +298,8 @@ def _role(feature: str, suffix: str) -> str | None:
     """The key in the record of the model behind a feature."""
     if feature in MODEL_ROLES:
         return MODEL_ROLES[feature] + suffix
+    if feature in _OF_SYNTAX:
+        return "spacy"
     return "vectors" if feature == "vector_cosine" else None
 
 
@@ -272,7 +308,7 @@ def _note_misreadings(job: _WordJob) -> None:
     if not job.wanted:
         return
     has_english_model = any(text_checks.is_english_model(model.name) for model in job.models.values())
-    if has_english_model or _uses_wordfreq(job.wanted, job.options):
+    if has_english_model or _follows_language(job.wanted, job.options):
         text_checks.note_other_language(job.texts, job.language)
     text_checks.note_garbled_words(job.texts)
     if job.as_typed:
@@ -282,8 +318,10 @@ def _note_misreadings(job: _WordJob) -> None:
         text_checks.note_loose_punctuation(job.texts, job.language)
 
 
-def _uses_wordfreq(add: Collection[str], options: WordOptions) -> bool:
-    return "frequency" in add and options.frequencies is None
+def _follows_language(add: Collection[str], options: WordOptions) -> bool:
+    """Whether the language picks a frequency list or a pipeline."""
+    uses_wordfreq = "frequency" in add and options.frequencies is None
+    return uses_wordfreq or (_has_effect("spacy", add) and options.spacy is None)
 
 
 def _has_effect(option_name: str, add: Collection[str]) -> bool:
@@ -307,10 +345,10 @@ def refuse_misreading(corpus: Corpus, add: Collection[str], options: WordOptions
         model_names.extend(options.lms.values())
     if _has_effect("bert", add):
         model_names.append(str(options.bert))
-    expects_english = any(map(text_checks.is_english_model, model_names)) or _uses_wordfreq(add, options)
+    expects_english = any(map(text_checks.is_english_model, model_names)) or _follows_language(add, options)
     if expects_english and language is None:
         text_checks.refuse_if_not_english(texts)
 
     context_is_confirmed = "context" in corpus.record.get("columns", ())
-    if _has_effect("lm", add) and not context_is_confirmed:
+    if (_has_effect("lm", add) or _has_effect("spacy", add)) and not context_is_confirmed:
         text_checks.refuse_conditions_as_context(texts)

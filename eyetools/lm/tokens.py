@@ -69,6 +69,24 @@ def attachments(words: Sequence[str], language: str = "en") -> list[bool]:
     return attached
 
 
+def running_text(words: Sequence[str], spaced: bool, language: str, as_typed: bool) -> tuple[list[str], list[bool]]:
+    """The words as pieces of the running text, each with any space before it, and which attach to the word before.
+
+    >>> running_text(["Don’t", "go", "!"], True, "en", as_typed=False)
+    (["Don't", ' go', '!'], [False, False, True])
+    """
+    if not as_typed:
+        words = [straight(word) for word in words]
+    if not spaced:
+        attached = [position > 0 for position in range(len(words))]
+    elif as_typed:
+        attached = [False] * len(words)
+    else:
+        attached = attachments(words, language)
+    pieces = [word if position == 0 or attached[position] else f" {word}" for position, word in enumerate(words)]
+    return pieces, attached
+
+
 @dataclass(frozen=True)
 class Tokens:
     """A text's tokens, without special ones. Word i is `ids[edges[i]:edges[i + 1]]`; the context comes before.
@@ -100,16 +118,7 @@ def tokenize(tokenizer: PreTrainedTokenizerBase, text: Text) -> Tokens:
     spaced = text.spaced
     # The context is handled as one more word, which comes first.
     words = [text.context, *text.words] if text.context else list(text.words)
-    if not model.keep_typography:
-        words = [straight(word) for word in words]
-
-    if not spaced:
-        attached = [position > 0 for position in range(len(words))]
-    elif model.keep_typography:
-        attached = [False] * len(words)
-    else:
-        attached = attachments(words, model.language)
-    pieces = [word if position == 0 or attached[position] else f" {word}" for position, word in enumerate(words)]
+    pieces, attached = running_text(words, spaced, model.language, model.keep_typography)
 
     if model.legacy and not spaced:  # each word is tokenized alone
         ids_by_piece = []

@@ -30,6 +30,8 @@ COLUMN_LABELS = {
     "is_sentence_first": "first in its sentence",
     "is_sentence_last": "last in its sentence",
     "sentence_position": "position in the sentence",
+    "pos": "part of speech",
+    "dependency": "dependency length",
     "reader_id": "reader",
     "text_id": "text",
     INTERCEPT: "intercept",

@@ -161,6 +161,11 @@ _WORKS = {
         "Kuribayashi, T., Oseki, Y., Ben Taieb, S., Inui, K., & Baldwin, T. (2025). Large language models are "
         "human-like internally. *Transactions of the Association for Computational Linguistics, 13*, 1743–1766.",
     ),
+    "spacy": Work(
+        "Honnibal et al., 2020",
+        "Honnibal, M., Montani, I., Van Landeghem, S., & Boyd, A. (2020). *spaCy: Industrial-strength natural language "
+        "processing in Python* [Computer software]. Zenodo. https://doi.org/10.5281/zenodo.1212303",
+    ),
     "cosine": Work(
         "Salicchi & Lenci, 2021",
         "Salicchi, L., & Lenci, A. (2021). PIHKers at CMCL 2021 shared task: Cosine similarity and surprisal to "

@@ -8,12 +8,18 @@ from ...record import Origin, Record
 from ..document import plain
 from ..labels import Labels
 from ..references import CORPORA, cite, cite_model, cite_program
-from ..wording import counted, percent, series
+from ..wording import capital, counted, percent, series
 
 # An entry of `Record.models`. Anyone may have edited a record, so no key is certain.
 ModelFacts = Mapping[str, Any]
 
 _OF_NEXT_WORD = ("surprisal", "lm_entropy")
+_OF_SYNTAX = {
+    "pos": "parts of speech",
+    "dependency": "dependencies",
+    "dependency_head": "dependencies",
+    "dependency_relation": "dependencies",
+}
 _COSINES = {
     "cosine": "The cosine between a word and its preceding context",
     "cosine_additive": "The cosine between a word and the sum of the words before it",
@@ -51,8 +57,9 @@ def feature_sentences(record: Record, columns: Iterable[str]) -> list[str]:
         sentences.append(f"The cosine between static word vectors came from the vectors in {vectors}.")
     if of_eyelm:
         sentences += _eyelm_sentences(record, of_eyelm)
-    if set(model_of_feature) - {"frequency", "vector_cosine"}:
+    if set(model_of_feature) - {"frequency", "vector_cosine", *_OF_SYNTAX}:
         sentences += _library_sentences(record)
+    sentences += _syntax_sentences(record, model_of_feature)
     if "frequency" in model_of_feature:
         sentences += _frequency_sentences(record)
     if "region" in str(record.options.get("per")):
@@ -174,6 +181,23 @@ def _cosine_sentences(origins: Sequence[Origin], record: Record) -> list[str]:
     return list(dict.fromkeys(sentences))
 
 
+def _syntax_sentences(record: Record, model_of_feature: Mapping[str, ModelFacts]) -> list[str]:
+    features = [feature for feature in _OF_SYNTAX if feature in model_of_feature]
+    if not features:
+        return []
+    annotations = series(dict.fromkeys(_OF_SYNTAX[feature] for feature in features))
+    model = model_of_feature[features[0]]
+    pipeline = f"{model['name']} {model.get('revision', '')}".strip()
+    program = f"spaCy {record.versions.get('spacy', '')}".strip()
+    sentences = [
+        f"{capital(annotations)} came from the pipeline {pipeline} of {program} ({cite('spacy')}).",
+        "A word of several tokens, such as a contraction, was represented by the one highest in the parse.",
+    ]
+    if "dependency" in features:
+        sentences.append("Dependency length is the distance in words from a word to its head, and 0 for a root.")
+    return sentences
+
+
 def _eyelm_sentences(record: Record, features: set[str]) -> list[str]:
     simulated = features & _FROM_SIMULATED_READERS
     has_unit = any(name.endswith(("predictability", "entropy")) for name in features - simulated)
@@ -256,4 +280,6 @@ def _region_sentences(features: Sequence[str]) -> list[str]:
 def _region_rule(feature: str) -> str:
     if feature.endswith("surprisal"):
         return "the sum"
+    if feature in ("pos", "dependency_relation"):
+        return "the sequence"
     return "that of the first" if "entropy" in feature else "the mean"
