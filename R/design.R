@@ -6,7 +6,7 @@ most_condition_codes <- 12
 # eyetools' own columns of small whole numbers, which nobody takes for the codes of conditions.
 count_columns <- c(
   "length", "word_index", "fixation_index", "sentence_index", "n_fixations", "nscd", "nlp", "landing", "first_landing",
-  "line", "line_change_in", "line_change_out", "saccade_amplitude"
+  "line", "line_change_in", "line_change_out", "saccade_amplitude", "sentence_position", "dependency", "n_readers"
 )
 
 # The columns that have one of the `usual` names, the best name first.
@@ -36,21 +36,34 @@ planned_name <- function(source, plan) {
 
 # Each row's group by a list of columns, as the number of the group's first row. A missing value is a group too.
 group_codes <- function(columns) {
-  codes <- lapply(unname(columns), function(column) match(column, column))
+  codes <- lapply(unname(columns), first_rows)
   as.integer(Reduce(pair_codes, codes))
 }
 
-# By arithmetic, since pasting the codes of a corpus takes longer than fitting its model.
+first_rows <- function(column) {
+  # match() would turn a factor into text.
+  if (is.factor(column)) column <- as.integer(column)
+  match(column, column)
+}
+
+# By sorting, since pasting or hashing the codes of a corpus takes longer than fitting its model.
 pair_codes <- function(left, right) {
-  keys <- left * (length(right) + 1) + right
-  match(keys, keys)
+  sorted <- order(left, right, method = "radix")
+  starts_group <- c(TRUE, diff(left[sorted]) != 0L | diff(right[sorted]) != 0L)[seq_along(sorted)]
+  replace(left, sorted, sorted[starts_group][cumsum(starts_group)])
 }
 
 n_distinct <- function(values) length(unique(values))
 
-n_groups <- function(columns) n_distinct(group_codes(columns))
+n_groups <- function(columns) {
+  codes <- group_codes(columns)
+  sum(codes == seq_along(codes))
+}
 
-constant_within <- function(values, groups) n_groups(list(groups, values)) == n_groups(list(groups))
+constant_within <- function(values, groups) {
+  codes <- group_codes(list(values))
+  all(codes == codes[group_codes(list(groups))])
+}
 
 # Whether most groups have more than one value.
 varies_within <- function(values, groups) mean(tapply(values, groups, n_distinct) > 1) > 0.5
@@ -85,8 +98,9 @@ check_units <- function(plan, work, outcome) {
       check_reused_ids(plan, units, predictors)
     }
   }
-  # A column that the user scales or draws a curve for is known to be a quantity.
-  quantities <- c(plan$scale, plan$center, plan$curve)
+  # A column that the user scales, smooths or draws a curve for is known to be a quantity.
+  smooths <- gather(formulas_of(plan), smooth_terms)
+  quantities <- c(plan$scale, plan$center, plan$curve, names_in(gather(smooths, smoothed)))
   for (name in setdiff(intersect(bare_names(fixed), names(predictors)), quantities)) {
     check_condition_codes(predictors[[name]], name, units)
   }
@@ -97,6 +111,7 @@ check_units <- function(plan, work, outcome) {
 check_copied_rows <- function(columns, outcome, row_names) {
   if (is.matrix(outcome)) return()
   original <- group_codes(c(columns, list(outcome)))
+  if (all(original == seq_along(original))) return()
   reader <- group_codes(columns["reader"])
   has_copy <- original %in% original[duplicated(original)]
   reader_is_copied <- stats::ave(has_copy, reader, FUN = all)
@@ -128,8 +143,8 @@ check_reused_ids <- function(plan, units, predictors) {
   groups <- names_in(plan$roles$groups)
   if (!all(id_names %in% groups)) return()
   keys <- group_codes(units[names(units) != "text"])
-  is_repeated <- keys %in% keys[duplicated(keys)]
-  if (!repeats_are_widespread(is_repeated, units)) return()
+  is_repeated <- tabulate(keys, length(keys))[keys] > 1
+  if (!any(is_repeated) || !repeats_are_widespread(is_repeated, units)) return()
 
   # The predictors that differ between the repeats must account for nearly all of them.
   few_levels <- Filter(function(values) n_distinct(values) <= most_condition_codes, predictors)
@@ -230,28 +245,26 @@ intercept_units <- function(present) {
 # So the formula needs an intercept for each word, and likewise for readers and items.
 check_lacking_intercepts <- function(plan, rows, units, predictors) {
   groupings <- unlist(lapply(bars_in(plan$formula), function(bar) groupings_in(bar[[3]])))
+  groupings <- c(groupings, smooth_groups(plan$formula))
   grouped_by <- lapply(groupings, function(grouping) intersect(names_in(list(grouping)), names(rows)))
-  has_intercept <- function(values) {
-    for (columns in Filter(length, grouped_by)) {
-      if (constant_within(values, group_codes(rows[columns]))) return(TRUE)
-    }
-    FALSE
-  }
+  groups <- lapply(Filter(length, grouped_by), function(columns) group_codes(rows[columns]))
+  has_intercept <- function(values) any(vapply(groups, constant_within, TRUE, values = values))
 
   reported <- character()
   candidates <- intercept_units(names(units))
   for (unit in names(candidates)) {
     columns <- candidates[[unit]]
+    is_in_formula <- any(vapply(plan$design[columns$enough], planned_name, "", plan) %in% unlist(grouped_by))
+    if (is_in_formula) next
     codes <- group_codes(units[columns$key])
     has_several_rows <- nrow(rows) >= 1.5 * n_distinct(codes)
-    is_in_formula <- any(vapply(plan$design[columns$enough], planned_name, "", plan) %in% unlist(grouped_by))
-    if (!has_several_rows || is_in_formula) next
+    if (!has_several_rows) next
 
     of_unit <- Filter(function(values) constant_within(values, codes) && !has_intercept(values), predictors)
     if (unit == "word") {
       # What is the same for all of a text's words belongs to the item.
-      text_columns <- setdiff(columns$key, columns$enough)
-      of_unit <- Filter(function(values) !constant_within(values, group_codes(units[text_columns])), of_unit)
+      texts <- group_codes(units[setdiff(columns$key, columns$enough)])
+      of_unit <- Filter(function(values) !constant_within(values, texts), of_unit)
     }
     lacking <- setdiff(names(of_unit), reported)
     if (!length(lacking)) next

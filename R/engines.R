@@ -23,7 +23,7 @@ glmer_call <- function(shared, method, optimizer) {
   as.call(c(quote(lme4::glmer), shared, control = lme4_control(quote(lme4::glmerControl), optimizer)))
 }
 
-judge_lme4 <- function(fit) {
+judge_lme4 <- function(fit, ...) {
   checks <- fit$model@optinfo$conv
   warned <- any(grepl("fail(ed|ure) to converge|unable to evaluate", fit$said))
   fit$converged <- all(checks$opt == 0) && all(checks$lme4$code >= 0) && !warned
@@ -64,9 +64,10 @@ with_tmb_start <- function(call, scope) {
     ifelse(seq_len(block$blockNumTheta) <= n_sd, log(unit / 4), 0)
   })
   spread <- stats::sd(data$yobs)
+  dispersion <- if (family$family == "Gamma") 2 * log(mean(data$yobs) / spread) else log(spread)
   start <- list(
     beta = unname(qr.coef(qr(data$X), family$linkfun(mean(data$yobs)) - data$offset)),
-    betadisp = if (family$family == "Gamma") 2 * log(mean(data$yobs) / spread) else log(spread),
+    betadisp = dispersion - mean(data$dispoffset),
     theta = as.numeric(unlist(theta))
   )
   call$start <- lapply(start, signif, digits = 6)
@@ -75,7 +76,7 @@ with_tmb_start <- function(call, scope) {
   call
 }
 
-judge_tmb <- function(fit) {
+judge_tmb <- function(fit, ...) {
   model <- fit$model
   fit$optimizer <- "nlminb"
   fit$log_lik <- -model$fit$objective
@@ -96,7 +97,7 @@ tmb_sd_unit <- function(model) {
 
 # lm and glm ----
 
-judge_plain <- function(fit) {
+judge_plain <- function(fit, ...) {
   fit$optimizer <- NA_character_
   fit$converged <- is.null(fit$model$converged) || fit$model$converged
   fit
@@ -108,17 +109,22 @@ judge_plain <- function(fit) {
 #
 # class              That of its models.
 # package            The package that it needs, and its `least_version` if DESCRIPTION does not give that.
-# suits              Whether it fits a formula by this method (see fitting_method()). `mixed` is about that formula.
+# suits              Whether it fits a formula by this method (see fitting_method()).
 # call               The call that fits it, given the arguments that all engines share.
 # with_start         That call with starting values, which are worked out anew for each table.
 # search             Its own way to fit that call, which comes before its optimizers: see gradient_fit().
-# judge              A fit with its `converged` and `singular` filled in.
+# judge              A fit with its `converged` and `singular` filled in, given the scope of its table.
 # optimizers         Those to try, the default first.
 # estimates          The fixed effects, with NA for a column that the others determine.
 # design             The fixed effects' model matrix.
+# terms              The terms() of that matrix.
+# fixed_part         The linear predictor without the random effects, in some `rows` of the `whole` table.
+# residual_variance  That of a linear model, for a row of weight 1.
 # coefficient_table  The matrix of coef(summary(model)).
 # covariance         The covariance matrix of the fixed effects.
-# random_layout      lme4's `cnms` and `flist`. An engine without random effects lacks this and the next two.
+# random_blocks      Its random terms: see random_blocks().
+# group_sizes        The number of levels of each group.
+# random_layout      lme4's `cnms` and `flist`. An engine that has no such layout lacks this and the next two.
 # random_covariances A covariance matrix for each random term.
 # sd_unit            What a random effect's SD is compared with, to call it zero.
 new_engine <- function(...) {
@@ -129,6 +135,13 @@ new_engine <- function(...) {
     judge = judge_plain,
     estimates = function(model) stats::coef(model),
     design = function(model) stats::model.matrix(model),
+    terms = function(model) stats::terms(model),
+    fixed_part = function(model, whole, rows) {
+      drop(whole$x[rows, , drop = FALSE] %*% fixed_estimates(model)) + whole$offset[rows]
+    },
+    residual_variance = function(model) mean(stats::weighted.residuals(model)^2),
+    random_blocks = function(model) lme4_blocks(model),
+    group_sizes = function(model) lme4_group_sizes(model),
     coefficient_table = function(model) stats::coef(summary(model)),
     covariance = function(model) stats::vcov(model)
   )
@@ -142,6 +155,7 @@ lme4_engine <- function(...) {
     judge = judge_lme4,
     estimates = function(model) lme4::fixef(model, add.dropped = TRUE),
     design = function(model) lme4::getME(model, "X"),
+    residual_variance = function(model) stats::sigma(model)^2,
     random_layout = function(model) lme4::getME(model, c("cnms", "flist")),
     random_covariances = function(model) lme4::VarCorr(model),
     sd_unit = function(model) stats::sigma(model),
@@ -149,7 +163,36 @@ lme4_engine <- function(...) {
   )
 }
 
+# Its parts are in smooth-model.R.
+mgcv_engine <- function(...) {
+  new_engine(
+    package = "mgcv",
+    judge = function(fit, scope) judge_mgcv(fit, scope),
+    estimates = function(model) mgcv_estimates(model),
+    design = function(model) mgcv_design(model),
+    terms = function(model) model$pterms,
+    fixed_part = function(model, whole, rows) mgcv_fixed_part(model, whole$rows[rows, , drop = FALSE]),
+    residual_variance = function(model) model$sig2,
+    random_blocks = function(model) mgcv_blocks(model),
+    group_sizes = function(model) mgcv_group_sizes(model),
+    coefficient_table = function(model) mgcv_coefficient_table(model),
+    covariance = function(model) mgcv_covariance(model),
+    ...
+  )
+}
+
 engines <- list(
+  # Where a model with smooths is compared with one without, mgcv fits both, so that their likelihoods are alike.
+  bam = mgcv_engine(
+    class = "bam",
+    suits = function(method, formula) method$is_large && has_smooths(mgcv_formula(formula)),
+    call = function(shared, ...) bam_call(shared)
+  ),
+  gam = mgcv_engine(
+    class = "gam",
+    suits = function(method, formula) method$any_smooth,
+    call = function(shared, method, ...) gam_call(shared, method)
+  ),
   # lme4 misjudges the variances of a generalised model that has a dispersion. Where one such model is compared with
   # another that has no random term, glmmTMB fits both, so that their likelihoods are alike.
   # It gives each value for three submodels, of which only `cond` is used here.
@@ -158,8 +201,8 @@ engines <- list(
     package = "glmmTMB",
     # Earlier versions can put the fixed effects in another order than R's other model functions do.
     least_version = "1.1.11",
-    suits = function(method, mixed) method$any_mixed && !method$linear && method$family %in% c("gaussian", "Gamma"),
-    call = function(shared, ...) as.call(c(quote(glmmTMB::glmmTMB), shared)),
+    suits = function(method, formula) method$any_mixed && !method$linear && method$family %in% c("gaussian", "Gamma"),
+    call = function(shared, method, ...) as.call(c(quote(glmmTMB::glmmTMB), with_tmb_weights(shared, method$family))),
     with_start = with_tmb_start,
     judge = judge_tmb,
     estimates = function(model) lme4::fixef(model, add.dropped = TRUE)$cond,
@@ -172,32 +215,29 @@ engines <- list(
   ),
   lmer = lme4_engine(
     class = "lmerMod",
-    suits = function(method, mixed) mixed && method$linear,
+    suits = function(method, formula) has_random_terms(formula) && method$linear,
     call = lmer_call,
     optimizers = c("nloptwrap", "bobyqa", "Nelder_Mead", "nlminbwrap")
   ),
   glmer = lme4_engine(
     class = "glmerMod",
-    suits = function(method, mixed) mixed,
+    suits = function(method, formula) has_random_terms(formula),
     call = glmer_call,
     optimizers = c("Nelder_Mead", "nloptwrap", "bobyqa", "nlminbwrap")
   ),
   glm = new_engine(
     class = "glm",
-    suits = function(method, mixed) !method$linear,
+    suits = function(method, formula) !method$linear,
     call = function(shared, ...) as.call(c(quote(glm), shared))
   ),
   lm = new_engine(
     class = "lm",
-    suits = function(method, mixed) TRUE,
+    suits = function(method, formula) TRUE,
     call = function(shared, ...) as.call(c(quote(lm), shared))
   )
 )
 
-engine_for <- function(formula, method) {
-  mixed <- has_random_terms(formula)
-  Find(function(engine) engine$suits(method, mixed), engines)
-}
+engine_for <- function(formula, method) Find(function(engine) engine$suits(method, formula), engines)
 
 # An engine has the name of the function that its call begins with.
 engine_name <- function(call) sub(".*::", "", as_code(call[[1]]))
@@ -214,6 +254,8 @@ all_estimates <- function(model) engine_of(model)$estimates(model)
 fixed_estimates <- function(model) Filter(Negate(is.na), all_estimates(model))
 
 whole_design <- function(model) engine_of(model)$design(model)
+
+fixed_terms_of <- function(model) engine_of(model)$terms(model)
 
 fixed_design <- function(model) whole_design(model)[, names(fixed_estimates(model)), drop = FALSE]
 

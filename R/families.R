@@ -15,7 +15,9 @@ families <- list(
     is_calibrated = TRUE,
     is_valid = is.finite,
     valid = "a number",
-    latent_variance = function(model, link) if (link == "identity") stats::sigma(model)^2 else NA_real_,
+    latent_variance = function(model, link) {
+      if (link == "identity") engine_of(model)$residual_variance(model) else NA_real_
+    },
     simulate = function(means, sigma) stats::rnorm(length(means), means, sigma)
   ),
   binomial = list(
@@ -32,7 +34,9 @@ families <- list(
     is_calibrated = TRUE,
     is_valid = function(values) is_count(values),
     valid = "a count",
-    latent_variance = function(model, link) if (link == "log") log1p(1 / mean(lme4::getME(model, "y"))) else NA_real_,
+    latent_variance = function(model, link) {
+      if (link == "log") log1p(1 / mean(stats::model.response(stats::model.frame(model)))) else NA_real_
+    },
     variance_slope = function(mu) 1,
     simulate = function(means, sigma) stats::rpois(length(means), means)
   ),

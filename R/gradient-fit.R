@@ -54,7 +54,8 @@ searched_model <- function(call, scope, start) {
 }
 
 can_search <- function(parsed) {
-  is_known <- is.null(parsed$family) || has_laplace_gradient(parsed$family)
+  is_linear <- is.null(parsed$family)
+  is_known <- if (is_linear) is.null(stats::model.weights(parsed$fr)) else has_laplace_gradient(parsed$family)
   is_known && ncol(parsed$X) > 0 && has_plain_covariances(parsed$reTrms)
 }
 

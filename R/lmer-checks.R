@@ -6,6 +6,8 @@ slow_columns <- 300
 check_design <- function(plan, work) {
   outcome <- fitted_outcome(plan, work)
   check_outcome(outcome, as_code(plan$roles$outcome), plan)
+  if (!is.null(plan$weights)) check_weights(plan, work, outcome)
+  if (plan$any_smooth) check_smooths(plan, work)
   check_widths(plan, work)
   if (uses_lme4(plan) && !plan$simplify) {
     for (bar in plan$roles$bars) check_double_bar(bar, work)
@@ -36,16 +38,19 @@ uses_lme4 <- function(plan) {
 }
 
 # Notes each option that was given and does nothing.
-check_idle_options <- function(plan) {
+check_idle_options <- function(plan, work) {
   for (name in names(plan$idle)) {
     note(spell(name), " has no effect without ", spell(plan$idle[[name]]), ".")
   }
-  if (!has_random_terms(plan$formula)) {
+  if (!has_random_terms(plan$formula) && !plan$any_smooth) {
     engine <- if (plan$linear) "lm()" else "glm()"
     note("The formula has no random term, so it was fitted with ", engine, ".")
     if (plan$simplify) {
       note(spell("simplify"), " has no effect without random terms.")
     }
+  }
+  if (plan$any_smooth && !plan$reml && is.null(plan$against) && is_large_for_gam(work)) {
+    note("mgcv fits a model of this size quickly only by REML, so it was not fitted by ML.")
   }
   if (!is.null(plan$optimizer) && !uses_lme4(plan)) {
     note(spell("optimizer"), " has no effect, since lme4 does not fit this model.")
@@ -165,7 +170,11 @@ check_outcome <- function(values, name, plan) {
   if (NROW(unique(values)) < 2) {
     refuse("The outcome ", name, " has the same value in every row fitted. Choose another.")
   }
-  if (plan$family == "binomial") return(check_binary_outcome(values, name))
+  if (plan$family == "binomial") {
+    # With weights, it is a share: see check_weights().
+    if (is.null(plan$weights)) check_binary_outcome(values, name)
+    return()
+  }
   if (!is.numeric(values) || is.matrix(values)) {
     refuse(
       "The outcome ", name, " is not a single column of numbers. If it is yes or no, or counts of each, use ",
@@ -195,7 +204,8 @@ check_binary_outcome <- function(values, name) {
   if (!are_counts && !are_zero_or_one) {
     refuse(
       "The outcome of a binomial model must have two values (0 and 1, true and false, or two labels), but ", name,
-      " has ", listing(sort(unique(c(values))), 5), ". For counts, write cbind(successes, failures)."
+      " has ", listing(sort(unique(c(values))), 5), ". For counts, write cbind(successes, failures). For shares, ",
+      "give the number of trials as ", spell("weights"), "."
     )
   }
 }

@@ -257,7 +257,7 @@ coding_of <- function(model) {
   design <- whole_design(model)
   contrasts <- attr(design, "contrasts")
   # For each variable and term: 1 if the term has its contrasts, 2 if it has a column for every level, and else 0.
-  layout <- attr(stats::terms(model), "factors")
+  layout <- attr(fixed_terms_of(model), "factors")
   lapply(intersect(names(contrasts), names(frame)), function(name) {
     values <- as.factor(frame[[name]])
     # R gives every level a column in `0 + cond`, and in `cond:x` when x is not there by itself.

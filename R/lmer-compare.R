@@ -2,6 +2,7 @@
 
 # Tests a fit, and each of the plan's rivals, against the smaller model. Returns the smaller model's `call`, and a
 # `result` with the first fit's `comparison` and `held_out` gain, and with a table of `gains` if there are rivals.
+# With folds it also returns `per_row`: each row's fold, and its gain under each model.
 compare_fits <- function(fit, plan, work) {
   if (plan$simplify) {
     plan$against <- with_random_terms(plan$against, random_terms(fit$formula))
@@ -19,19 +20,25 @@ compare_fits <- function(fit, plan, work) {
   })
 
   result <- list(comparison = first$comparison)
-  if (!is.null(folds)) {
-    result$held_out <- first$held_out
+  if (is.null(folds)) {
+    return(list(result = result, call = first$smaller$call))
   }
+  result$held_out <- first$held_out
+  compared <- c(list(first), rivals)
+  names <- model_names(lapply(compared, function(model) model$fit$formula), plan)
   if (length(rivals)) {
-    result$gains <- table_of_gains(c(list(first), rivals), folds, plan)
+    result$gains <- table_of_gains(compared, names, folds, plan)
   }
-  list(result = result, call = first$smaller$call)
+  gains <- lapply(compared, function(model) unname(model$by_row - model$smaller$by_row))
+  names(gains) <- paste0("gain_", in_real_text(names))
+  list(result = result, call = first$smaller$call, per_row = list2DF(c(list(fold = folds$fold), gains)))
 }
 
 # A list of the `fit`, the `smaller` fit and their `comparison`. With folds it also has the fit's held-out
 # log-likelihood `by_row`, and the `held_out` gain. The smaller fit of an `earlier` comparison is used again if it can
 # be, which saves fitting it to every fold.
 against_smaller <- function(fit, folds, plan, work, earlier = NULL) {
+  fit$comparable <- comparable_log_lik(fit, plan)
   formula <- smaller_formula(plan$against, fit$formula, work)
   if (identical(formula, plan$against) && identical(formula, earlier$formula)) {
     smaller <- earlier
@@ -51,6 +58,7 @@ against_smaller <- function(fit, folds, plan, work, earlier = NULL) {
 
 fit_smaller <- function(formula, folds, plan, work) {
   smaller <- fit_carefully(formula, plan, work)
+  smaller$comparable <- comparable_log_lik(smaller, plan)
   if (!is.null(folds)) {
     smaller$by_row <- held_out_log_lik(smaller, folds$fold, plan, work)
   }
@@ -61,8 +69,7 @@ fit_smaller <- function(formula, folds, plan, work) {
 
 # A row for each model against the baseline, and then one for each pair of models. `compared` has what
 # against_smaller() gave for each.
-table_of_gains <- function(compared, folds, plan) {
-  names <- model_names(lapply(compared, function(model) model$fit$formula), plan)
+table_of_gains <- function(compared, names, folds, plan) {
   rows <- list()
   for (k in seq_along(compared)) {
     model <- compared[[k]]
@@ -94,7 +101,7 @@ gain_columns <- function(gain, sides, fit, other, folds) {
     held_out_p_value = gain$p_value,
     held_out_p_adjusted = NA_real_,
     sides = sides,
-    delta_log_lik = fit$log_lik - other$log_lik,
+    delta_log_lik = fit$comparable - other$comparable,
     n_obs = length(folds$unit),
     singular = fit$singular || other$singular,
     converged = fit$converged && other$converged
@@ -155,7 +162,7 @@ smaller_formula <- function(smaller, larger, work) {
   design <- bquote(model.matrix(.(fixed), model.frame(.(fixed), model_data, na.action = na.pass)))
   set_column(work, ".kept", bquote(.(design)[, .(columns), drop = FALSE]))
   offsets <- calls_to("offset", fixed_variables(smaller))
-  call("~", smaller[[2]], add_up(c(quote(.kept), offsets, random_terms(smaller))))
+  call("~", smaller[[2]], add_up(c(quote(.kept), offsets, smooth_terms(smaller), random_terms(smaller))))
 }
 
 has_intercept_and_terms <- function(layout) attr(layout, "intercept") == 1 && length(attr(layout, "factors")) > 0
@@ -169,39 +176,55 @@ has_centred_contrasts <- function(values) all(abs(colSums(stats::contrasts(as.fa
 
 n_parameters <- function(model) attr(stats::logLik(model), "df")
 
+# The log-likelihood by which a fit is compared with another.
+comparable_log_lik <- function(fit, plan) if (plan$any_smooth) marginal_log_lik(fit$model) else fit$log_lik
+
+# The `df` of a test of two models, whether the smaller `is_nested` in the larger, and whether that `is_reversed`.
+plain_nesting <- function(larger, smaller) {
+  df <- n_parameters(larger) - n_parameters(smaller)
+  list(df = df, is_nested = df > 0 && is_nested(smaller, larger), is_reversed = df < 0 && is_nested(larger, smaller))
+}
+
 # The test of two fits, as a list. Its `chisq` and `p_value` are NA unless the models are nested.
 likelihood_ratio <- function(fit, smaller, plan) {
-  df <- n_parameters(fit$model) - n_parameters(smaller$model)
-  gain <- fit$log_lik - smaller$log_lik
-  if (df < 0 && is_nested(fit$model, smaller$model)) {
+  nesting <- if (plan$any_smooth) smooth_nesting(fit$model, smaller$model) else plain_nesting(fit$model, smaller$model)
+  df <- nesting$df
+  gain <- fit$comparable - smaller$comparable
+  if (nesting$is_reversed) {
     refuse("The model to compare against, ", as_code(plan$against), ", is the larger of the two. Swap the formulas.")
   }
-  nested <- df > 0 && is_nested(smaller$model, fit$model)
-  if (!nested) {
+  if (nesting$is_nested) {
+    explain_test(gain, fit, plan)
+  } else if (is.null(plan$folds)) {
     caution(
       "The smaller model is not the larger with terms left out, so a likelihood-ratio test does not apply. ",
       "Compare their AIC, or use ", spell("folds"), "."
     )
-  } else if (gain < -same_optimum) {
-    caution(
-      "The larger model fits worse than the one nested in it, so it is not at its optimum. Try another optimizer."
-    )
-  } else if (!setequal(random_terms(fit$formula), random_terms(plan$against))) {
-    note("The models differ in random effects. A variance cannot be below 0, so the test's p value is conservative.")
   }
-  chisq <- if (nested) max(0, 2 * gain) else NA_real_
+  chisq <- if (nesting$is_nested) max(0, 2 * gain) else NA_real_
   list(
     chisq = chisq,
     df = as.integer(df),
     p_value = stats::pchisq(chisq, df, lower.tail = FALSE),
     delta_log_lik = gain,
     against = as_code(plan$against),
-    nested = nested,
+    nested = nesting$is_nested,
     log_lik_against = smaller$log_lik,
     aic_against = stats::AIC(smaller$model),
     singular = smaller$singular,
     converged = smaller$converged
   )
+}
+
+explain_test <- function(gain, fit, plan) {
+  # A smooth that is shrunk to a line, or fitted by REML, can end a little below the line's own likelihood.
+  if (gain < -same_optimum && !plan$any_smooth) {
+    caution(
+      "The larger model fits worse than the one nested in it, so it is not at its optimum. Try another optimizer."
+    )
+  } else if (!setequal(random_terms(fit$formula), random_terms(plan$against))) {
+    note("The models differ in random effects. A variance cannot be below 0, so the test's p value is conservative.")
+  }
 }
 
 # Whether each column of the matrix `inner` is a weighted sum of the columns of `outer`.

@@ -6,56 +6,61 @@ spline_df <- 4
 
 # The tables `curves`, `curve_bins`, `curve_tests` and `held_at` for one predictor. The second and third may be NULL.
 curve_of <- function(fit, name, plan, work) {
-  values <- used_rows(work)[[name]]
-  points <- points_along(values)
+  points <- points_along(used_rows(work)[[name]])
   reference <- reference_grid(fit$model, work, stats::setNames(list(points), name))
   grid <- emmeans::emmeans(reference, specs = name)
   curve <- estimates_of(summary(grid, infer = c(TRUE, FALSE), type = "link"), grid, fit)
+  tables <- curve_tables(fit$model, name, points, curve, plan, work)
+  tables$curve_tests <- test_linearity(fit, name, plan, work)
+  note_grid(reference@levels, name, paste("The curve of", name, "is"), plan, work)
+  tables$held_at <- held_values(reference@levels, name, name, plan, work)
+  tables
+}
 
+# A `curve` at some points, and the bins of the data around it, in the user's units. It may be that of only some of the
+# `rows` fitted, which have one `level` of a factor.
+curve_tables <- function(model, name, points, curve, plan, work, rows = TRUE, level = NA_character_) {
   in_user_units <- function(at, estimates) {
-    response <- lapply(estimates[c("estimate", "conf_low", "conf_high")], to_response, fit$model, plan, work)
+    response <- lapply(estimates[c("estimate", "conf_low", "conf_high")], to_response, model, plan, work)
     # A transformation such as 1 / y swaps the limits.
     data.frame(
-      column = name, value = unscaled(at, name, work), estimates, response = response$estimate,
+      column = name, level, value = unscaled(at, name, work), estimates, response = response$estimate,
       response_low = pmin(response$conf_low, response$conf_high),
-      response_high = pmax(response$conf_low, response$conf_high)
+      response_high = pmax(response$conf_low, response$conf_high), row.names = NULL
     )
   }
-  bins_in_user_units <- function() {
-    if (anyNA(curve$estimate)) return(NULL)
-    bins <- binned_data(fit$model, values, points, curve$estimate)
-    if (!NROW(bins)) return(NULL)
-    in_user_units(bins$value, bins[names(bins) != "value"])
+  tables <- list(curves = in_user_units(points, curve))
+  if (!anyNA(curve$estimate) && n_distinct(points) > 1) {
+    bins <- binned_data(model, used_rows(work)[[name]], rows, points, curve$estimate)
+    if (NROW(bins)) {
+      tables$curve_bins <- in_user_units(bins$value, bins[names(bins) != "value"])
+    }
   }
-  list(
-    curves = in_user_units(points, curve),
-    curve_bins = bins_in_user_units(),
-    curve_tests = test_linearity(fit, name, plan, work),
-    held_at = explain_grid(reference, name, name, paste("The curve of", name, "is"), plan, work)
-  )
+  tables
 }
 
 # Even steps from the 1st to the 99th percentile, since a few extreme rows would take up most of the figure.
-points_along <- function(values) {
+points_along <- function(values, n_points = curve_points) {
   ends <- stats::quantile(values, c(0.01, 0.99), type = 1, names = FALSE)
   if (ends[1] == ends[2]) {
     ends <- range(values)
   }
-  seq(ends[1], ends[2], length.out = curve_points)
+  seq(ends[1], ends[2], length.out = n_points)
 }
 
 # Partial residuals, in bins of about equal size: the curve, plus how far the outcome there is from what was fitted.
-binned_data <- function(model, values, points, curve) {
-  rows <- data.frame(
+binned_data <- function(model, values, is_shown, points, curve) {
+  rows <- list(
     value = values,
-    fitted = as.numeric(stats::fitted(model)),
-    residual = as.numeric(stats::residuals(model, "response")),
+    fitted = unname(stats::fitted(model)),
+    residual = unname(stats::residuals(model, "response")),
     curve = stats::approx(points, curve, values)$y
   )
-  rows <- rows[!is.na(rows$curve), ]
-  n_bins <- min(curve_bins, max(2, nrow(rows) %/% 20))
-  bin <- ceiling(rank(rows$value) / nrow(rows) * n_bins)
-  bins <- do.call(rbind, lapply(split(rows, bin), summarise_bin, stats::family(model)$linkfun))
+  shown <- which(is_shown & !is.na(rows$curve))
+  n_bins <- min(curve_bins, max(2, length(shown) %/% 20))
+  in_bins <- split(shown, as.integer(ceiling(rank(values[shown]) / length(shown) * n_bins)))
+  link <- stats::family(model)$linkfun
+  bins <- do.call(rbind, lapply(in_bins, function(members) summarise_bin(list2DF(lapply(rows, `[`, members)), link)))
   bins[is.finite(bins$conf_low + bins$conf_high), ]
 }
 
@@ -80,11 +85,8 @@ test_linearity <- function(fit, name, plan, work) {
   start <- start_of(fit$model)
   curved <- best_fit(formulas$curved, method, work$scope, start)
   straight <- best_fit(formulas$straight, method, work$scope, start)
-  has_failed <- function(fit) is.null(fit$model) || !fit$converged
   if (has_failed(curved) || has_failed(straight)) {
-    note(
-      "The effect of ", name, " could not be tested against a straight line, since a fit failed or did not converge."
-    )
+    note_untested_curve(name)
     return(NULL)
   }
   df <- n_parameters(curved$model) - n_parameters(straight$model)
@@ -99,6 +101,12 @@ test_linearity <- function(fit, name, plan, work) {
     p_value = stats::pchisq(chisq, df, lower.tail = FALSE),
     delta_aic = 2 * (gain - df)
   )
+}
+
+has_failed <- function(fit) is.null(fit$model) || !fit$converged
+
+note_untested_curve <- function(name) {
+  note("The effect of ", name, " could not be tested against a straight line, since a fit failed or did not converge.")
 }
 
 # The `curved` and `straight` formulas to compare, with the `curve_terms` of the first, or NULL. If the formula bends

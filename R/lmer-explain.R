@@ -39,6 +39,7 @@ explain_fit <- function(fit, plan, work) {
   if (inherits(model, "lm") && stats::df.residual(model) == 0) {
     caution("The model has as many terms as rows, so nothing can be tested.")
   }
+  if (plan$any_smooth) explain_smooths(model)
   check_dispersion(model)
   if (!is_sound(fit)) {
     explain_trouble(fit, plan, work)
@@ -54,6 +55,9 @@ remedy_for_failure <- function(fit, plan, work) {
     if (!is.null(without_random$separation)) {
       return(describe_separation(without_random$separation, plan))
     }
+  }
+  if (grepl("fewer unique covariate|insufficient unique values|more coefficients than data", fit$error)) {
+    return("Give each smooth a k of no more than its column's number of different values, as in s(length, k = 5).")
   }
   if (grepl("cannot allocate|bad_alloc", fit$error)) {
     return("There is not enough memory for this model.")

@@ -12,6 +12,7 @@ same_optimum <- 0.01
 # `retry` says when other optimizers are tried: "never", if the fit is "unconverged", or if it is "unsound", which
 # includes singular. The method's `tests` are whether a linear mixed model needs its degrees of freedom. It may also
 # be given a `first_optimizer`, for when the search does not do. Unlike `optimizer`, that does not replace the search.
+# A plan's method also has its column of `weights`, and says whether `any_smooth` is in hand and its table `is_large`.
 fitting_method <- function(family, link, reml, optimizer, any_mixed, retry = "unsound") {
   if (is.function(family)) {
     family <- family()
@@ -28,7 +29,8 @@ fitting_method <- function(family, link, reml, optimizer, any_mixed, retry = "un
   }
   list(
     family = family, link = link, linear = family == "gaussian" && link == "identity", reml = yes_or_no(reml, "reml"),
-    optimizer = optimizer, any_mixed = any_mixed, retry = retry, tests = TRUE
+    optimizer = optimizer, any_mixed = any_mixed, any_smooth = FALSE, is_large = FALSE, retry = retry,
+    tests = TRUE
   )
 }
 
@@ -44,6 +46,7 @@ method_for <- function(plan, work) {
     # A degenerate model has no optimum to look for.
     plan$retry <- "never"
   }
+  plan$is_large <- plan$any_smooth && is_large_for_gam(work)
   plan
 }
 
@@ -98,7 +101,7 @@ fit_by_optimizers <- function(formula, method, scope, searched) {
     if (!is.null(name)) {
       tell_progress("lme4's optimizer ", name, " has started", at_once = is_slow_to_optimize(formula, scope))
     }
-    fit_once(model_call(formula, method, optimizer), scope, name)
+    fit_once(model_call(formula, method, optimizer), formula, scope, name)
   }
   first <- fit_by(method$optimizer %||% method$first_optimizer, method)
   first$separation <- separation(first$model)
@@ -170,21 +173,24 @@ best_attempt <- function(attempts) {
 model_call <- function(formula, method, optimizer) {
   shared <- list(formula = formula, data = quote(model_data))
   shared$subset <- method$subset
+  if (!is.null(method$weights)) {
+    shared$weights <- as.name(method$weights)
+  }
   if (!method$linear) {
     shared$family <- call(method$family, link = method$link)
   }
   engine_for(formula, method)$call(shared, method, optimizer)
 }
 
-# Runs one call. An error does not stop the work, and comes back as the fit's `error`.
-fit_once <- function(call, scope, optimizer) {
+# Runs the call of one formula. An error does not stop the work, and comes back as the fit's `error`.
+fit_once <- function(call, formula, scope, optimizer) {
   engine <- engines[[engine_name(call)]]
   heard <- overhear(tryCatch({
     call <- engine$with_start(call, scope)
     eval(call, scope)
   }, error = identity))
   fit <- list(
-    call = call, formula = call$formula, optimizer = optimizer %||% NA_character_, said = heard$said,
+    call = call, formula = formula, optimizer = optimizer %||% NA_character_, said = heard$said,
     singular = FALSE, converged = FALSE, log_lik = NA_real_
   )
   if (inherits(heard$value, "error")) {
@@ -193,5 +199,5 @@ fit_once <- function(call, scope, optimizer) {
   }
   fit$model <- heard$value
   fit$log_lik <- as.numeric(stats::logLik(fit$model))
-  engine$judge(fit)
+  engine$judge(fit, scope)
 }

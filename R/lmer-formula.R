@@ -109,7 +109,8 @@ read_formula <- function(text, what = "The formula", dot_is_column = FALSE) {
     refuse(what, " `", as_code(code), "` needs an outcome, a ~ and predictors, like this: ", example)
   }
   check_functions(code[[2]], what)
-  check_functions(code[[3]], what, also = c("||", covariance_structures))
+  check_functions(code[[3]], what, also = c("||", covariance_structures, smooth_functions))
+  code <- read_smooths(code, what)
   if (!dot_is_column && "." %in% names_in(list(code))) {
     refuse(what, " has a `.`. Name each column instead.")
   }
@@ -203,8 +204,11 @@ with_random_terms <- function(formula, terms) {
   formula
 }
 
-# ~ x for y ~ x + (1 | g).
-fixed_side <- function(formula) with_random_terms(formula, NULL)[-2]
+# ~ x for y ~ x + s(z) + (1 | g).
+fixed_side <- function(formula) {
+  is_plain <- function(term) !is_random(term) && !is_smooth(term)
+  call("~", add_up(Filter(is_plain, summands(formula[[3]]))))
+}
 
 # The interaction of some columns, such as a:b.
 term_code <- function(columns) Reduce(function(left, right) call(":", left, right), lapply(columns, as.name))
@@ -217,6 +221,9 @@ variables_in <- function(code, random = TRUE) {
   if (is_random(code)) {
     if (!random) return(list())
     code <- bar_of(code)
+  }
+  if (is_smooth(code)) {
+    return(if (random || !is_random_smooth(code)) smooth_predictors(code) else list())
   }
   if (function_name(code) %in% formula_operators) {
     return(unique(gather(arguments(code), variables_in, random)))
@@ -235,18 +242,19 @@ groupings_in <- function(code) {
 }
 
 # The parts of some formulas that share an outcome: that `outcome`, their `bars`, their `predictors` (fixed or random),
-# their `groups`, and all of their `variables`.
-roles_in <- function(formulas) {
+# their `groups`, and all of their `variables`, among which is any column of `weights`.
+roles_in <- function(formulas, weights = NULL) {
   outcome <- formulas[[1]][[2]]
   bars <- unique(gather(formulas, bars_in))
   slopes <- gather(bars, function(bar) variables_in(bar[[2]]))
-  predictors <- unique(c(gather(formulas, fixed_variables), slopes))
-  groups <- unique(gather(bars, function(bar) variables_in(bar[[3]])))
+  in_smooths <- gather(gather(formulas, smooth_terms), smooth_predictors)
+  predictors <- unique(c(gather(formulas, fixed_variables), slopes, in_smooths))
+  groups <- unique(c(gather(bars, function(bar) variables_in(bar[[3]])), gather(formulas, smooth_groups)))
   list(
     outcome = outcome,
     bars = bars,
     predictors = predictors,
     groups = groups,
-    variables = unique(c(list(outcome), predictors, groups))
+    variables = unique(c(list(outcome), predictors, groups, lapply(weights, as.name)))
   )
 }

@@ -59,7 +59,11 @@ held_out_log_lik <- function(fit, fold, plan, work) {
     method$first_optimizer <- fit$optimizer
   }
   start <- start_of(fit$model)
-  whole <- list(x = fixed_design(fit$model), offset = offset_of(fit$model), blocks = random_blocks(fit$model))
+  whole <- list(
+    rows = used_rows(work), x = fixed_design(fit$model), offset = offset_of(fit$model),
+    blocks = random_blocks(fit$model)
+  )
+  weights <- row_weights(plan, work)
 
   data <- table_of(work)
   log_lik <- numeric(length(fold))
@@ -73,7 +77,7 @@ held_out_log_lik <- function(fit, fold, plan, work) {
       n_unsound <- n_unsound + 1
     }
     predicted <- predict_rows(trained$model, whole, is_held_out)
-    log_lik[is_held_out] <- log_density(fit$model, is_held_out, predicted, plan)
+    log_lik[is_held_out] <- log_density(fit$model, is_held_out, predicted, weights[is_held_out], plan)
   }
   if (n_unsound > 0) {
     caution("In ", n_unsound, " of ", plan$folds, " folds the fit was singular or did not converge.")
@@ -106,7 +110,7 @@ same_terms <- function(model, whole) {
 # The `mean` and `variance` of the linear predictor in some rows of the `whole` table, and the `residual` variance.
 # A group that was seen in training gets its own effect. One that was not gets none, and adds to the variance instead.
 predict_rows <- function(model, whole, rows) {
-  means <- drop(whole$x[rows, , drop = FALSE] %*% fixed_estimates(model)) + whole$offset[rows]
+  means <- engine_of(model)$fixed_part(model, whole, rows)
   variances <- numeric(length(means))
   for (block in random_blocks(model)) {
     whole_block <- whole$blocks[[match(block$key, block_keys(whole$blocks))]]
@@ -116,12 +120,11 @@ predict_rows <- function(model, whole, rows) {
     means <- means + ifelse(is_new, 0, rowSums(x * block$modes[group, , drop = FALSE]))
     variances <- variances + ifelse(is_new, block_variance(block, x), 0)
   }
-  residual <- if (inherits(model, "merMod")) stats::sigma(model)^2 else mean(stats::residuals(model)^2)
-  list(mean = means, variance = variances, residual = residual)
+  list(mean = means, variance = variances, residual = engine_of(model)$residual_variance(model))
 }
 
 # The log density of the outcome in some of a model's rows, given what predict_rows() `predicted` for them.
-log_density <- function(model, rows, predicted, plan) {
+log_density <- function(model, rows, predicted, weights, plan) {
   y <- stats::model.response(stats::model.frame(model))
   if (is.factor(y)) {
     y <- as.integer(y) - 1
@@ -129,7 +132,7 @@ log_density <- function(model, rows, predicted, plan) {
   y <- as.matrix(y)[rows, , drop = FALSE]
   storage.mode(y) <- "double"
   if (plan$linear) {
-    return(stats::dnorm(y[, 1], predicted$mean, sqrt(predicted$residual + predicted$variance), log = TRUE))
+    return(stats::dnorm(y[, 1], predicted$mean, sqrt(predicted$residual / weights + predicted$variance), log = TRUE))
   }
 
   # There is no residual to add the variance to, so the unseen effects are integrated out by Gauss-Hermite quadrature.
@@ -137,9 +140,10 @@ log_density <- function(model, rows, predicted, plan) {
   expected <- stats::family(model)$linkinv(predicted$mean + outer(sqrt(predicted$variance), nodes[, "z"]))
   if (plan$family == "poisson") {
     at_nodes <- stats::dpois(y[, 1], expected, log = TRUE)
+  } else if (ncol(y) == 2) {
+    at_nodes <- stats::dbinom(y[, 1], rowSums(y), expected, log = TRUE)
   } else {
-    n_trials <- if (ncol(y) == 2) rowSums(y) else 1
-    at_nodes <- stats::dbinom(y[, 1], n_trials, expected, log = TRUE)
+    at_nodes <- stats::dbinom(round(y[, 1] * weights), round(weights), expected, log = TRUE)
   }
   at_nodes <- matrix(at_nodes, nrow(y))
   # Taking out each row's largest term keeps exp() from giving 0.

@@ -64,7 +64,7 @@ with_hypotheses <- function(codings, model, plan) {
 
 # Under the default coding of another factor, a hypothesis is tested at only one of that factor's levels.
 note_baselines <- function(name, codings, model, plan) {
-  layout <- attr(stats::terms(model), "factors")
+  layout <- attr(fixed_terms_of(model), "factors")
   if (!name %in% rownames(layout)) return()
   partners <- rownames(layout)[rowSums(layout[, layout[name, ] > 0, drop = FALSE]) > 0]
   for (coding in codings) {

@@ -62,11 +62,19 @@ predictions <- function(fit, plan, work) {
   means <- lapply(plan$means, function(request) {
     with_emmeans(paste("means of", as_code(request)), means_of(fit, request, plan, work))
   })
+  if (plan$any_smooth) {
+    return(join_tables(c(means, smooth_predictions(fit, plan, work))))
+  }
   curves <- lapply(plan$curve, function(name) {
     with_emmeans(paste("curve of", name), curve_of(fit, name, plan, work))
   })
+  join_tables(c(means, curves))
+}
+
+# From several lists of tables, one list in which the tables of each name are joined.
+join_tables <- function(lists) {
   joined <- list()
-  for (tables in c(means, curves)) {
+  for (tables in lists) {
     for (name in names(tables)) {
       joined[[name]] <- rbind(joined[[name]], tables[[name]])
     }
@@ -79,7 +87,7 @@ with_emmeans <- function(what, work) {
   heard <- overhear(tryCatch(work, error = function(error) {
     refuse("emmeans could not work out the ", what, ": ", conditionMessage(error))
   }))
-  # Interactions get a note from explain_grid(), which says more.
+  # Interactions get a note from note_grid(), which says more.
   for (text in grep("involvement in interactions", heard$said, value = TRUE, invert = TRUE)) {
     note("For the ", what, ": ", sub("^NOTE: ", "", text))
   }
@@ -87,6 +95,7 @@ with_emmeans <- function(what, work) {
 }
 
 reference_grid <- function(model, work, at = list()) {
+  if (inherits(model, "gam")) return(smooth_reference_grid(model, work))
   settings <- list(model, data = used_rows(work), at = at)
   if (inherits(model, "lmerMod")) {
     # Above 3,000 rows emmeans would change to a z test, and disagree with the table of fixed effects.
@@ -109,6 +118,7 @@ means_of <- function(fit, request, plan, work) {
   means <- summary(grid, infer = c(TRUE, FALSE), type = "link")
   pairs <- summary(contrasts, infer = TRUE, adjust = plan$adjust, type = "link")
   estimates <- estimates_of(means, grid, fit)
+  note_grid(reference@levels, c(factors, by), paste("The means of", of, "are"), plan, work)
   list(
     means = data.frame(
       of, level = cell_labels(means, factors), by = cell_labels(means, by), estimates,
@@ -118,7 +128,7 @@ means_of <- function(fit, request, plan, work) {
       of, contrast = as.character(pairs$contrast), by = cell_labels(pairs, by), estimates_of(pairs, contrasts, fit),
       adjust = attr(pairs, "adjust")
     ),
-    held_at = explain_grid(reference, of, c(factors, by), paste("The means of", of, "are"), plan, work)
+    held_at = held_values(reference@levels, of, c(factors, by), plan, work)
   )
 }
 
@@ -143,11 +153,16 @@ estimates_of <- function(table, grid, fit) {
     estimates$statistic <- estimates$estimate / estimates$std_error
     estimates$p_value <- table$p.value
   }
+  # With nested factors, the summary shows only some of the grid's rows.
+  is_shown <- if (is.null(grid@misc$display)) TRUE else grid@misc$display
+  without_infinite(estimates, grid@linfct[is_shown, , drop = FALSE], fit)
+}
+
+# `weights` give the estimates from the coefficients, among which the plain fixed effects come first.
+without_infinite <- function(estimates, weights, fit) {
   directions <- fit$separation$directions
   if (!is.null(directions)) {
-    # With nested factors, the summary shows only some of the grid's rows.
-    is_shown <- if (is.null(grid@misc$display)) TRUE else grid@misc$display
-    weights <- grid@linfct[is_shown, !is.na(grid@bhat), drop = FALSE]
+    weights <- weights[, which(!is.na(all_estimates(fit$model))), drop = FALSE]
     estimates[rowSums(abs(weights %*% directions)) > 1e-6, ] <- NA_real_
   }
   estimates
@@ -163,16 +178,22 @@ unscaled <- function(values, name, work) {
 # What the columns in a table of scalings were divided by. One that was only centred has no `std_dev`.
 divisor_of <- function(scaling) ifelse(is.na(scaling$std_dev), 1, scaling$std_dev)
 
-# Notes what was done with the predictors that are not `shown`. Returns the values at which numbers were held.
-explain_grid <- function(reference, of, shown, subject, plan, work) {
-  others <- reference@levels[intersect(setdiff(names(reference@levels), shown), plan$columns)]
+# The values at which a grid with these `levels` held the numbers that are not `shown`, for the means or the curve `of`.
+held_values <- function(levels, of, shown, plan, work) {
+  others <- levels[intersect(setdiff(names(levels), shown), plan$columns)]
   held <- names(Filter(function(levels) is.numeric(levels) && length(levels) == 1, others))
   values <- vapply(held, function(name) unscaled(others[[name]], name, work), 0, USE.NAMES = FALSE)
-  averaged <- setdiff(names(others), held)
+  data.frame(of = rep(of, length(held)), column = as.character(held), value = values)
+}
+
+# Notes what that grid did with the predictors that are not shown.
+note_grid <- function(levels, shown, subject, plan, work) {
+  held <- held_values(levels, "", shown, plan, work)
+  averaged <- setdiff(intersect(names(levels), plan$columns), c(shown, held$column))
 
   clauses <- character()
-  if (length(held)) {
-    clauses <- paste("taken at the mean of", listing(sprintf("%s (%.4g)", held, values), 20))
+  if (nrow(held)) {
+    clauses <- paste("taken at the mean of", listing(sprintf("%s (%.4g)", held$column, held$value), 20))
   }
   if (length(averaged)) {
     clauses <- c(clauses, paste("averaged equally over the levels of", listing(averaged, 20)))
@@ -188,13 +209,13 @@ explain_grid <- function(reference, of, shown, subject, plan, work) {
     }
     note(text)
   }
-  data.frame(of = rep(of, length(held)), column = as.character(held), value = values)
 }
 
 # The other columns that are in a fixed term with any of these.
 interacting_with <- function(columns, formula, work) {
   labels <- attr(fixed_layout(formula, work$scope), "term.labels")
   terms <- lapply(labels, function(label) all.vars(str2lang(label)))
+  terms <- c(terms, lapply(smooth_terms(formula), function(smooth) names_in(smooth_predictors(smooth))))
   setdiff(unlist(Filter(function(term) any(term %in% columns), terms)), columns)
 }
 

@@ -8,6 +8,7 @@
 # Given a data frame, none of this needs Python.
 
 # Gives the `result`, and the `model` under its stand-in names, with what a standalone script needs. It prints nothing.
+# `rows` are the numbers of the rows fitted, and `per_row` their folds and held-out gains, if they have any.
 # `settings` are et_lmer()'s options, and `known` the table's columns, of which `data` may hold only some.
 run_model <- function(settings, data, label, known, record) {
   plan <- make_plan(settings, known, label)
@@ -17,6 +18,7 @@ run_model <- function(settings, data, label, known, record) {
   names(table) <- rename(names(table), stand_ins)
   with_context("stand_ins", stand_ins, {
     remarks <- collect_remarks(run <- with_progress(analyse(rename_in_plan(plan, stand_ins), table, record)))
+    run$per_row <- in_real_names(run$per_row)
     run$result <- c(in_real_names(run$result), remarks, plan[c("labels", "reason")])
   })
   planned_terms <- hypothesis_terms(plan$hypotheses)
@@ -33,7 +35,7 @@ run_model <- function(settings, data, label, known, record) {
 }
 
 # The model as its user gets it: under the real names, and with all else from run_model() in its attribute "eyetools".
-fit_model <- function(settings, data, label = "The table", known = names(data), record = attr(data, "eyetools")) {
+fit_model <- function(settings, data, label = "The table", known = names(data), record = record_of(data)) {
   in_utf8({
     run <- run_model(settings, data, label, known, record)
     with_context("stand_ins", run$stand_ins, {
@@ -77,20 +79,25 @@ analyse <- function(plan, data, record) {
   if (is_factorial) {
     result <- with_factorial_results(result, fit, plan, work)
   }
-  list(model = fit$model, result = withhold(result, fit), steps = work$steps, computed = work$computed, calls = calls)
+  list(
+    model = fit$model, result = withhold(result, fit), steps = work$steps, computed = work$computed, calls = calls,
+    rows = match(attr(used_rows(work), "row.names"), attr(data, "row.names")), per_row = comparison$per_row
+  )
 }
 
 # For a formula of the user's, about whose table nothing is known yet.
 prepare_and_check <- function(plan, work, record) {
   prepare(plan, work)
-  check_idle_options(plan)
   check_design(plan, work)
   check_features(plan, work, record)
   check_predictions(plan, work)
+  if (plan$any_smooth) make_group_columns(plan, work)
+  check_idle_options(plan, work)
 }
 
-# The checks of a formula use lme4 too, whatever engine fits it.
+# Without smooths, the checks of a formula use lme4 too, whatever engine fits it.
 packages_for <- function(plan) {
+  if (plan$any_smooth) return(c("mgcv", if (length(plan$means)) "emmeans"))
   packages <- union(c("lme4", "lmerTest"), setdiff(engine_for(plan$formula, plan)$package, "stats"))
   if (length(plan$means) || length(plan$curve)) c(packages, "emmeans") else packages
 }

@@ -138,6 +138,11 @@ with_real_names <- function(model) {
     return(model)
   }
   scope <- environment(stats::formula(model))
+  if (inherits(model, "gam")) {
+    # mgcv takes only plain names, so its model keeps the stand-ins, and predict() puts them in: see rows_for_mgcv().
+    scope$model_data[real_names()] <- scope$model_data[names(real_names())]
+    return(model)
+  }
   names(scope$model_data) <- rename(names(scope$model_data), real_names())
   # The model matrix is inside an environment, which in_real_names() does not enter.
   if (inherits(model, "glmmTMB")) {

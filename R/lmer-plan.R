@@ -28,14 +28,14 @@ make_plan <- function(settings, known, label) {
   plan <- c(
     list(label = label, compute = computations, made = made_columns(computations)), plan_formulas(settings),
     plan_coding(settings, known), plan_folds(settings, known), plan_trimming(settings, known),
-    plan_reporting(settings, known)
+    plan_reporting(settings, known), list(weights = plan_weights(settings))
   )
   plan$hypotheses <- plan_hypotheses(settings, plan, known)
   plan$factors <- union(plan$factors, hypothesis_factors(plan$hypotheses))
   plan$idle <- idle_options(settings, plan)
   plan <- c(plan, plan_method(settings, plan))
 
-  roles <- roles_in(formulas_of(plan))
+  roles <- roles_in(formulas_of(plan), plan$weights)
   conditions <- lapply(as_conditions(settings$where), read_condition)
   plan$where <- c(conditions, read_limits(settings$limits, names_in(roles$variables)))
   plan$design <- design_columns(names_in(roles$groups), known)
@@ -67,6 +67,9 @@ plan_formulas <- function(settings) {
     against <- read_formula(settings$against, "The smaller formula")
     for (formula in formulas) check_comparable(formula, against, simplify)
   }
+  if (simplify && any(vapply(c(formulas, against), has_smooths, TRUE))) {
+    refuse(spell("simplify"), " is for lme4's models. With smooths, a variance near 0 does no harm: leave it out.")
+  }
   if (simplify && length(formulas) > 1) {
     refuse(
       spell("simplify"), " could give each formula other random terms. Simplify the baseline first, and use its terms."
@@ -96,6 +99,7 @@ plan_method <- function(settings, plan) {
   any_mixed <- any(vapply(formulas_of(plan), has_random_terms, TRUE))
   retry <- if (yes_or_no(settings$retry, "retry")) "unsound" else "never"
   method <- fitting_method(settings[["family"]], settings$link, settings$reml, settings$optimizer, any_mixed, retry)
+  method$any_smooth <- any(vapply(formulas_of(plan), has_smooths, TRUE))
   # Likelihoods by REML cannot be compared.
   method$reml <- method$reml && is.null(plan$against)
   is_log_poisson <- method$family == "poisson" && method$link == "log"
@@ -126,7 +130,7 @@ plan_folds <- function(settings, known) {
   folds <- NULL
   if (!is.null(settings$folds)) {
     folds <- whole_number(settings$folds, 2, "folds")
-  } else if (length(settings$rivals)) {
+  } else if (length(settings$rivals) || isTRUE(settings$needs_folds)) {
     folds <- 10L
   }
   if (!is.null(folds) && is.null(settings$against)) {
@@ -200,7 +204,7 @@ find_columns <- function(plan, known) {
       plan$label, " has no column ", plan$fold_by, " to make folds by. Name one with ", spell("fold_by", "item"), "."
     )
   }
-  in_model <- columns_in(roles_in(formulas_of(plan))$variables, known)
+  in_model <- columns_in(roles_in(formulas_of(plan), plan$weights)$variables, known)
   recoded <- c(plan$factors, plan$scale, plan$center)
   typed <- unique(c(
     in_model, columns_in(plan$where, known), plan$fold_by, plan$trim_by, plan$between_readers, plan$between_items,
@@ -225,7 +229,8 @@ find_columns <- function(plan, known) {
 # `new` is a vector of new names, named by the old ones.
 rename_in_plan <- function(plan, new) {
   lists_of_columns <- c(
-    "columns", "factors", "scale", "center", "fold_by", "trim_by", "curve", "between_readers", "between_items", "made"
+    "columns", "factors", "scale", "center", "fold_by", "trim_by", "curve", "between_readers", "between_items", "made",
+    "weights"
   )
   # Assigning list(value) keeps an element whose value is NULL.
   for (part in lists_of_columns) plan[part] <- list(unique(rename(plan[[part]], new)))
@@ -245,7 +250,7 @@ rename_in_plan <- function(plan, new) {
 rewrite_plan <- function(plan, rewrite) {
   for (part in c("formula", "against")) plan[part] <- list(rewrite(plan[[part]]))
   for (part in c("rivals", "where", "means")) plan[[part]] <- lapply(plan[[part]], rewrite)
-  plan$roles <- roles_in(formulas_of(plan))
+  plan$roles <- roles_in(formulas_of(plan), plan$weights)
   plan
 }
 
@@ -264,7 +269,7 @@ columns_to_read <- function(plan) setdiff(c(plan$sources, unlist(plan$design)), 
 
 # The table's columns whose cells are labels, so that a reader of files keeps `01` and `1` apart.
 label_columns <- function(plan) {
-  used_as_values <- names_in(model_variables(plan))
+  used_as_values <- c(names_in(model_variables(plan)), plan$weights)
   used_as_ids <- c(names_in(plan$roles$groups), plan$fold_by, plan$trim_by)
   used_as_text <- gather(plan$compute, function(computation) text_inputs(computation$code))
   used_as_text <- c(used_as_text, Filter(is_id_name, computed_inputs(plan$compute)))

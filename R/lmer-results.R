@@ -2,7 +2,7 @@
 
 describe_fit <- function(fit, plan, work) {
   model <- fit$model
-  reml <- inherits(model, "merMod") && lme4::isREML(model)
+  criterion <- reml_criterion(model)
   blocks <- random_blocks(model)
   result <- list(
     formula = as_code(fit$formula),
@@ -10,16 +10,16 @@ describe_fit <- function(fit, plan, work) {
     family = plan$family,
     link = plan$link,
     engine = engine_name(fit$call),
-    reml = reml,
+    reml = !is.na(criterion),
     variables = names_in(plan$roles$variables),
     fixed = fixed_effects(model),
     random = random_effects(model, blocks, plan),
-    groups = group_sizes(model),
+    groups = engine_of(model)$group_sizes(model),
     log_lik = fit$log_lik,
     aic = stats::AIC(model),
     bic = stats::BIC(model),
-    reml_criterion = if (reml) lme4::REMLcrit(model) else NA_real_,
-    r_squared = r_squared(model, blocks, plan),
+    reml_criterion = criterion,
+    r_squared = r_squared(model, blocks, plan, row_weights(plan, work)),
     vif = variance_inflation(model),
     singular = fit$singular,
     converged = fit$converged,
@@ -27,12 +27,22 @@ describe_fit <- function(fit, plan, work) {
     attempts = attempts_table(fit$attempts),
     coding = with_hypotheses(coding_of(model), model, plan)
   )
+  result$weights <- plan$weights
+  if (has_smooths(fit$formula)) {
+    result$smooths <- smooth_table(model)
+  }
   result$scaling <- work$scaling
   result$simplification <- fit$simplification
   result
 }
 
-group_sizes <- function(model) {
+# NA for a fit by maximum likelihood.
+reml_criterion <- function(model) {
+  if (inherits(model, "merMod") && lme4::isREML(model)) return(lme4::REMLcrit(model))
+  if (inherits(model, "gam") && model$method != "ML") 2 * model$gcv.ubre[[1]] else NA_real_
+}
+
+lme4_group_sizes <- function(model) {
   if (is_mixed(model)) lapply(random_layout(model)$flist, nlevels) else stats::setNames(list(), character())
 }
 
@@ -44,7 +54,9 @@ group_sizes <- function(model) {
 # modes          Its conditional modes, a row for each level.
 # structure      "us" if every correlation is free, and "diag" if there is none.
 # key            What identifies the same term in another fit.
-random_blocks <- function(model) {
+random_blocks <- function(model) engine_of(model)$random_blocks(model)
+
+lme4_blocks <- function(model) {
   if (!is_mixed(model)) {
     return(list())
   }
@@ -104,7 +116,8 @@ random_rows <- function(group, term, with_term = NA_character_, variance = NA_re
 
 # A row for each variance, and one for each correlation, whose second term is `with_term`.
 random_effects <- function(model, blocks, plan) {
-  residual <- random_rows("Residual", NA_character_, variance = stats::sigma(model)^2)
+  residual_variance <- if (plan$any_smooth) model$sig2 else stats::sigma(model)^2
+  residual <- random_rows("Residual", NA_character_, variance = residual_variance)
   has_residual <- plan$linear || (length(blocks) > 0 && families[[plan$family]]$has_dispersion)
   do.call(rbind, c(lapply(blocks, rows_of_block), list(residual[has_residual, ])))
 }
@@ -125,16 +138,25 @@ rows_of_block <- function(block) {
 block_variance <- function(block, x = block$x) rowSums((x %*% block$covariance) * x)
 
 # Nakagawa and Schielzeth (2013), with Johnson's (2014) random slopes. For binomial and Poisson models it is on the
-# scale of the link.
-r_squared <- function(model, blocks, plan) {
+# scale of the link. With `weights`, the residual variance is the mean of the rows' own.
+r_squared <- function(model, blocks, plan, weights) {
   if (!length(blocks)) {
-    ordinary <- if (plan$linear) suppressWarnings(summary(model))$r.squared else NA_real_
-    return(list(marginal = ordinary, conditional = NA_real_))
+    return(list(marginal = if (plan$linear) plain_r_squared(model) else NA_real_, conditional = NA_real_))
   }
-  fixed <- stats::var(drop(fixed_design(model) %*% fixed_estimates(model)))
+  fixed <- if (plan$any_smooth) {
+    mgcv_fixed_variance(model, blocks)
+  } else {
+    stats::var(drop(fixed_design(model) %*% fixed_estimates(model)))
+  }
   random <- sum(vapply(blocks, function(block) mean(block_variance(block)), 0))
-  total <- fixed + random + families[[plan$family]]$latent_variance(model, plan$link)
+  residual <- families[[plan$family]]$latent_variance(model, plan$link)
+  total <- fixed + random + residual * if (plan$linear) mean(1 / weights) else 1
   list(marginal = fixed / total, conditional = (fixed + random) / total)
+}
+
+# lm's own, or mgcv's, which is adjusted for the smooths' degrees of freedom.
+plain_r_squared <- function(model) {
+  if (inherits(model, "gam")) summary(model, re.test = FALSE)$r.sq else suppressWarnings(summary(model))$r.squared
 }
 
 # Fox and Monette's (1992) generalised factor, which is the usual one for a term with one column.
@@ -150,7 +172,7 @@ variance_inflation <- function(model) {
   covariance <- fixed_covariance(model)[slopes, slopes]
   log_det <- function(kept) as.numeric(determinant(covariance[kept, kept, drop = FALSE])$modulus)
   data.frame(
-    term = attr(stats::terms(model), "term.labels")[terms],
+    term = attr(fixed_terms_of(model), "term.labels")[terms],
     vif = vapply(terms, function(k) exp(log_det(term_of == k) + log_det(term_of != k) - log_det(slopes)), 0),
     df = vapply(terms, function(k) sum(term_of == k), 0L)
   )

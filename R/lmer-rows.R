@@ -49,14 +49,19 @@ new_work <- function(data) list2env(list(scope = new_scope(data), steps = list()
 
 # The formula's environment. It travels with the model, so that update() and emmeans find the data later.
 new_scope <- function(data) {
-  functions <- list2env(list(ns = splines::ns, bs = splines::bs, dummy = lme4::dummy), parent = asNamespace("stats"))
+  functions <- list2env(list(ns = splines::ns, bs = splines::bs), parent = asNamespace("stats"))
+  # lme4 is slow to load, and a model with smooths does not need it.
+  delayedAssign("dummy", lme4::dummy, baseenv(), functions)
   list2env(list(model_data = data), parent = functions)
 }
 
 table_of <- function(work) work$scope$model_data
 
 # The rows to be fitted, which the column .used marks.
-used_rows <- function(work) table_of(work)[table_of(work)$.used, , drop = FALSE]
+used_rows <- function(work) {
+  data <- table_of(work)
+  if (all(data$.used)) data else data[data$.used, , drop = FALSE]
+}
 
 run_step <- function(work, step) {
   suppressWarnings(eval(step, work$scope))
@@ -133,8 +138,7 @@ trim_rows <- function(plan, work) {
     )
     return(NULL)
   }
-  definition <- call("function", formals(outlying), body(outlying))
-  run_step(work, call("<-", quote(outlying), definition))
+  run_step(work, definition_of("outlying"))
   by <- as.call(c(quote(list), lapply(plan$trim_by, as.name)))
   keep_rows(work, bquote(!outlying(ifelse(.used, .(outcome), NA), .(by), .(plan$trim_sd))))
   nrow(cells) - sum(table_of(work)$.used)

@@ -1,4 +1,4 @@
-# A script that repeats the fit with nothing but R and lme4, from a table that is written beside it.
+# A script that repeats the fit with nothing but R and its engine, from a table that is written beside it.
 
 script_lines <- function(model, data_name, verdict) {
   kept <- attr(model, "eyetools")
@@ -6,7 +6,8 @@ script_lines <- function(model, data_name, verdict) {
   code <- unlist(lapply(script_steps(model, data_name), function(step) {
     deparse(step, width.cutoff = 90, control = c("keepNA", "niceNames", "showAttributes", "digits17"))
   }))
-  setup <- c("library(splines)", "library(lme4)", as_code(call("options", contrasts = kept$contrasts)))
+  package <- if (inherits(model, "gam")) "library(mgcv)" else "library(lme4)"
+  setup <- c("library(splines)", package, as_code(call("options", contrasts = kept$contrasts)))
   if (!identical(code, in_ascii(code))) {
     setup <- c(setup, 'if (!l10n_info()[["UTF-8"]]) invisible(Sys.setlocale("LC_CTYPE", "C.UTF-8"))')
   }
@@ -22,6 +23,7 @@ script_comments <- function(kept, data_name, verdict) {
     sprintf("%s stands for the column %s.", kept$stand_ins, names(kept$stand_ins)),
     sprintf("The term %s is the hypothesis %s.", names(kept$planned_terms), kept$planned_terms),
     search_comments(kept$calls),
+    if (result$engine == "bam") "bam() can leave stray numbers in the matrix that its tests read. with_true_root() clears them.",
     describe_rows(result), verdict[nzchar(verdict)], result$messages, result$notes
   )
 }
@@ -47,20 +49,46 @@ script_steps <- function(model, data_name) {
   result <- kept$result
   fitting <- Map(function(name, code) call("<-", as.name(name), code), names(kept$calls), kept$calls)
   steps <- c(read_step(kept$data, data_name), restore_factors(kept$data), kept$steps, fitting)
+  if (any(vapply(kept$calls, engine_name, "") == "bam")) {
+    mending <- lapply(names(kept$calls), function(name) bquote(.(as.name(name)) <- with_true_root(.(as.name(name)))))
+    steps <- c(steps, definition_of("with_true_root"), mending)
+  }
   if (result$engine == "glmer" && is.null(model@optinfo$derivs)) {
     # The standard errors take the variances as known: the fit is singular, or judge_lme4() found the others unsound.
     steps <- c(steps, quote(model@optinfo$derivs <- NULL))
   } else if (stays_at_optimum(kept$calls$model)) {
     steps <- c(steps, bquote(model@optinfo$derivs <- list(Hessian = .(model@optinfo$derivs$Hessian))))
   }
-  steps <- c(steps, bquote(stopifnot(nobs(model) == .(result$n_obs))), quote(print(summary(model), digits = 7)))
-  if (isTRUE(result$comparison$chisq >= 0)) {
-    steps <- c(
-      steps, quote(chisq <- 2 * as.numeric(logLik(model) - logLik(smaller))),
-      bquote(print(c(chisq = chisq, p_value = pchisq(chisq, .(result$comparison$df), lower.tail = FALSE))))
+  c(steps, bquote(stopifnot(nobs(model) == .(result$n_obs))), summary_steps(model), test_steps(model, result$comparison))
+}
+
+# The code that defines one of this package's functions.
+definition_of <- function(name) {
+  copied <- get(name, environment(definition_of))
+  call("<-", as.name(name), call("function", formals(copied), body(copied)))
+}
+
+summary_steps <- function(model) {
+  if (!inherits(model, "gam")) return(quote(print(summary(model), digits = 7)))
+  c(
+    bquote(print(summary(model, re.test = .(needs_random_tests(model))), digits = 7)),
+    if (length(random_blocks(model))) quote(print(gam.vcomp(model)))
+  )
+}
+
+test_steps <- function(model, comparison) {
+  if (!isTRUE(comparison$chisq >= 0)) return(list())
+  difference <- c(quote(chisq <- 2 * as.numeric(logLik(model) - logLik(smaller))))
+  if (inherits(model, "gam")) {
+    difference <- c(
+      definition_of("marginal_log_lik"),
+      quote(chisq <- max(0, 2 * (marginal_log_lik(model) - marginal_log_lik(smaller))))
     )
   }
-  steps
+  c(
+    difference,
+    bquote(print(c(chisq = chisq, p_value = pchisq(chisq, .(comparison$df), lower.tail = FALSE))))
+  )
 }
 
 # Other characters become escapes, so that the script parses in every locale. They occur only in quoted text, since

@@ -28,7 +28,7 @@ separation <- function(model) {
   if (!ncol(free)) return(NULL)
   is_separated <- rowSums(abs(design %*% free)) > 1e-6
   # The first variable is the outcome.
-  predictor_names <- rownames(attr(stats::terms(model), "factors"))[-1]
+  predictor_names <- rownames(attr(fixed_terms_of(model), "factors"))[-1]
   list(
     terms = colnames(design)[rowSums(abs(free)) > 1e-6],
     directions = free / sizes,

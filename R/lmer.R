@@ -6,7 +6,8 @@
 #' each factor's coding, and checks convergence at any number of rows. Given a data frame, it needs no Python.
 #'
 #' @param formula An lme4 formula, or the same as text. It may name only columns of `data` and common functions such as
-#'   `log`, `scale` and `poly`. Without a random term, `lm` or `glm` fits it.
+#'   `log`, `scale` and `poly`. Without a random term, `lm` or `glm` fits it. With a smooth, `s()`, `te()` or `ti()`,
+#'   mgcv does, and the random terms are still written in lme4's way.
 #' @param data A data frame, or the name of a table's file.
 #' @param family,link `"gaussian"`, `"binomial"`, `"poisson"`, `"gamma"` or `"inverse.gaussian"`, and its link; or a
 #'   family such as `binomial("probit")`.
@@ -43,11 +44,13 @@
 #'   your variable `x`.
 #' @param hypothesis Planned comparisons of a factor's levels, as in `list(cost = ~ cond.b - cond.a)`. They become its
 #'   coding. [et_summary()] calls that term `cost`, and the model itself `cond.cost`.
+#' @param weights The name of a column of weights. A row of weight n is the mean of n observations, or in a binomial
+#'   model the share of n trials.
 #' @param ... Nothing: an unknown option is refused, with a hint.
-#' @return An `lmerModLmerTest`, `glmerMod`, `glmmTMB`, `lm` or `glm`, on which `summary`, `anova`, `predict`, `update`
-#'   and emmeans work. `predict` scales new data as the table was scaled, unless you say `scaled = TRUE`.
-#'   After `where` or any option that
-#'   codes, scales or trims, `update` with other `data` stops (`.used` is not found), since it would ignore those
+#' @return An `lmerModLmerTest`, `glmerMod`, `glmmTMB`, `gam`, `bam`, `lm` or `glm`, on which `summary`, `anova`,
+#'   `predict`, `update` and emmeans work. `predict` scales new data as the table was scaled, unless you say
+#'   `scaled = TRUE`. After `where` or any option that codes, scales or trims,
+#'   `update` with other `data` stops (`.used` is not found), since it would ignore those
 #'   options: call `et_lmer` again. [et_summary()] gives its tables, without any figure that cannot be trusted, and
 #'   [et_save()] writes them.
 #' @examples
@@ -60,15 +63,16 @@ et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE
                     optimizer = NULL, retry = TRUE, simplify = FALSE, trim_sd = NULL, trim_by = NULL, labels = NULL,
                     curve = NULL, encoding = NULL, decimal = NULL, sheet = NULL, ..., missing = NULL, limits = NULL,
                     reason = NULL, between_readers = NULL, between_items = NULL, repeated = FALSE, compute = NULL,
-                    hypothesis = NULL, region_columns = NULL) {
+                    hypothesis = NULL, region_columns = NULL, weights = NULL) {
   if (...length()) {
     refuse_option(option_names(...)[1])
   }
   tryCatch(where, error = function(error) refuse("Begin `where` with a ~, as in where = ~ gaze >= 80."))
+  tryCatch(weights, error = function(error) refuse("Put the column's name in quotes, as in weights = \"n_readers\"."))
   compute <- as_definitions(compute, "compute")
   hypothesis <- as_definitions(hypothesis, "hypothesis")
   settings <- c(list(formula = formula), mget(names(default_settings()), environment()))
-  fit_and_tell(settings, data, parent.frame())
+  predicting_from_raw(fit_and_tell(settings, data, parent.frame())$model)
 }
 
 #' Test Models Against a Smaller One
@@ -81,6 +85,8 @@ et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE
 #' @param data A data frame, or the name of a table's file.
 #' @param ... Options of [et_lmer()]. `folds = 10` adds the gain in log-likelihood on held-out values of `fold_by`
 #'   (items, by default), which `seed` deals into folds.
+#' @param per_row The name of a file for the rows compared, with their `fold` and `gain_NAME` for each model. That needs
+#'   Python, and `augment()` of the result gives the same rows without it.
 #' @return A data frame of one row: `chisq`, `df`, `p_value`, `delta_log_lik`, `n_obs`, whether either fit is `singular`
 #'   and both `converged`; and with `folds`, `held_out_gain` in nats a row, `held_out_std_error` and the one-sided
 #'   `held_out_p_value`. For several formulas, `folds` is 10 unless you say, and there is a row for each `model`
@@ -89,7 +95,7 @@ et_lmer <- function(formula, data, family = "gaussian", link = NULL, reml = TRUE
 #' et_compare(Reaction ~ Days + (1 | Subject), Reaction ~ (1 | Subject), lme4::sleepstudy,
 #'            folds = 6, fold_by = "Subject")
 #' @export
-et_compare <- function(formula, against, data, ...) {
+et_compare <- function(formula, against, data, ..., per_row = NULL) {
   if (is_model(formula)) {
     refuse("et_compare() takes two formulas. For two models, use anova().")
   }
@@ -105,8 +111,29 @@ et_compare <- function(formula, against, data, ...) {
     refuse("`formula` must be a formula, or a list of them.")
   }
   settings <- list(formula = formulas[[1]], rivals = formulas[-1], models = names(formulas), against = against, ...)
-  result <- et_summary(fit_and_tell(settings, data, parent.frame()))
-  if (length(formulas) > 1) result$gains else comparison_row(result)
+  settings$needs_folds <- !is.null(per_row)
+  fitted <- fit_and_tell(settings, data, parent.frame())
+  result <- et_summary(fitted$model)
+  table <- if (length(formulas) > 1) result$gains else comparison_row(result)
+  table <- structure(table, class = c("et_comparison", "data.frame"), per_row = rows_compared(fitted))
+  if (!is.null(per_row)) {
+    if (is.character(data) && normalizePath(per_row, mustWork = FALSE) == normalizePath(data)) {
+      refuse("`per_row` would replace the table ", data, ". Choose another name.")
+    }
+    et_save(attr(table, "per_row"), per_row)
+  }
+  table
+}
+
+# The user's rows with their folds and gains, or NULL without folds. As in features, a column of theirs keeps its name.
+rows_compared <- function(fitted) {
+  kept <- attr(fitted$model, "eyetools")
+  if (is.null(kept$per_row)) return(NULL)
+  rows <- as.data.frame(fitted$data)[kept$rows, , drop = FALSE]
+  for (name in names(kept$per_row)) {
+    rows[[if (name %in% names(rows)) paste0(name, "_eyetools") else name]] <- kept$per_row[[name]]
+  }
+  rows
 }
 
 # The table that compare gives for one formula.
@@ -128,8 +155,8 @@ comparison_row <- function(result) {
 #' @param model A model from [et_lmer()].
 #' @return `et_summary` gives a list. It holds the data frames `fixed`, `random`, `vif` and `losses`; `n_obs`,
 #'   `log_lik`, `aic`, `r_squared`, `singular`, `converged` and `messages`; and where they were asked for, `comparison`,
-#'   `held_out`, `means`, `pairs`, `curves`, `curve_tests` and `simplification`. `et_methods` gives a string, and needs
-#'   Python.
+#'   `held_out`, `means`, `pairs`, `curves`, `curve_tests` and `simplification`. A model with smooths also has
+#'   `smooths`, and their `curves` or `surfaces`. `et_methods` gives a string, and needs Python.
 #' @examples
 #' et_summary(et_lmer(Reaction ~ Days + (1 | Subject), lme4::sleepstudy))$fixed
 #' @export
@@ -159,7 +186,8 @@ refuse_option <- function(name) {
   refuse("et_lmer() has no option `", name, "`. ", hint)
 }
 
-# `caller` is the environment in which the conditions' variables are looked up.
+# The `model`, and the `data` that it was given. `caller` is the environment in which the conditions' variables are
+# looked up.
 fit_and_tell <- function(settings, data, caller) {
   file_options <- Filter(length, settings[c("encoding", "decimal", "sheet", "region_columns")])
   is_file <- is.character(data) && length(data) == 1
@@ -178,7 +206,7 @@ fit_and_tell <- function(settings, data, caller) {
   }
   model <- fit_model(settings, data, label)
   tell_of_model(et_summary(model), data)
-  predicting_from_raw(model)
+  list(model = model, data = data)
 }
 
 names_in_file <- function(path, file_options = list()) {
@@ -193,7 +221,7 @@ tell_of_model <- function(result, data) {
   if (is_from_eyetools && is.null(attr(data, "eyetools"))) {
     message(
       "Note: This table has lost eyetools' record, so the methods paragraph will lack its cleaning and models. ",
-      "Copy it from et_features()'s table: attr(new, \"eyetools\") <- attr(old, \"eyetools\")"
+      "In a merge or a join, give et_features()'s table first. See ?et_table."
     )
   }
   for (text in result$notes) message("Note: ", text)

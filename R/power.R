@@ -84,6 +84,7 @@ action_power_truth <- function(state, request, bytes) {
 # columns that are `computed`, with their `inputs`.
 read_study <- function(request) {
   formula <- read_formula(request$settings$formula)
+  refuse_smooths(formula, "Power")
   groups <- names_in(roles_in(c(formula))$groups)
   known <- as.character(request$known)
   outcome <- names_in(list(formula[[2]]))

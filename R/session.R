@@ -145,11 +145,12 @@ action_result <- function(state, request, bytes) {
   result_for_json(et_summary(state$model), attr(state$model, "eyetools")$sources)
 }
 
-# The different numbers in a column as it was given, by which Python checks it against the table's record.
+# The different values in a column as it was given, by which Python checks it against the table's record.
 action_values <- function(state, request, bytes) {
   kept <- attr(state$model, "eyetools")
   values <- kept$data[[rename(request$column, kept$stand_ins)]]
-  writeBin(if (is.numeric(values)) unique(as.numeric(values)) else numeric(), raw())
+  values <- unique(values[!is.na(values)])
+  I(if (is.numeric(values)) as.numeric(values) else as.character(values))
 }
 
 action_residuals <- function(state, request, bytes) {
@@ -158,8 +159,14 @@ action_residuals <- function(state, request, bytes) {
   require_packages(engine_of(model)$package)
   result <- et_summary(model)
   is_linear <- result$family == "gaussian" && result$link == "identity"
-  residuals <- if (is_linear) stats::residuals(model) else stats::residuals(model, type = "pearson")
+  residuals <- if (is_linear && is.null(result$weights)) stats::residuals(model) else stats::residuals(model, type = "pearson")
   list(fitted = I(as.numeric(stats::fitted(model))), residual = I(as.numeric(residuals)))
+}
+
+# The numbers of the rows compared, and their folds and held-out gains.
+action_per_row <- function(state, request, bytes) {
+  kept <- attr(state$model, "eyetools")
+  list(rows = I(kept$rows), columns = lapply(kept$per_row, I))
 }
 
 action_rds <- function(state, request, bytes) serialize(state$model, NULL)

@@ -1,6 +1,7 @@
 """`eyetools lmer` and `eyetools compare`."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import click
@@ -46,13 +47,14 @@ def _pairs(option: str, given: tuple[str, ...]) -> dict[str, Any]:
 @click.option("--residual-plot", metavar="FILE", help="Save the residual plots as .png, .svg or .pdf.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 def lmer(table: str, output: tuple[str, ...], residual_plot: str | None, as_json: bool, **options: Any) -> None:
-    """Fit a mixed model to a table, with lme4.
+    """Fit a mixed model to a table, with lme4, or with mgcv if it has smooths.
 
     \b
     Examples:
       eyetools lmer table.csv --formula "log(nfd) ~ surprisal + (1|reader_id) + (1|text_id/word_index)"
       eyetools lmer table.csv --formula "gaze ~ cond + (cond|reader_id)" --where "gaze >= 80" \\
           --contrast cond=half --reference cond=low --simplify -o report.docx
+      eyetools lmer words.csv --formula "mean_gaze ~ s(surprisal) + te(length, frequency)" -o results
     """
     from eyetools import mixed
 
@@ -87,7 +89,10 @@ def compare(table: str, formula: tuple[str, ...], against: str, output: str | No
           --formula "GPT-2=gaze ~ length * frequency + surprisal_gpt2" \\
           --formula "DistilGPT-2=gaze ~ length * frequency + surprisal_distilgpt2"
     """
+    from eyetools.report.saving import check_distinct
+
     check_table_output(output, [table, f"{table}.json"])
+    check_distinct([Path(path) for path in (output, options.get("per_row")) if path])
     show_table(eyetools.compare(_formulas(formula), against, table, **with_pairs(options)), output)
 
 

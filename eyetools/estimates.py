@@ -196,9 +196,13 @@ class HeldValue:
 
 @dataclass(frozen=True, kw_only=True)
 class CurvePoint(Figures):
-    """The fitted effect of a column at one value, or the mean of the `n` rows in a bin around that value."""
+    """The fitted effect of a column at one value, or the mean of the `n` rows in a bin around that value.
+
+    A smooth that is by a factor has a curve for each `level`.
+    """
 
     column: str
+    level: str | None = None
     value: float
     response: float | None
     response_low: float | None
@@ -206,14 +210,38 @@ class CurvePoint(Figures):
     n: int | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class SurfacePoint(Figures):
+    """The fitted effect of two columns at one value of each."""
+
+    term: str
+    level: str | None
+    column: str
+    value: float
+    other_column: str
+    other_value: float
+    response: float | None
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """A smooth's effective degrees of freedom, and mgcv's test of it against no effect. A random curve has no test."""
+
+    term: str
+    edf: float
+    ref_df: float | None
+    statistic: float | None
+    p_value: float | None
+
+
 @dataclass(frozen=True)
 class CurveTest:
-    """The test of a curve against a straight line."""
+    """The test of a curve against a straight line. That of a smooth has no `chisq`, and its `df` are effective ones."""
 
     column: str
     curve: str
     chisq: float | None
-    df: int
+    df: float
     p_value: float | None
     delta_aic: float | None
 
@@ -315,6 +343,7 @@ class Estimates:
     engine: str
     reml: bool
     coding: Sequence[Coding]
+    weights: str | None = None
     computed: Sequence[ComputedColumn] = ()
     scaling: Sequence[Scaling] = ()
     simplification: Simplification | None = None
@@ -333,6 +362,7 @@ class Estimates:
 
     # The fit
     fixed: Sequence[Coefficient]
+    smooths: Sequence[Smooth] = ()
     random: Sequence[RandomEffect]
     vif: Sequence[Inflation]
     r_squared: RSquared
@@ -357,6 +387,7 @@ class Estimates:
     curves: Sequence[CurvePoint] = ()
     curve_bins: Sequence[CurvePoint] = ()
     curve_tests: Sequence[CurveTest] = ()
+    surfaces: Sequence[SurfacePoint] = ()
     factorial: FactorialEstimates = FactorialEstimates()
 
     # For the report. `features` is the table's record as it is stored.
@@ -375,6 +406,11 @@ class Estimates:
     def is_linear(self) -> bool:
         """Whether the model is linear, and not generalised."""
         return self.family == "gaussian" and self.link == "identity"
+
+    @property
+    def has_smooths(self) -> bool:
+        """Whether mgcv fitted it, as it does where this model or one compared with it has a smooth."""
+        return self.engine in ("gam", "bam")
 
     @property
     def removals(self) -> Sequence[Removal]:

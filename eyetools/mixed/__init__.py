@@ -11,6 +11,5 @@ from .installation import r_status
 from .lmer import compare, lmer
 from .outputs import check_outputs
 from .session import start_r
-from .where import rows_where
 
-__all__ = ["Fit", "check_outputs", "compare", "lmer", "r_status", "rows_where", "start_r"]
+__all__ = ["Fit", "check_outputs", "compare", "lmer", "r_status", "start_r"]

@@ -11,7 +11,7 @@ from ..report.labels import Labels
 from ..report.methods import model_methods
 from ..report.methods.model import covariates_held, removed_part
 from ..report.references import with_references
-from ..report.wording import decimals, number
+from ..report.wording import SIMULATED, decimals, number
 from .tables import model_tables
 
 
@@ -70,10 +70,22 @@ def curves_footnote(estimates: Estimates) -> str:
     return " ".join(sentences)
 
 
+def surfaces_footnote(estimates: Estimates) -> str:
+    """What a reader must know of the figure of the surfaces."""
+    labels = Labels(estimates.labels)
+    sentences = []
+    for term, point in {point.term: point for point in estimates.surfaces}.items():
+        columns = f"{labels.column(point.column)} and {labels.column(point.other_column)}"
+        sentences.append(f"The fitted effect of {columns}{covariates_held(estimates, term)}.")
+    sentences.append("A surface is blank where there are no data.")
+    return " ".join(sentences)
+
+
 def check_names(estimates: Estimates) -> None:
     """Refuse a label for something that the model does not have, and a reason for a rule that it does not have."""
     terms = [coefficient.term for coefficient in estimates.fixed]
     terms += [effect.term for effect in estimates.random if effect.term]
+    terms += [smooth.term for smooth in estimates.smooths]
     terms += [inflation.term for inflation in estimates.vif]
     terms += [column.name for column in estimates.computed]
     levels = {coding.factor: coding.levels for coding in estimates.coding}
@@ -91,7 +103,7 @@ def verdict(estimates: Estimates) -> str:
     if estimates.messages and not sentences:
         sentences.append("The fit has warnings.")
     if estimates.simulated:
-        sentences.append("The data are simulated.")
+        sentences.append(SIMULATED)
     return " ".join(sentences)
 
 
@@ -115,6 +127,7 @@ def _facts(estimates: Estimates) -> dict[str, str]:
     lines["Rows"] = f"{estimates.n_obs:,} fitted, {estimates.n_dropped:,} dropped"
     if estimates.groups:
         lines["Rows"] += "; groups: " + ", ".join(f"{size:,} {name}" for name, size in estimates.groups.items())
+    lines["Weights"] = estimates.weights or ""
     lines["Computed"] = "; ".join(code(column.text) for column in estimates.computed)
     lines["Planned"] = hypotheses_line(estimates.coding)
     lines["Excluded"] = _row_counts(estimates.excluded, "where ")

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from ..io import provenance
@@ -92,12 +91,12 @@ class Fit:
         # Only the values of a column that the record knows are checked against it.
         recorded = Record.from_dict(record).columns
         names = [name for name, source in reply.sources.items() if source in recorded]
-        columns = {name: pd.Series(np.frombuffer(session.ask("values", column=name))) for name in names}
+        columns = {name: pd.Series(session.ask("values", column=name)) for name in names}
         return cls(session, reply, record, columns)
 
     @property
     def r_state(self) -> Any:
-        """The R environment whose `model` is the lme4 model."""
+        """The R environment whose `model` is the fitted model."""
         return self._session.state
 
     @property
@@ -109,6 +108,16 @@ class Fit:
     def random(self) -> pd.DataFrame:
         """A row for each variance, and for each correlation, between `term` and `with_term`."""
         return frames.frame(self._estimates, "random")
+
+    @property
+    def smooths(self) -> pd.DataFrame:
+        """Each smooth's effective degrees of freedom, and mgcv's test of it against no effect."""
+        return frames.frame(self._estimates, "smooths")
+
+    @property
+    def surfaces(self) -> pd.DataFrame:
+        """The fitted effect of each smooth of two columns, on a grid, where there are data."""
+        return frames.frame(self._estimates, "surfaces")
 
     @property
     def vif(self) -> pd.DataFrame:
@@ -127,12 +136,12 @@ class Fit:
 
     @property
     def curves(self) -> pd.DataFrame:
-        """The fitted effects that `curve=` asked for, at evenly spaced values of each column, with 95% bands."""
+        """The fitted effects of the smooths and of the columns in `curve=`, at evenly spaced values, with 95% bands."""
         return frames.frame(self._estimates, "curves")
 
     @property
     def curve_tests(self) -> pd.DataFrame:
-        """For each of those columns, the likelihood-ratio test of a curve against a straight line."""
+        """For each column in `curve=`, the test of a curve against a straight line."""
         return frames.frame(self._estimates, "curve_tests")
 
     def tidy(self) -> pd.DataFrame:
@@ -140,7 +149,7 @@ class Fit:
         return frames.tidy(self._estimates)
 
     def residuals(self) -> pd.DataFrame:
-        """`fitted` and `residual` (Pearson's, for a generalised model) of the rows fitted, in their order."""
+        """`fitted` and `residual` (Pearson's, for a generalised or weighted model) of the rows fitted, in order."""
         return self._outputs.residuals()
 
     def methods(self) -> str:
@@ -160,8 +169,8 @@ class Fit:
 
         Parameters
         ----------
-        kind : {"coefficients", "residuals", "curves"}
-            Which figure. The curves are those that `curve=` asked for.
+        kind : {"coefficients", "residuals", "curves", "surfaces"}
+            Which figure. The curves are those of the smooths and of `curve=`, and the surfaces those of `te()`.
 
         Returns
         -------
@@ -202,7 +211,6 @@ def _record_of_model(
     origins = {}
     for name, values in columns.items():
         origin = record.columns.get(sources[name])
-        holds_numbers = values.dtype.kind in "iuf" and len(values) > 0
-        if origin and holds_numbers and origin.describes(values):
+        if origin and len(values) > 0 and origin.describes(values):
             origins[name] = origin
     return stored | replace(record, columns=origins).to_dict()

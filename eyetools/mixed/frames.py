@@ -17,8 +17,13 @@ _COLUMNS = {
     "vif": (["term"], ["vif", "df"]),
     "means": (["of", "level", "by"], ["estimate", "std_error", "df", *_INTERVAL, "response"]),
     "pairs": (["of", "contrast", "by", "adjust"], _FIXED_NUMBERS),
-    "curves": (["column"], ["value", "estimate", "std_error", "df", *_INTERVAL, *_RESPONSES]),
-    "curve_bins": (["column"], ["value", "n", "estimate", *_INTERVAL, *_RESPONSES]),
+    "smooths": (["term"], ["edf", "ref_df", *_TEST]),
+    "surfaces": (
+        ["term", "level", "column", "other_column"],
+        ["value", "other_value", "estimate", *_INTERVAL, "response"],
+    ),
+    "curves": (["column", "level"], ["value", "estimate", "std_error", "df", *_INTERVAL, *_RESPONSES]),
+    "curve_bins": (["column", "level"], ["value", "n", "estimate", *_INTERVAL, *_RESPONSES]),
     "curve_tests": (["column", "curve"], ["chisq", "df", "p_value", "delta_aic"]),
 }
 
@@ -41,8 +46,9 @@ def with_troubles(table: pd.DataFrame, estimates: Estimates) -> pd.DataFrame:
 
 
 def tidy(estimates: Estimates) -> pd.DataFrame:
-    """The fixed effects, then the random ones under broom.mixed's names: `sd__x` and `cor__x.z`."""
+    """The fixed effects, any smooths, and then the random effects under broom.mixed's names: `sd__x` and `cor__x.z`."""
     rows = [{"effect": "fixed", **asdict(coefficient)} for coefficient in estimates.fixed]
+    rows += [{"effect": "smooth", **asdict(smooth), "df": smooth.edf} for smooth in estimates.smooths]
     rows += [_tidy_random(effect) for effect in estimates.random]
     table = pd.DataFrame(rows, columns=["effect", "group", "term", *_FIXED_NUMBERS])
     return with_troubles(table.astype({"group": "str", **dict.fromkeys(_FIXED_NUMBERS, "float64")}), estimates)

@@ -8,12 +8,14 @@ from typing import Any
 import pandas as pd
 
 from ..io import FIGURE_SUFFIXES, check_output
+from ..io.joins import with_added
 from ..messages import InputError, collect_notes, note, spell
 from ..options import option, parse_options, takes_options
+from ..paths import user_path
 from ..record import Record
-from ..report.saving import save
+from ..report.saving import Content, save
 from .fit import Fit
-from .model import MixedModel, request_fit
+from .model import MixedModel, request_fit, request_per_row
 from .options import FileOptions, ModelOptions
 from .session import Session
 from .user_table import TableOrPath, UserTable
@@ -23,7 +25,7 @@ _MOST_FORMULAS = 50
 
 @takes_options(ModelOptions, FileOptions)
 def lmer(formula: str, data: TableOrPath, **options: Any) -> Fit:
-    """Fit a mixed model with lme4. Without a random term, R's `lm` or `glm` fits the formula.
+    """Fit a mixed model with lme4. Without a random term R's `lm` or `glm` fits it, and with a smooth mgcv.
 
     Rows that fail a condition are excluded, rows that lack a variable are dropped, and the rest are trimmed. Each loss
     is counted. docs/mixed-models.md defines every number.
@@ -31,8 +33,8 @@ def lmer(formula: str, data: TableOrPath, **options: Any) -> Fit:
     Parameters
     ----------
     formula : str
-        An lme4 formula, such as `"log(gaze) ~ surprisal + (1 | reader_id)"`. It may name columns, in any case, and
-        common functions.
+        An lme4 formula, such as `"log(gaze) ~ surprisal + (1 | reader_id)"`. It may name columns, in any case, common
+        functions, and the smooths `s()`, `te()` and `ti()`.
     data : DataFrame or path
         The table.
 
@@ -83,9 +85,12 @@ def compare(
     data: TableOrPath,
     *,
     plot: str | Path | None = option(None, "Also draw the held-out gains, as .png, .svg or .pdf.", "FILE"),
+    per_row: str | Path | None = option(
+        None, "Also write the rows compared, with their fold, and gain_NAME for each model.", "FILE"
+    ),
     **options: Any,
 ) -> pd.DataFrame:
-    """Test one model or several against a smaller one, all fitted by ML to the rows that all can use.
+    """Test one model or several against a smaller one, all fitted to the rows that all can use.
 
     Parameters
     ----------
@@ -107,21 +112,39 @@ def compare(
         raise InputError("`against` must be the formula of the smaller model: compare(formula, against, data).")
     model_options, file_options = parse_options({**options, "against": against}, ModelOptions, FileOptions)
     first, *rivals = _formulas(formula)
-    check_output(plot, suffixes=FIGURE_SUFFIXES)
-    if plot is not None and not rivals and model_options.folds is None:
+    with collect_notes(quiet=True):
+        source = UserTable.of(data, file_options)
+    check_output(plot, source.files, FIGURE_SUFFIXES)
+    check_output(per_row, source.files)
+    if plot is not None and not rivals and model_options.folds is None and per_row is None:
         raise InputError(f"{spell('plot')} draws held-out gains. Add {spell('folds', 10)}.")
 
     names = list(formula) if isinstance(formula, Mapping) else []
-    result = fit_table(MixedModel(first, model_options, rivals=rivals, names=names), data, file_options).to_dict()
+    model = MixedModel(first, model_options, rivals=rivals, names=names, needs_folds=per_row is not None)
+    fit = fit_table(model, data, file_options)
+    result = fit.to_dict()
     table = pd.DataFrame(result["gains"]).astype({"df": "Int64"}) if rivals else _comparison_row(result)
     table = table.astype({"chisq": float, "p_value": float})
     record = {name: result.get(name) for name in ("held_out", "messages", "notes", "versions", "features")}
     table.attrs["eyetools"] = {**record, "against": against}
+    files: dict[Path, Content] = {}
     if plot is not None:
         from .plots import gain_plot  # it loads matplotlib
 
-        save({Path(plot): gain_plot(table)})
+        files[user_path(plot)] = gain_plot(table)
+    if per_row is not None:
+        files[user_path(per_row)] = _rows_compared(model, source, Session(fit.r_state))
+    save(files)
     return table
+
+
+def _rows_compared(model: MixedModel, source: UserTable, session: Session) -> pd.DataFrame:
+    """The user's own rows, with every column, and their gains."""
+    gains = request_per_row(session)
+    with collect_notes(quiet=True):  # they were given when the model's columns were read
+        needed = session.ask("columns", settings=model.settings(), known=source.names(), label=source.label)
+        rows = source.read(None, needed["labels"]).iloc[gains.index]
+    return with_added(rows, gains)
 
 
 def _formulas(given: str | Sequence[str] | Mapping[str, str]) -> list[str]:

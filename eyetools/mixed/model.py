@@ -38,6 +38,8 @@ class MixedModel:
         Further formulas to test against the same smaller one; and if the user gave any, the names of all of them.
     planned
         For each factor of an experiment that has planned comparisons, the weights that each gives to its levels.
+    needs_folds
+        Whether a comparison gets folds even if the user gave no number of them.
     start
         That of a similar model of an experiment, from which the search takes fewer steps.
     """
@@ -49,6 +51,7 @@ class MixedModel:
     names: Sequence[str] = ()
     planned: Mapping[str, Sequence[Sequence[float]]] | None = None
     start: Mapping[str, Any] | None = None
+    needs_folds: bool = False
 
     def settings(self) -> dict[str, Any]:
         """The model as R's `make_plan` takes it."""
@@ -60,6 +63,7 @@ class MixedModel:
             "models": self.names,
             "planned": self.planned,
             "start": self.start,
+            "needs_folds": self.needs_folds,
             "factorial": asdict(self.factorial) if self.factorial else None,
             # Python takes these two in many forms, and R takes them from Python in one.
             "missing": [f"{column}={code:.15g}" for column, code in absent.codes()],
@@ -97,6 +101,12 @@ def request_fit(
 def request_residuals(r: Responder) -> pd.DataFrame:
     """`fitted` and `residual` for each row of the model that this R was told to keep."""
     return pd.DataFrame(r.ask("residuals"), dtype="float64")
+
+
+def request_per_row(r: Responder) -> pd.DataFrame:
+    """`fold` and the held-out gains of the model that this R was told to keep, indexed by the rows' places from 0."""
+    reply = r.ask("per_row")
+    return pd.DataFrame(reply["columns"], index=np.array(reply["rows"]) - 1)
 
 
 def as_estimates(result: Mapping[str, Any]) -> Estimates:

@@ -90,6 +90,9 @@ class ModelOptions:
     family: str = option("gaussian", "gaussian, binomial, poisson, gamma or inverse.gaussian.", "NAME")
     link: str | None = LINK
     reml: bool = option(True, "Fit a linear mixed model by REML rather than by maximum likelihood.")
+    weights: str | None = option(
+        None, "The column that says of how many observations each row is the mean, or the share.", "COLUMN"
+    )
     rows: RowOptions = RowOptions()
     reason: Pairs = REASON
     between_readers: Names = BETWEEN_READERS

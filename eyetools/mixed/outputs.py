@@ -22,8 +22,8 @@ from .session import Session
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PLOTS = ("coefficients", "residuals", "curves")
-_TABLES = ("means", "pairs", "curves")
+_PLOTS = ("coefficients", "residuals", "curves", "surfaces")
+_TABLES = ("means", "pairs", "curves", "smooths", "surfaces")
 # The files of a folder that can also be asked for one by one.
 _MAIN_FILES = (
     "report.html",
@@ -65,7 +65,7 @@ class FitOutputs:
         return request_residuals(self.session)
 
     def draw(self, kind: str) -> "Figure":
-        """The plot of the `coefficients`, the `residuals` or the `curves`."""
+        """The plot of the `coefficients`, the `residuals`, the `curves` or the `surfaces`."""
         from . import plots  # it loads matplotlib
 
         require_choice("The plot", kind, _PLOTS)
@@ -73,6 +73,10 @@ class FitOutputs:
             return plots.coefficient_plot(self.estimates)
         if kind == "residuals":
             return plots.residual_plot(self.estimates, self.residuals())
+        if kind == "surfaces":
+            if not self.estimates.surfaces:
+                raise InputError("The model has no surfaces. They come from a smooth of two numbers, such as te(x, z).")
+            return plots.surface_plot(self.estimates)
         if not self.estimates.curves:
             raise InputError(f"The model has no curves. Fit it with {spell('curve', 'COLUMN')}.")
         return plots.curve_plot(self.estimates)
@@ -92,8 +96,8 @@ class FitOutputs:
     @property
     def _plots(self) -> list[str]:
         """The model's plots. The first is the one that a figure's file gets."""
-        usual = ["coefficients", "residuals"]
-        return ["curves", *usual] if self.estimates.curves else usual
+        fitted = [kind for kind in ("curves", "surfaces") if getattr(self.estimates, kind)]
+        return [*fitted, "coefficients", "residuals"]
 
     def _folder(self) -> Folder:
         files = {name: self._content(Path(name)) for name in _MAIN_FILES}
@@ -121,7 +125,8 @@ class FitOutputs:
         return self.session.ask("script", data_name=_script_data(path).name, verdict=documents.verdict(self.estimates))
 
     def _picture(self, kind: str) -> Picture:
-        footnote = documents.curves_footnote(self.estimates) if kind == "curves" else ""
+        footnotes = {"curves": documents.curves_footnote, "surfaces": documents.surfaces_footnote}
+        footnote = footnotes[kind](self.estimates) if kind in footnotes else ""
         return Picture(kind.title(), self.draw(kind), kind, footnote)
 
 

@@ -1,12 +1,15 @@
-"""A model's figures: its coefficients, fitted curves, held-out gains and residuals."""
+"""A model's figures: its coefficients, fitted curves and surfaces, held-out gains and residuals."""
 
 import math
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -20,6 +23,7 @@ from .documents import verdict
 from .frames import frame
 
 _MOST_PAIRS = 10
+_MOST_ACROSS = 3
 _REFERENCE_LINE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--"}
 _DOTS: dict[str, Any] = {"s": 5, "color": BLUE, "linewidths": 0, "rasterized": True}
 
@@ -61,31 +65,73 @@ def curve_plot(estimates: Estimates) -> Figure:
     labels = Labels(estimates.labels)
     curves = frame(estimates, "curves")
     bins = frame(estimates, "curve_bins")
-    if curves["response"].notna().all():
-        middle, low, high = "response", "response_low", "response_high"
-        y_label = labels.measure(estimates.variables[0], curves["response"])
-    else:
-        middle, low, high = "estimate", "conf_low", "conf_high"
-        y_label = capital(_outcome(estimates, labels))
-    n_curves = curves["column"].nunique()
-    across = min(n_curves, 3)
-    down = math.ceil(n_curves / across)
-    with drawing(min(6.5, 1.5 + 2.7 * across), 0.4 + 2.5 * down) as figure:
-        grid = figure.subplots(down, across, sharey=True, squeeze=False)
-        for axes, (column, curve) in zip(grid.flat, curves.groupby("column", sort=False), strict=False):
-            axes.fill_between(curve["value"], curve[low], curve[high], color=BLUE, alpha=0.2, linewidth=0)
-            axes.plot(curve["value"], curve[middle], color=BLUE)
-            observed = bins[bins["column"] == column]
-            if len(observed):
-                axes.vlines(observed["value"], observed[low], observed[high], color=GREY, linewidth=0.8)
-                axes.plot(observed["value"], observed[middle], "o", color=GREY, markersize=3)
+    (middle, low, high), y_label = _fitted_scale(estimates, curves, labels)
+    with _panels(curves["column"].nunique(), 2.7, sharey=True) as (figure, panels):
+        for axes, (column, of_column) in zip(panels, curves.groupby("column", sort=False), strict=True):
+            lines = {}
+            for level, curve in of_column.fillna({"level": ""}).groupby("level", sort=False):
+                color = f"C{len(lines)}"
+                axes.fill_between(curve["value"], curve[low], curve[high], color=color, alpha=0.2, linewidth=0)
+                (lines[str(level)],) = axes.plot(curve["value"], curve[middle], color=color)
+                observed = bins[(bins["column"] == column) & (bins["level"].fillna("") == level)]
+                if len(observed):
+                    color = color if level else GREY
+                    axes.vlines(observed["value"], observed[low], observed[high], color=color, linewidth=0.8)
+                    axes.plot(observed["value"], observed[middle], "o", color=color, markersize=3)
+            if len(lines) > 1:
+                axes.legend(lines.values(), [_level_label(estimates, level, labels) for level in lines])
             axes.set_xlabel(fill(capital(labels.column(str(column))), 30))
-        for axes in grid[:, 0]:
+        for axes in panels[::_MOST_ACROSS]:
             axes.set_ylabel(fill(y_label, 36))
-        for axes in grid.flat[n_curves:]:
-            axes.remove()
         put_warning(figure, verdict(estimates))
     return figure
+
+
+def surface_plot(estimates: Estimates) -> Figure:
+    """The fitted effect of each pair of columns in `surfaces`, as colours, where there are data."""
+    labels = Labels(estimates.labels)
+    surfaces = frame(estimates, "surfaces").fillna({"level": ""})
+    (middle, _, _), color_label = _fitted_scale(estimates, surfaces, labels)
+    colors = Normalize(surfaces[middle].min(), surfaces[middle].max())
+    by_surface = surfaces.groupby(["term", "level"], sort=False)
+    with _panels(len(by_surface), 3.2, sharey=False) as (figure, panels):
+        for axes, (_, surface) in zip(panels, by_surface, strict=True):
+            heights = surface.pivot_table(middle, index="other_value", columns="value")
+            mesh = axes.pcolormesh(heights.columns, heights.index, heights, norm=colors, rasterized=True)
+            first = surface.iloc[0]
+            axes.set_xlabel(fill(capital(labels.column(first["column"])), 30))
+            axes.set_ylabel(fill(capital(labels.column(first["other_column"])), 30))
+            axes.set_title(_level_label(estimates, first["level"], labels))
+        figure.colorbar(mesh, ax=panels, label=fill(color_label, 36))
+        put_warning(figure, verdict(estimates))
+    return figure
+
+
+def _fitted_scale(estimates: Estimates, fitted: pd.DataFrame, labels: Labels) -> tuple[list[str], str]:
+    """The columns of the estimate and its limits, and their label: in the outcome's own units, if there are such."""
+    if fitted["response"].notna().all():
+        return ["response", "response_low", "response_high"], labels.measure(estimates.variables[0], fitted["response"])
+    if estimates.is_linear and estimates.outcome == estimates.variables[0]:
+        return ["estimate", "conf_low", "conf_high"], labels.measure(estimates.outcome, fitted["estimate"])
+    return ["estimate", "conf_low", "conf_high"], capital(_outcome(estimates, labels))
+
+
+def _level_label(estimates: Estimates, level: str, labels: Labels) -> str:
+    for coding in estimates.coding:
+        if level in coding.levels:
+            return labels.condition(coding.factor, level)
+    return level
+
+
+@contextmanager
+def _panels(n_panels: int, width: float, sharey: bool) -> Iterator[tuple[Figure, list[Axes]]]:
+    across = min(n_panels, _MOST_ACROSS)
+    down = math.ceil(n_panels / across)
+    with drawing(min(6.5, 1.5 + width * across), 0.4 + 2.5 * down) as figure:
+        grid = list(figure.subplots(down, across, sharey=sharey, squeeze=False).flat)
+        for axes in grid[n_panels:]:
+            axes.remove()
+        yield figure, grid[:n_panels]
 
 
 def gain_plot(table: pd.DataFrame) -> Figure:

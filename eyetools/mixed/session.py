@@ -1,5 +1,6 @@
 """The R that this process works with: started here through rpy2, unless this Python itself runs inside R."""
 
+import logging
 import os
 import signal
 import sys
@@ -88,6 +89,8 @@ def _connect() -> _EmbeddedR | _HostR:
 
 def _start() -> Any:
     os.environ["R_HOME"] = str(require_r_home())  # or rpy2 could choose another R than the pool does
+    # Where rpy2 was built without its API mode, it logs "Error importing ...", and then works.
+    logging.getLogger("rpy2.rinterface_lib.openrlib").setLevel(logging.ERROR)
     try:
         from rpy2 import rinterface
         from rpy2.rinterface_lib import embedded

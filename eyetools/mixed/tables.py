@@ -20,7 +20,7 @@ _MOST_LEVELS_ON_PAPER = 6
 def model_tables(estimates: Estimates, for_paper: bool) -> list[TextTable]:
     """Every table that has rows. Those `for_paper` have readable labels, even decimals, and p values in APA style."""
     writer = _TableWriter(estimates, for_paper)
-    tables = [writer.fixed(), writer.random(), *map(writer.coding, estimates.coding)]
+    tables = [writer.fixed(), writer.smooths(), writer.random(), *map(writer.coding, estimates.coding)]
     if estimates.comparison:
         tables.append(writer.likelihood_ratio(estimates.comparison))
     if estimates.held_out:
@@ -74,6 +74,18 @@ class _TableWriter:
                 factor = self.labels.variable(coding.factor)
                 baselines += [f"{factor} is {self.labels.level(coding.factor, level)}" for level in coding.baselines]
         return f"A term that interacts with a factor is estimated where {series(baselines)}." if baselines else ""
+
+    def smooths(self) -> TextTable:
+        rows = []
+        for smooth in self.estimates.smooths:
+            figures = [decimals(value) for value in (smooth.edf, smooth.ref_df, smooth.statistic)]
+            name = self.labels.given.get(smooth.term, smooth.term)
+            rows.append([name, *figures, p_value(smooth.p_value, self.for_paper)])
+        has_known_scale = self.estimates.family in ("binomial", "poisson")
+        statistic = "Chi-squared" if has_known_scale else self._symbol("F")
+        header = ["Term", f"Effective {self._symbol('df')}", f"Reference {self._symbol('df')}", statistic]
+        footnote = "Each test is against no effect at all, and not against a straight line, which has 1 effective df."
+        return TextTable("Smooths", [*header, self._symbol("p")], rows, 1, footnote)
 
     def random(self) -> TextTable:
         effects = self.estimates.random
@@ -133,9 +145,11 @@ class _TableWriter:
             "AIC of the other": decimals(test.aic_against),
         }
         title = "Likelihood-ratio test" if test.nested else "Comparison of models that are not nested"
-        footnote = (
-            f"Against {code(test.against)}. Both models were fitted by ML to the same {self.estimates.n_obs:,} rows."
-        )
+        method = "REML" if self.estimates.reml else "ML"
+        n_obs = self.estimates.n_obs
+        footnote = f"Against {code(test.against)}. Both models were fitted by {method} to the same {n_obs:,} rows."
+        if self.estimates.has_smooths:
+            footnote += " The gain is in marginal likelihood. The AIC is mgcv’s, which is conditional."
         return TextTable(title, list(cells), [list(cells.values())], 0, footnote)
 
     def held_out(self, gain: HeldOutGain) -> TextTable:
@@ -152,9 +166,13 @@ class _TableWriter:
         for test in self.estimates.curve_tests:
             name = self._name(test.column, self.labels.column(test.column))
             p = p_value(test.p_value, self.for_paper)
-            rows.append([name, test.curve, decimals(test.chisq), str(test.df), p, decimals(test.delta_aic)])
+            rows.append([name, test.curve, decimals(test.chisq), f"{test.df:.3g}", p, decimals(test.delta_aic)])
         header = ["Predictor", "Curve", "Chi-squared", self._symbol("df"), self._symbol("p"), "AIC gain"]
         footnote = "Each curve against a straight line, by ML. A curve that does not contain the line has only its AIC."
+        if self.estimates.has_smooths:
+            # mgcv's test has no chi-squared, and no second fit for an AIC.
+            header, *rows = ([*row[:2], *row[3:5]] for row in (header, *rows))
+            footnote = "The test of a smooth without its straight line, beside that line. Its df are effective ones."
         return TextTable("Tests of linearity", header, rows, 2, footnote)
 
     def means(self, request: str, means: Sequence[MarginalMean]) -> TextTable:

@@ -95,11 +95,6 @@ def condition_texts(where: Where, columns: list[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts or ())
 
 
-def rows_where(table: pd.DataFrame, where: Where) -> pd.Series:
-    """Which rows meet every condition, by the rules of `lmer`'s `where`."""
-    return pd.Series(Conditions.read(where, table.columns).apply(table).kept, index=table.index)
-
-
 def _is_missing_for_skips(values: pd.Series, is_outcome: bool) -> bool:
     """Whether a column has no value where a word was skipped. A user's own continuous outcome is taken to be such."""
     name = our_name(values.name)

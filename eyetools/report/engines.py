@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..estimates import GRADIENT, Estimates
 from .document import code
-from .references import cite_program
+from .references import cite, cite_program
 from .wording import counted, series
 
 
@@ -37,6 +37,11 @@ _GENERALISED_METHODS = (
     "We fitted the generalised linear mixed model {formula} ({family} family, {link} link) by the Laplace "
     "approximation, using {package} in {r}{with_optimizer}. Tests and 95% intervals are Wald’s."
 )
+_ADDITIVE_TITLE = "Generalised additive model ({engine}; {family}, {link} link), fitted by {ml}"
+_ADDITIVE_METHODS = (
+    "We fitted the generalised additive model {formula} ({family} family, {link} link) by {maximum_likelihood}, using "
+    "the function {engine} of {package} in {r}"
+)
 ENGINES = {
     "lm": EngineWords(
         package="R",
@@ -58,6 +63,10 @@ ENGINES = {
     ),
     "glmer": EngineWords(package="lme4", title=_GENERALISED_TITLE, methods=_GENERALISED_METHODS),
     "glmmTMB": EngineWords(package="glmmTMB", title=_GENERALISED_TITLE, methods=_GENERALISED_METHODS),
+    "gam": EngineWords(package="mgcv", title=_ADDITIVE_TITLE, methods=_ADDITIVE_METHODS + "."),
+    "bam": EngineWords(
+        package="mgcv", title=_ADDITIVE_TITLE, methods=_ADDITIVE_METHODS + ", with discretised covariates ({bam})."
+    ),
 }
 
 
@@ -73,7 +82,9 @@ def fill_in(template: str, estimates: Estimates) -> str:
         derivatives=", with derivatives from that gradient" if estimates.optimizer == GRADIENT else "",
         package=cite_program(ENGINES[estimates.engine].package, estimates.versions),
         r=cite_program("R", estimates.versions),
-        lmer_test=cite_program("lmerTest", estimates.versions),
+        lmer_test="" if estimates.has_smooths else cite_program("lmerTest", estimates.versions),
+        engine=estimates.engine,
+        bam=cite("bam"),
     )
 
 

@@ -76,3 +76,33 @@ def test_a_curve_is_tested_against_a_straight_line(table):
         bins = pd.DataFrame(fit.to_dict()["curve_bins"])
         inside = table[table["x"].between(*fit.curves["value"].agg(["min", "max"]))].sort_values("x")
         assert bins["estimate"][0] == pytest.approx(inside["y"][: bins["n"][0]].mean(), abs=0.01)
+
+
+def test_each_row_gets_its_fold_and_its_gains(table, cli, tmp_path):
+    table = table.assign(word=["007", "=1+1", "null"] * 80, fold="mine").sample(frac=1, random_state=1)
+    table.iloc[:5, table.columns.get_loc("noisy one")] = np.nan
+    table.to_csv(tmp_path / "table.csv", index=False)
+    formulas = ["--formula", "exact=y ~ x", "--formula", "noisy=y ~ `noisy one`", "--against", "y ~ 1", "--folds", 8]
+    result = cli("compare", tmp_path / "table.csv", *formulas, "--where", "x > 2", "--per-row", tmp_path / "rows.csv")
+    assert result.exit_code == 0, result.output
+
+    found = pd.read_csv(tmp_path / "rows.csv", dtype={"word": str}, keep_default_na=False)
+    rows = table.dropna().query("x > 2").reset_index(drop=True)
+    pd.testing.assert_frame_equal(found[list(table)], rows)
+    assert list(found)[-3:] == ["fold_eyetools", "gain_exact", "gain_noisy"]
+    assert found.groupby("text_id")["fold_eyetools"].agg(set).explode().sort_values().tolist() == list(range(1, 9))
+    y, ones = rows["y"].to_numpy(), np.ones((len(rows), 1))
+    for text in range(8):
+        test = (rows["text_id"] == text).to_numpy()
+        with_x, without = (log_densities(x, y, ~test, test) for x in (np.column_stack([ones, rows["x"]]), ones))
+        assert found["gain_exact"][test].tolist() == pytest.approx(with_x - without)
+
+    for clash in (["--per-row", tmp_path / "table.csv"], ["--per-row", tmp_path / "a.csv", "-o", tmp_path / "a.csv"]):
+        assert cli("compare", tmp_path / "table.csv", *formulas, *clash).exit_code == 2
+
+
+def test_rows_of_one_formula_get_ten_folds(table, tmp_path):
+    row = compare("y ~ x", "y ~ 1", table.assign(text_id=table.index // 10), per_row=tmp_path / "rows.parquet")
+    rows = pd.read_parquet(tmp_path / "rows.parquet")
+    assert rows["fold"].nunique() == 10
+    assert rows["gain_x"].mean() == pytest.approx(row["held_out_gain"].item())

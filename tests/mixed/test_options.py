@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from eyetools import InputError, lmer
-from eyetools.mixed import rows_where
+from eyetools.mixed.where import Conditions
 
 pytestmark = pytest.mark.needs_r
 
@@ -85,13 +85,16 @@ def test_columns_are_found_in_any_case_on_any_sheet_with_a_decimal_comma(two_by_
         lmer("gaze ~ a", table.assign(Gaze=1))
 
 
-def test_rows_where_keeps_the_tables_index_and_drops_the_unknown():
+def test_conditions_drop_the_rows_of_which_they_are_unknown():
     table = pd.DataFrame({"Gaze": [100, None, 300, 500, 900], "cond": list("aaaab")}, index=[5, 5, 3, 2, 1])
-    kept = rows_where(table, ["cond == 'a'", "gaze <= mean(gaze)"])
-    pd.testing.assert_series_equal(kept, pd.Series([True, False, True, False, False], index=table.index))
-    assert rows_where(table, None).all()
+
+    def kept(where):
+        return list(Conditions.read(where, table.columns).apply(table).kept)
+
+    assert kept(["cond == 'a'", "gaze <= mean(gaze)"]) == [True, False, True, False, False]
+    assert all(kept(None))
     with pytest.raises(InputError, match="not allowed"):
-        rows_where(table, "file.create('f')")
+        kept("file.create('f')")
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_the_environment_holds_what_the_package_asks_for():
     extras = PROJECT["project"]["optional-dependencies"].values()
     wanted = [*PROJECT["project"]["dependencies"], *(name for extra in extras for name in extra)]
     held = {conda_names.get(name, name) + bound for name, bound in listed}
-    others = ("r-", "pip", "libopenblas", "conda-forge", "nodefaults")
+    others = ("r-", "spacy-model", "pip", "libopenblas", "conda-forge", "nodefaults")
     assert {name for name in held if not name.startswith(others)} == {"python", *wanted}
     assert all(">=" in name for name in PROJECT["project"]["dependencies"])
 

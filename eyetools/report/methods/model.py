@@ -24,6 +24,8 @@ def model_sentences(estimates: Estimates, labels: Labels) -> list[str]:
     """All that the methods say of a model, after its rows."""
     return [
         fill_in(ENGINES[estimates.engine].methods, estimates),
+        *_smooth_sentences(estimates),
+        *_weights_sentences(estimates, labels),
         *_r_squared_sentences(estimates),
         *_simplification_sentences(estimates, labels),
         *(_scaling_sentence(scaling, labels) for scaling in estimates.scaling),
@@ -87,6 +89,27 @@ def withheld_sentences(estimates: Estimates, term_labels: Mapping[str, str] | No
     return sentences
 
 
+def _smooth_sentences(estimates: Estimates) -> list[str]:
+    sentences = []
+    if estimates.smooths:
+        sentences.append(
+            "Unless the formula says otherwise, the smooths had mgcv’s default bases and sizes. Their tests are "
+            f"approximate ({cite('smooth_test')}), and their bands are pointwise Bayesian 95% intervals."
+        )
+    if estimates.has_smooths and any(effect.term for effect in estimates.random):
+        sentences.append("The random effects were independent of each other, and entered as penalised terms.")
+    return sentences
+
+
+def _weights_sentences(estimates: Estimates, labels: Labels) -> list[str]:
+    if not estimates.weights:
+        return []
+    name = labels.given.get(estimates.weights, estimates.weights)
+    if estimates.family == "binomial":
+        return [f"Each observation was a share of the number of trials in {name}."]
+    return [f"Each observation was weighted by {name}, to which its residual variance was inversely proportional."]
+
+
 def _r_squared_sentences(estimates: Estimates) -> list[str]:
     r_squared = estimates.r_squared
     if r_squared.conditional is None:
@@ -147,6 +170,9 @@ def _comparison_sentences(estimates: Estimates) -> list[str]:
     test = estimates.comparison
     if test:
         how = "by AIC" if test.p_value is None else "by a likelihood-ratio test"
+        if test.p_value is not None and estimates.has_smooths:
+            at_reml = " at the REML estimates" if estimates.reml else ""
+            how += f" on the marginal likelihoods{at_reml}, with one degree of freedom for each smoothing parameter"
         if not test.nested:
             how += ", as the two are not nested"
         sentences.append(f"The model was compared with {code(test.against)}, fitted to the same observations, {how}.")
@@ -164,7 +190,13 @@ def _prediction_sentences(estimates: Estimates) -> list[str]:
     sentences = []
     if estimates.curve_tests:
         curves = series(code(test.curve) for test in estimates.curve_tests)
-        sentences.append(f"To test for linearity, we compared {curves} with a straight line, fitting both by ML.")
+        if estimates.has_smooths:
+            sentences.append(
+                f"To test for linearity, we split {curves} into a straight line and a thin plate spline without that "
+                f"line, and tested the spline ({cite('bend_test')})."
+            )
+        else:
+            sentences.append(f"To test for linearity, we compared {curves} with a straight line, fitting both by ML.")
     if estimates.means:
         emmeans = cite_program("emmeans", estimates.versions)
         held = covariates_held(estimates, *(mean.of for mean in estimates.means))
