@@ -23,7 +23,7 @@ script_comments <- function(kept, data_name, verdict) {
     sprintf("%s stands for the column %s.", kept$stand_ins, names(kept$stand_ins)),
     sprintf("The term %s is the hypothesis %s.", names(kept$planned_terms), kept$planned_terms),
     search_comments(kept$calls),
-    if (result$engine == "bam") "bam() can leave stray numbers in the matrix that its tests read. with_true_root() clears them.",
+    if (result$engine == "bam") "with_true_root() clears the stray numbers that bam() leaves where its tests read.",
     describe_rows(result), verdict[nzchar(verdict)], result$messages, result$notes
   )
 }
@@ -59,7 +59,8 @@ script_steps <- function(model, data_name) {
   } else if (stays_at_optimum(kept$calls$model)) {
     steps <- c(steps, bquote(model@optinfo$derivs <- list(Hessian = .(model@optinfo$derivs$Hessian))))
   }
-  c(steps, bquote(stopifnot(nobs(model) == .(result$n_obs))), summary_steps(model), test_steps(model, result$comparison))
+  steps <- c(steps, bquote(stopifnot(nobs(model) == .(result$n_obs))))
+  c(steps, summary_steps(model), test_steps(model, result$comparison))
 }
 
 # The code that defines one of this package's functions.

@@ -111,7 +111,9 @@ fitted_at <- function(fit, at, work) {
   estimate <- drop(design$x %*% stats::coef(model)[columns]) + design$offset
   std_error <- sqrt(rowSums((design$x %*% model$Vp[columns, columns]) * design$x))
   margin <- stats::qnorm(0.975) * std_error
-  estimates <- data.frame(estimate, std_error, df = NA_real_, conf_low = estimate - margin, conf_high = estimate + margin)
+  estimates <- data.frame(
+    estimate, std_error, df = NA_real_, conf_low = estimate - margin, conf_high = estimate + margin
+  )
   without_infinite(estimates, design$x, fit)
 }
 

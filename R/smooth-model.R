@@ -114,7 +114,8 @@ mgcv_group_sizes <- function(model) {
 # level that it has not seen, so those that only they need get a value that it has seen.
 predict_without <- function(model, rows, excluded, type) {
   kept <- Filter(function(smooth) !smooth$label %in% smooth_labels(excluded), model$smooth)
-  needed <- c(all.vars(model$pterms), gather(kept, function(smooth) all.vars(str2expression(c(smooth$term, smooth$by)))))
+  in_smooths <- gather(kept, function(smooth) all.vars(str2expression(c(smooth$term, smooth$by))))
+  needed <- c(all.vars(model$pterms), in_smooths)
   for (name in setdiff(all.vars(model$pred.formula), needed)) rows[[name]] <- model$var.summary[[name]][1]
   # bam() would round the new rows' values as well.
   stats::predict(model, rows, type = type, exclude = smooth_labels(excluded), discrete = FALSE)

@@ -25,8 +25,9 @@ at <- function(...) {
   list(estimate = drop(x %*% coef(model)), std_error = sqrt(rowSums((x %*% model$Vp) * x)))
 }
 ends <- function(values) quantile(values, c(0.01, 0.99), type = 1, names = FALSE)
-out$curve <- at(x = seq(ends(d$x)[1], ends(d$x)[2], length.out = 41))
-out$surface <- at(z = seq(ends(d$z)[1], ends(d$z)[2], length.out = 25), u = seq(ends(d$u)[1], ends(d$u)[2], length.out = 25))
+along <- function(values, n) seq(ends(values)[1], ends(values)[2], length.out = n)
+out$curve <- at(x = along(d$x, 41))
+out$surface <- at(z = along(d$z, 25), u = along(d$u, 25))
 
 by_level <- gam(gaze ~ cond + s(x, by = cond), data = d, weights = n, method = "REML")
 out$by_level <- tables(by_level)

@@ -20,7 +20,7 @@ WORDS = "(1 | text_id:word_index)"
 
 @pytest.fixture(scope="module")
 def table():
-    """Simulated: 4 texts of 51 words, each word read by 3 of 6 readers. Gaze bends with x, which belongs to the word."""
+    """Simulated: 4 texts of 51 words, each read by 3 of 6 readers. Gaze bends with x, which belongs to the word."""
     random = np.random.default_rng(0)
     word = np.repeat(range(204), 3)
     reader = (word + np.tile([0, 2, 4], 204) + word // 51) % 6
