@@ -53,7 +53,7 @@ class Step:
     step: str
     ms: float | None = None
     rule: str | None = None
-    settings: dict[str, Any] | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
     fixations_removed: int | None = None
     fixations_changed: int | None = None
     fixations_left: int | None = None
@@ -64,7 +64,7 @@ class Step:
 
     def to_dict(self) -> dict[str, Any]:
         """The step as it is stored in a corpus's record, under `cleaning`."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: value for name, value in asdict(self).items() if value not in (None, {})}
 
 
 def steps_of(corpus_record: Mapping[str, Any]) -> list[Step]:
@@ -76,7 +76,8 @@ def steps_of(corpus_record: Mapping[str, Any]) -> list[Step]:
     steps = []
     for entry in entries:
         if isinstance(entry, Mapping) and "step" in entry:
-            steps.append(Step(**{name: value for name, value in entry.items() if name in known}))
+            step = Step(**{name: value for name, value in entry.items() if name in known})
+            steps.append(step if isinstance(step.settings, dict) else replace(step, settings={}))
     return steps
 
 
@@ -280,7 +281,7 @@ class Tally:
 
 def names_of_step(step: Step) -> list[str]:
     """What a reason may call a step of exclusion or cleaning, the most exact name first."""
-    settings = step.settings if isinstance(step.settings, dict) else {}
+    settings = step.settings
     names = [settings.get("typed"), step.rule]
     if "values" in settings:
         values = [",".join(settings["values"]), *settings["values"]]

@@ -72,7 +72,7 @@ class Removals:
 
 
 def _drops_missing_changes(step: Step) -> bool:
-    return step.step == BAD_CHANGES and (step.settings or {}).get("fault") == MISSING
+    return step.step == BAD_CHANGES and step.settings.get("fault") == MISSING
 
 
 def _without_changes(factor: str, level: str) -> str:

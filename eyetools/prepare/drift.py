@@ -81,7 +81,7 @@ def _columns_added_before(corpus: Corpus) -> list[str]:
     """A corpus that was saved with its lines assigned holds the added columns already."""
     columns = []
     for step in steps_of(corpus.record):
-        if step.step == "assign_lines" and step.settings:
+        if step.step == "assign_lines":
             columns += step.settings.get("columns", [])
     return columns
 

@@ -16,17 +16,13 @@ def change_sentences(steps: Sequence[Step], ledger: Ledger, labels: Labels) -> l
     faults: list[Step] = []
     for step in steps:
         faults.append(step)
-        if _settings(step).get("fault") == SLOW:
+        if step.settings.get("fault") == SLOW:
             sentences += [_rule_sentence(faults, ledger), _losses_sentence(faults)]
             if _is_last_of_its_kind(step, ledger):
                 sentences += _condition_sentences(ledger.tallies_of(STEP), labels)
-            sentences += _outcome_sentences(_settings(step))
+            sentences += _outcome_sentences(step.settings)
             faults = []
     return sentences
-
-
-def _settings(step: Step) -> Mapping[str, Any]:
-    return step.settings if isinstance(step.settings, dict) else {}
 
 
 def _is_last_of_its_kind(step: Step, ledger: Ledger) -> bool:
@@ -46,7 +42,7 @@ def _rule_sentence(faults: Sequence[Step], ledger: Ledger) -> str:
 
 def _losses_sentence(faults: Sequence[Step]) -> str:
     n_lost = sum(step.trials_removed or 0 for step in faults)
-    n_judged = n_lost + (faults[-1].trials_left or 0) - _settings(faults[-1]).get("trials_without_change", 0)
+    n_judged = n_lost + (faults[-1].trials_left or 0) - faults[-1].settings.get("trials_without_change", 0)
     if not n_lost:
         return f"This removed none of the {counted(n_judged, 'trial')}."
     causes: list[str] = []

@@ -84,7 +84,7 @@ def _joined(phrases: Sequence[str]) -> str:
 
 def _step_phrase(step: Step, labels: Labels) -> str:
     """What one step did, such as `removed fixations under 80 ms`."""
-    settings = step.settings if isinstance(step.settings, dict) else {}
+    settings = step.settings
     ms = str(step.ms).removesuffix(".0")
     distance = str(settings.get("distance")).removesuffix(".0")
     unit = str(settings.get("unit"))
@@ -103,7 +103,7 @@ def _step_phrase(step: Step, labels: Labels) -> str:
 
 def _excluded_which(step: Step, labels: Labels) -> str:
     """Which trials or readers a step excluded, such as `whose mean accuracy was under 0.75`."""
-    settings = step.settings if isinstance(step.settings, dict) else {}
+    settings = step.settings
     if "column" not in settings:
         # A corpus that was saved by version 0.2 has only the rule's text.
         return f"with mean {step.rule}" if step.step == "exclude_readers" else f"with {step.rule}"
