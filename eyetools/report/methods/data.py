@@ -12,6 +12,15 @@ from ..wording import series
 from .features import feature_sentences
 from .losses import cleaning_sentences
 
+# What only the author can say, for each value of `Record.reshaped`.
+_RESHAPED = {
+    "repeated": "[To complete: rows of the table were repeated or added after it was computed, as by a join. Say how, "
+    "and which were removed.]",
+    "summarised": "[To complete: the table was summarised after it was computed. Say how, and over which rows.]",
+    "mixed": "[To complete: the table holds rows that its record does not describe. Say how the fixations were cleaned "
+    "and the predictors computed.]",
+}
+
 
 def simulation_sentences(record: Record) -> list[str]:
     """That the data are simulated, if they are."""
@@ -28,6 +37,8 @@ def table_sentences(record: Record, columns: Iterable[str], n_rows: int, ledger:
             "fixations were cleaned and the predictors computed.]"
         ]
     sentences = [*cleaning_sentences(ledger, labels), *feature_sentences(record, columns)]
+    if record.reshaped in _RESHAPED:
+        sentences.append(_RESHAPED[record.reshaped])
     if n_rows < n_made:
         sentences.append(
             f"Of the {n_made:,} rows computed, {n_made - n_rows:,} had been removed before the analysis "
