@@ -53,7 +53,8 @@ et_example_export <- function(folder = tempfile("export")) call_python("example_
 #' @param ... The options below, and those of [et_read_corpus()].
 #' @eval option_section("features")
 #' @return A data frame. Your own columns keep their types, levels and missing values. The attribute `"eyetools"`
-#'   records the models, their revisions and the options, for the report that [et_save()] writes.
+#'   records the models, their revisions and the options, for the report that [et_save()] writes. It follows the table
+#'   as you change it: see [et_table].
 #' @examples
 #' \dontrun{
 #' et_features(c("Owls hunt mice.", "Rain fell."), add = c("length", "surprisal"))
@@ -96,8 +97,8 @@ restore_types <- function(table, original) {
 #' @param position Each word's place in its text, counted from 1 or 0. By default, the order of the rows. Give it when
 #'   the rows are shuffled, or when a text is there once for each reader.
 #' @param ... Options of [et_features()], such as `lm`, `unit` or `boundary_correction`.
-#' @return A numeric vector in the order of `word`, in bits unless `unit = "nats"`. With several models in `lm`, a data
-#'   frame with a column for each, which `mutate` adds when it is given no name.
+#' @return A numeric vector in the order of `word`, in bits unless `unit = "nats"`. With several values of `lm`,
+#'   `context_words` or `lm_layer`, a data frame with a column for each, which `mutate` adds when it is given no name.
 #' @examples
 #' \dontrun{
 #' words <- data.frame(item = c(1, 1, 2, 2), word = c("Owls", "hunt.", "Rain", "fell."))

@@ -4,13 +4,13 @@
 #' [et_example_export()] gives data to practise on, and `vignette("eyetools")`, if it was built, goes through them.
 #'
 #' @section Python:
-#' Everything but the fitting itself is done by the Python package, which starts on first use. Its notes arrive as
-#' messages, and its errors as conditions of class `eyetools_error`.
+#' Models are fitted, tidied and drawn in R. The rest is done by the Python package, which starts on first use. Its
+#' notes arrive as messages, and its errors as conditions of class `eyetools_error`.
 #'
 #' A flag of the command line is an argument here: `--cross-fit 3` is `cross_fit = 3`, and `--no-bos` is
 #' `bos = FALSE`.
 #'
-#' A result that is no table, corpus or lme4 model has class `et_object`. It prints, `names()` lists its parts, and
+#' A result that is no table, corpus, model or ggplot has class `et_object`. It prints, `names()` lists its parts, and
 #' `$` gives each as an R value. It lasts for one R session: keep it with [et_save()], not `saveRDS`.
 #' @keywords package
 "_PACKAGE"

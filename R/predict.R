@@ -1,4 +1,5 @@
-# predict() for a model whose table et_lmer() changed: new rows come as the table was given, and are changed alike.
+# predict() and update() for a model whose table et_lmer() changed: new rows come as the table was given, and are
+# changed alike.
 
 # The model, set up to predict from such rows. The changes are kept in the formula's environment, where a model from
 # update() finds them too.
@@ -12,9 +13,20 @@ predicting_from_raw <- function(model) {
   units <- design_columns(all.vars(stats::formula(model)), names(scope$model_data))
   ids <- list(c(units$reader, result$between_readers), c(units$item, result$between_items))
   scope$.ids <- ids[lengths(ids) > 1]
-  # lme4's models reach the methods below by their own classes. Any other needs a class for that.
-  if (!isS4(model) && (nrow(result$scaling) || length(scope$.computed))) {
-    class(model) <- c("et_scaled", class(model))
+  with_model_class(model)
+}
+
+# lme4's models reach the methods below, and those of tidy.R, by their own classes. Any other needs a class for that.
+with_model_class <- function(model) {
+  if (!isS4(model)) {
+    class(model) <- union("et_model", class(model))
+  }
+  model
+}
+
+without_model_class <- function(model) {
+  if (!isS4(model)) {
+    class(model) <- setdiff(class(model), c("et_model", "et_scaled"))
   }
   model
 }
@@ -86,6 +98,9 @@ predict_scaled <- function(predict, object, newdata, scaled, ...) {
     if (!isTRUE(scaled)) {
       newdata <- with_fitted_scaling(newdata, scope, check = is.na(scaled))
     }
+    if (inherits(object, "gam")) {
+      newdata <- rows_for_mgcv(object, newdata)
+    }
   }
   predict(object, newdata = newdata, ...)
 }
@@ -101,7 +116,37 @@ predict.glmerMod <- function(object, newdata = NULL, ..., scaled = NA) {
 }
 
 #' @exportS3Method stats::predict
-predict.et_scaled <- function(object, newdata = NULL, ..., scaled = NA) {
-  class(object) <- setdiff(class(object), "et_scaled")
+predict.et_model <- function(object, newdata = NULL, ..., scaled = NA) {
+  object <- without_model_class(object)
+  # glmmTMB would look for the column .used in the new rows.
+  if (!is.null(newdata)) {
+    object$call$subset <- NULL
+  }
   predict_scaled(stats::predict, object, newdata, scaled, ...)
+}
+
+# The class of the models that users saved with version 0.2.
+#' @exportS3Method stats::predict
+predict.et_scaled <- predict.et_model
+
+# R's own method would look for the model's table among the caller's variables. The new model has no results of ours.
+#' @exportS3Method stats::update
+update.et_model <- function(object, ..., evaluate = TRUE) {
+  asked <- match.call()
+  asked[[1]] <- quote(stats::update.default)
+  asked[c("object", "evaluate")] <- list(object, FALSE)
+  call <- eval(asked, parent.frame())
+  if (!evaluate) return(call)
+  scope <- environment(stats::formula(object))
+  call$formula <- stats::as.formula(call$formula, scope)
+  # glmmTMB makes this the formula's environment, so it needs all that predict() looks for there.
+  inner <- list2env(c(as.list(scope, all.names = TRUE), ns = splines::ns, bs = splines::bs), parent = parent.frame())
+  model <- eval(call, inner)
+  if (inherits(model, "gam")) {
+    # What rows_for_mgcv() needs. mgcv puts the global environment in the place of the formula's.
+    environment(model$formula) <- scope
+    model$lme4_formula <- object$lme4_formula
+    attr(model, "eyetools") <- attr(object, "eyetools")["stand_ins"]
+  }
+  with_model_class(model)
 }

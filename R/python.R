@@ -2,6 +2,7 @@
 
 session <- new.env()
 python_environment <- "r-eyetools"
+pandas_frame <- c("pandas.DataFrame", "pandas.core.frame.DataFrame")
 
 python <- function(module = NULL) {
   if (is.null(session$started)) start_python()
@@ -128,7 +129,7 @@ frame_to_python <- function(x) {
   python() # starts it, if need be
   before <- options(reticulate.pandas_use_nullable_dtypes = TRUE)
   on.exit(options(before))
-  record <- attr(x, "eyetools")
+  record <- record_of(x)
   x <- as.data.frame(x)
   rownames(x) <- NULL
   x[] <- lapply(x, plain_column)
@@ -155,7 +156,7 @@ model_to_python <- function(model) {
 }
 
 from_python <- function(x) {
-  if (inherits(x, c("pandas.DataFrame", "pandas.core.frame.DataFrame"))) return(frame_from_python(x))
+  if (inherits(x, pandas_frame)) return(frame_from_python(x))
   if (inherits(x, c("pandas.Series", "pandas.core.series.Series"))) return(frame_from_python(x$to_frame())[[1]])
   if (inherits(x, "eyetools.corpus.Corpus")) return(corpus_from_python(x))
   if (inherits(x, "eyetools.mixed.fit.Fit")) return(model_from_python(x))
@@ -194,8 +195,7 @@ frame_from_python <- function(x) {
   converted <- reticulate::py_to_r(python("r_bridge")$for_r(x))
   # lapply() keeps the columns, and drops the attribute in which reticulate keeps pandas' index.
   table <- list2DF(lapply(converted, identity), nrow(converted))
-  attr(table, "eyetools") <- record_from_python(x$attrs$get("eyetools"))
-  table
+  with_new_record(table, record_from_python(x$attrs$get("eyetools")))
 }
 
 corpus_from_python <- function(x) {
@@ -212,7 +212,10 @@ model_from_python <- function(x) {
   model
 }
 
-is_figure <- function(x) inherits(x, "et_object") && inherits(to_python(x), "matplotlib.figure.Figure")
+# Whether it is a result of one of these classes of Python's.
+is_python <- function(x, classes) inherits(x, "et_object") && inherits(to_python(x), classes)
+
+is_figure <- function(x) is_python(x, "matplotlib.figure.Figure")
 
 # A method of the Python object behind a model or another result, or NULL if there is no such method.
 python_method <- function(x, name) {
@@ -235,7 +238,19 @@ python_method <- function(x, name) {
 `[[.et_object` <- function(x, name) `$.et_object`(x, name)
 
 #' @export
-`+.et_object` <- function(e1, e2) refuse("This is not a ggplot. Print it, or keep it with et_save().")
+`+.et_object` <- function(e1, e2) {
+  if (is_figure(e1) || is_figure(e2)) {
+    refuse(
+      "This figure is matplotlib's, not a ggplot, so + cannot change it. Print it, or keep it with et_save(). ",
+      "et_plot() gives a ggplot of a model, a comparison, an experiment's means or a power analysis."
+    )
+  }
+  refuse("This is a result, not a ggplot. Draw it first, as in et_plot(results) + ggplot2::theme_bw().")
+}
+
+# Where ggplot2 has a method for + too, R would use neither, or that one, which gives NULL.
+#' @export
+chooseOpsMethod.et_object <- function(x, y, mx, my, cl, reverse) TRUE
 
 #' @export
 names.et_object <- function(x) grep("^_", reticulate::py_list_attributes(to_python(x)), value = TRUE, invert = TRUE)

@@ -90,6 +90,57 @@ measures_with_real_zero <- c(
   "first_landing", "launch_site", "nlp", "nscd", "saccade_amplitude", "is_regression"
 )
 
+time_measures <- c(
+  "first_fixation", "single_fixation", "gaze", "right_bounded", "go_past", "total_time", "second_pass", "rereading",
+  "nfd", "reading_time"
+)
+
+column_labels <- c(
+  "first_fixation" = "first-fixation duration",
+  "single_fixation" = "single-fixation duration",
+  "gaze" = "gaze duration",
+  "right_bounded" = "right-bounded time",
+  "go_past" = "go-past time",
+  "total_time" = "total time",
+  "second_pass" = "second-pass time",
+  "rereading" = "rereading time",
+  "reread" = "rereading",
+  "nfd" = "fixation duration",
+  "reading_time" = "reading time",
+  "n_fixations" = "number of fixations",
+  "skipped" = "skipping",
+  "regression_in" = "regressions in",
+  "regression_out" = "regressions out",
+  "refixated" = "refixations",
+  "previous_skipped" = "skipping of the previous word",
+  "first_landing" = "first landing position",
+  "launch_site" = "launch site",
+  "nlp" = "landing position",
+  "nscd" = "saccade distance",
+  "saccade_amplitude" = "saccade amplitude",
+  "is_regression" = "regressive saccades",
+  "lm_entropy" = "contextual entropy",
+  "eyelm_skip_probability" = "EyeLM\u2019s chance of a skip",
+  "eyelm_p_skipped" = "EyeLM\u2019s chance of a first-pass skip",
+  "eyelm_p_skip" = "EyeLM\u2019s chance of a skipping saccade",
+  "eyelm_p_refixation" = "EyeLM\u2019s chance of a refixation",
+  "eyelm_p_regression" = "EyeLM\u2019s chance of a regression",
+  "eyelm_duration" = "EyeLM\u2019s expected fixation duration",
+  "mean_skipped" = "skipping rate",
+  "mean_reread" = "rereading rate",
+  "mean_refixated" = "refixation rate",
+  "mean_regression_in" = "rate of regressions in",
+  "mean_regression_out" = "rate of regressions out",
+  "mean_previous_skipped" = "skipping rate of the previous word",
+  "n_readers" = "number of readers",
+  "is_sentence_first" = "first in its sentence",
+  "is_sentence_last" = "last in its sentence",
+  "sentence_position" = "position in the sentence",
+  "reader_id" = "reader",
+  "text_id" = "text",
+  "(Intercept)" = "intercept"
+)
+
 usual_contrast <- "half"
 most_repeated <- 0.4
 time_ending <- "[_.]?(dur|duration|time|ms)$"

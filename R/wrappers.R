@@ -1,35 +1,35 @@
 # The rest of Python's public names. Arguments pass through unchanged, so Python alone checks them.
 
-#' Save or Plot a Result
+#' Save a Result
 #'
-#' `et_save` writes a result, whole or not at all. `et_plot` draws one.
+#' Writes a result, whole or not at all.
 #'
 #' A model can be saved under several names at once, and each extension picks a form: `.csv`, `.tsv`, `.xlsx` and
 #' `.parquet` for the tidy table; `.txt`, `.md`, `.tex`, `.docx` and `.json` for all the tables; `.html` for the report;
 #' `.png`, `.svg` and `.pdf` for the coefficient plot; `.rds` for the model; `.R` for a script that repeats the fit
 #' without eyetools. A name with no extension is a folder that gets every form.
 #'
-#' @param x For `et_save`: a model, a table, a corpus, a figure or a study. For `et_plot`: a model from [et_lmer()], a
-#'   result of [et_compare()], [et_power()] or [et_inspect()], or anything that [et_read_corpus()] takes.
-#' @param ... For `et_save`, the name of the file or folder. For `et_plot`, the kind of plot: `"coefficients"` or
-#'   `"residuals"` of a model; EyeLM's `"scanpath"`, `"field"` or `"eccentricity"` of a corpus, with the options `text`,
-#'   `reader` and `eyelm`. Of an inspection, it draws the trial that `reader` and `text` name.
-#' @return `et_save` returns `x` invisibly. `et_plot` returns a figure, which is drawn when printed.
+#' @param x A model, a table, a corpus, a figure, a ggplot or a study.
+#' @param ... The name of the file or folder. A ggplot, which needs no Python, also takes a `width` and a `height` in
+#'   inches.
+#' @return `x`, invisibly.
 #' @examples
 #' \dontrun{
 #' model <- et_lmer(Reaction ~ Days + (Days | Subject), lme4::sleepstudy)
 #' et_save(model, "report.html", "model.tex")
-#' et_plot(model, "residuals")
+#' et_save(et_plot(model, "residuals"), "residuals.png")
 #' }
 #' @export
 et_save <- function(x, ...) {
-  if (is_figure(x)) {
+  if (inherits(x, "ggplot")) {
+    save_ggplot(x, ...)
+  } else if (is_figure(x)) {
     call_python(python("style")$save_figure, x, ...)
   } else if (inherits(x, "et_corpus")) {
     checked <- et_read_corpus(x)
     call_python(to_python(checked)$save, ...)
   } else if (is.data.frame(x)) {
-    call_python(python("io")$write_table, x, ..., record = attr(x, "eyetools"))
+    call_python(python("io")$write_table, x, ..., record = record_of(x))
   } else {
     save <- python_method(x, "save")
     if (is.null(save)) refuse("et_save() takes a table, a corpus, a figure, a study or a model.")
@@ -91,7 +91,8 @@ where_for_python <- function(where, caller) {
 #' @eval option_section("experiment", "Options of et_experiment")
 #' @eval option_section("materials", "Options of et_materials")
 #' @return Results, which print as a summary. `$tables` is a list of data frames and `$figures` a list of figures;
-#'   [et_save()] writes them to a folder, with the write-up for Word, LaTeX and a browser.
+#'   [et_save()] writes them to a folder, with the write-up for Word, LaTeX and a browser. [et_plot()] draws the means
+#'   as a ggplot, and [tidy()] gives the effects.
 #' @examples
 #' \dontrun{
 #' results <- et_experiment(et_example_export(), c("freq", "plaus"), regions = c(target = "target"))
@@ -110,14 +111,6 @@ et_materials <- function(source, factors, ...) call_python("materials", source, 
 #' @rdname et_summary
 #' @export
 et_methods <- function(model) call_python(model_to_python(model)$methods)
-
-#' @rdname et_save
-#' @export
-et_plot <- function(x, ...) {
-  if (is.data.frame(x) && "held_out_gain" %in% names(x)) return(call_python(python("mixed.plots")$gain_plot, x, ...))
-  plot <- python_method(x, "plot")
-  if (is.null(plot)) call_python("plot", x, ...) else call_python(plot, ...)
-}
 
 #' Data Quality, and Every Trial Drawn
 #'

@@ -4,7 +4,7 @@
 \alias{et_compare}
 \title{Test Models Against a Smaller One}
 \usage{
-et_compare(formula, against, data, ...)
+et_compare(formula, against, data, ..., per_row = NULL)
 }
 \arguments{
 \item{formula}{The formula of the larger model, or a list of such formulas, which may have names.}
@@ -15,6 +15,9 @@ et_compare(formula, against, data, ...)
 
 \item{...}{Options of \code{\link[=et_lmer]{et_lmer()}}. \code{folds = 10} adds the gain in log-likelihood on held-out values of \code{fold_by}
 (items, by default), which \code{seed} deals into folds.}
+
+\item{per_row}{The name of a file for the rows compared, with their \code{fold} and \code{gain_NAME} for each model. That needs
+Python, and \code{augment()} of the result gives the same rows without it.}
 }
 \value{
 A data frame of one row: \code{chisq}, \code{df}, \code{p_value}, \code{delta_log_lik}, \code{n_obs}, whether either fit is \code{singular}

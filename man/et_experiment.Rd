@@ -21,7 +21,8 @@ et_materials(source, factors, ...)
 }
 \value{
 Results, which print as a summary. \verb{$tables} is a list of data frames and \verb{$figures} a list of figures;
-\code{\link[=et_save]{et_save()}} writes them to a folder, with the write-up for Word, LaTeX and a browser.
+\code{\link[=et_save]{et_save()}} writes them to a folder, with the write-up for Word, LaTeX and a browser. \code{\link[=et_plot]{et_plot()}} draws the means
+as a ggplot, and \code{\link[=tidy]{tidy()}} gives the effects.
 }
 \description{
 \code{et_experiment} fits a mixed model to every measure on every region, reducing the maximal random structure by one

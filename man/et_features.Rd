@@ -15,7 +15,8 @@ et_features(source, per = NULL, add = NULL, ...)
 }
 \value{
 A data frame. Your own columns keep their types, levels and missing values. The attribute \code{"eyetools"}
-records the models, their revisions and the options, for the report that \code{\link[=et_save]{et_save()}} writes.
+records the models, their revisions and the options, for the report that \code{\link[=et_save]{et_save()}} writes. It follows the table
+as you change it: see \link{et_table}.
 }
 \description{
 One table, ready for \code{\link[=et_lmer]{et_lmer()}}.
@@ -24,7 +25,7 @@ One table, ready for \code{\link[=et_lmer]{et_lmer()}}.
 
 \itemize{
 \item \code{per}: What a row of the table is. By default a word for texts, a fixation for a corpus, and the source's own row for a table of measures.
-\item \code{add}: The features to compute, or none. By default length, frequency, surprisal, lm_entropy, cosine and eyelm. There are also cosine_additive, lm_cosine, vector_cosine, masked_surprisal.
+\item \code{add}: The features to compute, or none. By default length, frequency, surprisal, lm_entropy, cosine and eyelm. There are also cosine_additive, lm_cosine, vector_cosine, masked_surprisal, pos, dependency.
 \item \code{lags = 0}: Also give the features of this many earlier words.
 \item \code{eyelm}: The folder of a trained EyeLM. By default, the bundled model.
 \item \code{cross_fit}: Train this many EyeLMs on the corpus, so that none scores a text it was trained on.
@@ -35,6 +36,8 @@ One table, ready for \code{\link[=et_lmer]{et_lmer()}}.
 \item \code{dtype = "float32"}: The models' precision. Half precision is for GPUs, and inexact.
 \item \code{cache = TRUE}: Keep computed features on disk, and use them again.
 \item \code{lm = "openai-community/gpt2"}: The causal language model: its name on Hugging Face, or a folder. Each of several gets its own columns, such as surprisal_gpt2.
+\item \code{context_words}: Give surprisal and lm_entropy only this many words before each word. Each of several gets its own columns, such as surprisal_context2, and all stands for the whole context, which is the default.
+\item \code{lm_layer}: Read surprisal and lm_entropy from this layer of the causal model, or from all; 0 is the embeddings. Each of several gets its own columns, such as surprisal_layer6. By default the last.
 \item \code{bert = "google-bert/bert-base-cased"}: The masked language model for the cosines: its name on Hugging Face, or a folder.
 \item \code{layer}: The layer that the cosines use, or all; 0 is the embeddings. By default, for cosine the CMCL paper's (1 of 12, or 3 of 24), for cosine_additive 11 of 12, and for lm_cosine the last.
 \item \code{subtokens}: A word's vector for the cosines: its first subtoken's, or their mean. By default the first for cosine, and the mean for the others.
@@ -45,6 +48,9 @@ One table, ready for \code{\link[=et_lmer]{et_lmer()}}.
 \item \code{language = "en"}: The language of the texts, such as de. By default the corpus's, or else en.
 \item \code{frequencies}: Your own frequency list, with the columns word and zipf, per_million or count.
 \item \code{vectors}: A text file of word2vec, GloVe or fastText vectors, for vector_cosine.
+\item \code{spacy}: spaCy's pipeline for pos and dependency: its name, or a folder. By default the language's small one, such as en_core_web_sm.
+\item \code{missing}: A number that stands for a missing value, such as -999, or rt=-999 for one column. 0 makes a time's 0 a skip.
+\item \code{limits}: That measure is missing outside these values, as in gaze=80:1200. Either may be left out.
 }
 }
 

@@ -42,12 +42,14 @@ et_lmer(
   repeated = FALSE,
   compute = NULL,
   hypothesis = NULL,
-  region_columns = NULL
+  region_columns = NULL,
+  weights = NULL
 )
 }
 \arguments{
 \item{formula}{An lme4 formula, or the same as text. It may name only columns of \code{data} and common functions such as
-\code{log}, \code{scale} and \code{poly}. Without a random term, \code{lm} or \code{glm} fits it.}
+\code{log}, \code{scale} and \code{poly}. Without a random term, \code{lm} or \code{glm} fits it. With a smooth, \code{s()}, \code{te()} or \code{ti()},
+mgcv does, and the random terms are still written in lme4's way.}
 
 \item{data}{A data frame, or the name of a table's file.}
 
@@ -112,12 +114,15 @@ coding. \code{\link[=et_summary]{et_summary()}} calls that term \code{cost}, and
 
 \item{region_columns}{For a file that has a column for each region: those columns. The table gets a row for each,
 with the columns \code{region} and one named after the file.}
+
+\item{weights}{The name of a column of weights. A row of weight n is the mean of n observations, or in a binomial
+model the share of n trials.}
 }
 \value{
-An \code{lmerModLmerTest}, \code{glmerMod}, \code{glmmTMB}, \code{lm} or \code{glm}, on which \code{summary}, \code{anova}, \code{predict}, \code{update}
-and emmeans work. \code{predict} scales new data as the table was scaled, unless you say \code{scaled = TRUE}.
-After \code{where} or any option that
-codes, scales or trims, \code{update} with other \code{data} stops (\code{.used} is not found), since it would ignore those
+An \code{lmerModLmerTest}, \code{glmerMod}, \code{glmmTMB}, \code{gam}, \code{bam}, \code{lm} or \code{glm}, on which \code{summary}, \code{anova},
+\code{predict}, \code{update} and emmeans work. \code{predict} scales new data as the table was scaled, unless you say
+\code{scaled = TRUE}. After \code{where} or any option that codes, scales or trims,
+\code{update} with other \code{data} stops (\code{.used} is not found), since it would ignore those
 options: call \code{et_lmer} again. \code{\link[=et_summary]{et_summary()}} gives its tables, without any figure that cannot be trusted, and
 \code{\link[=et_save]{et_save()}} writes them.
 }

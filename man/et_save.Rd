@@ -2,26 +2,21 @@
 % Please edit documentation in R/wrappers.R
 \name{et_save}
 \alias{et_save}
-\alias{et_plot}
-\title{Save or Plot a Result}
+\title{Save a Result}
 \usage{
 et_save(x, ...)
-
-et_plot(x, ...)
 }
 \arguments{
-\item{x}{For \code{et_save}: a model, a table, a corpus, a figure or a study. For \code{et_plot}: a model from \code{\link[=et_lmer]{et_lmer()}}, a
-result of \code{\link[=et_compare]{et_compare()}}, \code{\link[=et_power]{et_power()}} or \code{\link[=et_inspect]{et_inspect()}}, or anything that \code{\link[=et_read_corpus]{et_read_corpus()}} takes.}
+\item{x}{A model, a table, a corpus, a figure, a ggplot or a study.}
 
-\item{...}{For \code{et_save}, the name of the file or folder. For \code{et_plot}, the kind of plot: \code{"coefficients"} or
-\code{"residuals"} of a model; EyeLM's \code{"scanpath"}, \code{"field"} or \code{"eccentricity"} of a corpus, with the options \code{text},
-\code{reader} and \code{eyelm}. Of an inspection, it draws the trial that \code{reader} and \code{text} name.}
+\item{...}{The name of the file or folder. A ggplot, which needs no Python, also takes a \code{width} and a \code{height} in
+inches.}
 }
 \value{
-\code{et_save} returns \code{x} invisibly. \code{et_plot} returns a figure, which is drawn when printed.
+\code{x}, invisibly.
 }
 \description{
-\code{et_save} writes a result, whole or not at all. \code{et_plot} draws one.
+Writes a result, whole or not at all.
 }
 \details{
 A model can be saved under several names at once, and each extension picks a form: \code{.csv}, \code{.tsv}, \code{.xlsx} and
@@ -33,6 +28,6 @@ without eyetools. A name with no extension is a folder that gets every form.
 \dontrun{
 model <- et_lmer(Reaction ~ Days + (Days | Subject), lme4::sleepstudy)
 et_save(model, "report.html", "model.tex")
-et_plot(model, "residuals")
+et_save(et_plot(model, "residuals"), "residuals.png")
 }
 }

@@ -15,8 +15,8 @@ et_methods(model)
 \value{
 \code{et_summary} gives a list. It holds the data frames \code{fixed}, \code{random}, \code{vif} and \code{losses}; \code{n_obs},
 \code{log_lik}, \code{aic}, \code{r_squared}, \code{singular}, \code{converged} and \code{messages}; and where they were asked for, \code{comparison},
-\code{held_out}, \code{means}, \code{pairs}, \code{curves}, \code{curve_tests} and \code{simplification}. \code{et_methods} gives a string, and needs
-Python.
+\code{held_out}, \code{means}, \code{pairs}, \code{curves}, \code{curve_tests} and \code{simplification}. A model with smooths also has
+\code{smooths}, and their \code{curves} or \code{surfaces}. \code{et_methods} gives a string, and needs Python.
 }
 \description{
 The results that \verb{eyetools lmer --json} prints, and a paragraph for a paper's methods section.

@@ -18,8 +18,8 @@ the rows are shuffled, or when a text is there once for each reader.}
 \item{...}{Options of \code{\link[=et_features]{et_features()}}, such as \code{lm}, \code{unit} or \code{boundary_correction}.}
 }
 \value{
-A numeric vector in the order of \code{word}, in bits unless \code{unit = "nats"}. With several models in \code{lm}, a data
-frame with a column for each, which \code{mutate} adds when it is given no name.
+A numeric vector in the order of \code{word}, in bits unless \code{unit = "nats"}. With several values of \code{lm},
+\code{context_words} or \code{lm_layer}, a data frame with a column for each, which \code{mutate} adds when it is given no name.
 }
 \description{
 The negative log probability of each word, given the words before it in its text. A vector goes in and a vector comes

@@ -11,13 +11,13 @@ Run \code{\link[=et_setup]{et_setup()}} once. Then \code{\link[=et_features]{et_
 }
 \section{Python}{
 
-Everything but the fitting itself is done by the Python package, which starts on first use. Its notes arrive as
-messages, and its errors as conditions of class \code{eyetools_error}.
+Models are fitted, tidied and drawn in R. The rest is done by the Python package, which starts on first use. Its
+notes arrive as messages, and its errors as conditions of class \code{eyetools_error}.
 
 A flag of the command line is an argument here: \verb{--cross-fit 3} is \code{cross_fit = 3}, and \code{--no-bos} is
 \code{bos = FALSE}.
 
-A result that is no table, corpus or lme4 model has class \code{et_object}. It prints, \code{names()} lists its parts, and
+A result that is no table, corpus, model or ggplot has class \code{et_object}. It prints, \code{names()} lists its parts, and
 \code{$} gives each as an R value. It lasts for one R session: keep it with \code{\link[=et_save]{et_save()}}, not \code{saveRDS}.
 }
 

@@ -69,15 +69,18 @@ def test_the_vignette_reaches_a_table(checked):
     assert re.search(r"<td[^>]*>freqlow</td>", page)
 
 
-def test_without_python_models_are_fitted_and_features_name_the_remedy(checked):
+def test_without_python_models_are_fitted_and_drawn_and_features_name_the_remedy(checked):
     code = """
     library(eyetools)
-    cat(nobs(et_lmer(Reaction ~ Days + (1 | Subject), lme4::sleepstudy)), reticulate::py_available(), "\\n")
+    model <- et_lmer(Reaction ~ Days + (1 | Subject), lme4::sleepstudy)
+    et_save(et_plot(model) + ggplot2::theme_bw(), "coefficients.png")
+    cat(glance(model)$nobs, reticulate::py_available(), "\\n")
     tryCatch(et_features("texts.txt"), eyetools_error = function(error) cat(conditionMessage(error)))
     """
     (checked / "script.R").write_text(code)
     done = r("-s", "-f", "script.R", cwd=checked, R_LIBS=str(checked), RETICULATE_PYTHON=str(checked / "no-python"))
     assert re.match(r"180 FALSE \n.*Run et_setup\(\) once", done.stdout), done.stdout + done.stderr
+    assert (checked / "coefficients.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="it needs Linux and a C compiler")

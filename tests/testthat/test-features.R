@@ -8,10 +8,11 @@ words <- data.frame(
 test_that("columns come back identical", {
   skip_without_python()
   table <- et_features(words, add = "length")
-  expect_identical(class(table), "data.frame")
-  expect_identical(table[names(words)], words)
+  expect_identical(class(table), c("et_table", "data.frame"))
+  expect_identical(without_record(table[names(words)]), words)
   expect_equal(table$length, c(2, 5))
-  expect_identical(et_features(dplyr::as_tibble(words[1, ]), add = "length")[names(words)], words[1, ])
+  from_tibble <- et_features(dplyr::as_tibble(words[1, ]), add = "length")
+  expect_identical(without_record(from_tibble[names(words)]), words[1, ])
   expect_identical(attr(table, "eyetools")$options$add, list("length"))
 })
 
@@ -99,7 +100,9 @@ test_that("EyeLM simulates readers and scores them", {
   expect_identical(scores$word_index, corpus$fixations$word_index)
   expect_true(all(scores$eyelm_predictability < 0))
   picture <- withr::local_tempfile(fileext = ".png")
-  et_save(suppressMessages(et_plot(corpus, "field")), picture)
+  figure <- suppressMessages(et_plot(corpus, "field"))
+  expect_error(figure + ggplot2::theme_bw(), "not a ggplot", class = "eyetools_error")
+  et_save(figure, picture)
   expect_gt(nrow(png::readPNG(picture)), 100)
 })
 

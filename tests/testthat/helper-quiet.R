@@ -1,0 +1,1 @@
+quietly <- function(work) suppressWarnings(suppressMessages(work))
