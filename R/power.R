@@ -16,7 +16,8 @@
 #'   of `readers` and `items`, and `$parameters` the values simulated. [et_plot()] draws it, and [et_save()] writes it.
 #' @examples
 #' \dontrun{
-#' et_power(Reaction ~ Days + (Days | Subject), lme4::sleepstudy, readers = c(10, 20, 40), effect = c(Days = 3))
+#' et_power(Reaction ~ Days + (Days | Subject), lme4::sleepstudy,
+#'          readers = c(10, 20, 40), effect = c(Days = 3))
 #' }
 #' @export
 et_power <- function(formula, data = NULL, ..., where = NULL) {

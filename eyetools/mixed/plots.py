@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from scipy import stats
 
 from ..estimates import Estimates
@@ -68,7 +69,7 @@ def curve_plot(estimates: Estimates) -> Figure:
     (middle, low, high), y_label = _fitted_scale(estimates, curves, labels)
     with _panels(curves["column"].nunique(), 2.7, sharey=True) as (figure, panels):
         for axes, (column, of_column) in zip(panels, curves.groupby("column", sort=False), strict=True):
-            lines = {}
+            lines: dict[str, Line2D] = {}
             for level, curve in of_column.fillna({"level": ""}).groupby("level", sort=False):
                 color = f"C{len(lines)}"
                 axes.fill_between(curve["value"], curve[low], curve[high], color=color, alpha=0.2, linewidth=0)

@@ -29,6 +29,11 @@ _FLAGS = {
     "skipped": ("the word or region was skipped", "the word or region was not skipped"),
     "is_first_word": ("the word was its text’s first", "the word was not its text’s first"),
     "is_last_word": ("the word was its text’s last", "the word was not its text’s last"),
+    "is_sentence_first": ("the word began a sentence", "the word did not begin a sentence"),
+    "is_sentence_last": ("the word ended a sentence", "the word did not end a sentence"),
+    "is_line_first": ("the word began a line", "the word did not begin a line"),
+    "is_line_last": ("the word ended a line", "the word did not end a line"),
+    "has_punctuation": ("the word had punctuation", "the word had no punctuation"),
 }
 # A smaller limit on a time is on a transformed one, and so has no unit.
 _LEAST_MS = 20

@@ -175,7 +175,8 @@ def run_in_shell(block, cli):
 def test_the_examples_of_a_page(page, materials, cli, request, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(materials, tmp_path / "work"))
     if page.name == "tutorial-corpus.md":
-        Path("ucl").symlink_to(request.getfixturevalue("corpora") / "ucl")
+        shutil.rmtree("provo")
+        Path("provo").symlink_to(request.getfixturevalue("corpora") / "provo-scanpaths")
 
     printed, python_variables, previous_language = "", {}, None
     # A page's R blocks run as one script, after its other blocks.
