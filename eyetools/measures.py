@@ -186,7 +186,7 @@ FURTHER_MEASURES = (
 _PER_FIXATION = ("fixation_index", "word_index", "duration", "landing", "layout_index", UNTIMED)
 _PER_FIXATION_PREFIXES = ("CURRENT_FIX_", "NEXT_FIX_", "NEXT_SAC_", "PREVIOUS_FIX_", "PREVIOUS_SAC_")
 # Columns that are left out without a note when they vary within a trial.
-_KNOWN_TO_VARY = ("x", "y", "blink", "line", "line_confidence", "is_stray", "fixation_start", "character")
+_KNOWN_TO_VARY = ("x", "y", "blink", "line", "line_confidence", "is_stray", "start", "fixation_start", "character")
 _BLINK_COLUMNS = ("blink", "CURRENT_FIX_BLINK_AROUND", "blink_around")
 _NO_BLINK = ("", "-", ".", "na", "none", "no", "n", "false", "0")
 _BLINK = ("before", "after", "both", "yes", "y", "true", "1")

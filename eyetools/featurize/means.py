@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..corpus import UNTIMED, Corpus, constant_within, trial_keys, word_keys
+from ..corpus import LAYOUT, UNTIMED, Corpus, constant_within, trial_keys, word_keys
 from ..factors import holds_labels
 from ..io import fold
 from ..ledger import Limits, MissingCode
@@ -16,6 +16,8 @@ from ..missing import Missing, in_ms, refuse_unclear_zeros, suspected_codes
 
 _WORD_KEYS = ["text_id", "word_index"]
 _NEEDED_FOR_MEASURES = ("fixation_index", "word_index", "duration", "landing", "layout_index", UNTIMED)
+# These say where a word stood, which may differ between readers.
+_OF_LAYOUT = (*LAYOUT, "layout_index", "is_line_first", "is_line_last")
 # A variable of the trials with more values than this is taken for an order or a time, and not for a condition.
 _MOST_CONDITIONS = 8
 
@@ -85,7 +87,7 @@ def _measures_among(rows: pd.DataFrame, words: pd.DataFrame) -> list[str]:
     measures = []
     for name in rows.columns.drop([*trial_keys(rows), "word_index"]):
         # Data Viewer's columns have been turned into ours, by our definitions.
-        if fold(name).startswith("ia_") or holds_labels(rows[name]):
+        if fold(name).startswith("ia_") or name in _OF_LAYOUT or holds_labels(rows[name]):
             continue
         if our_name(name) or (name not in words and not constant_within(rows[name], trial_numbers)):
             measures.append(name)
@@ -150,7 +152,8 @@ def note_pooled_conditions(corpus: Corpus) -> None:
     text_numbers = pd.factorize(trials["text_id"])[0]
     pooled = []
     for name in trials.columns.difference(["reader_id", "text_id", "trial_id", "trial_order"], sort=False):
-        is_like_a_condition = trials[name].astype("str").nunique() <= _MOST_CONDITIONS and not our_name(name)
+        n_levels = trials[name].astype("str").nunique()
+        is_like_a_condition = n_levels <= _MOST_CONDITIONS and n_levels < len(trials) and not our_name(name)
         if is_like_a_condition and not constant_within(trials[name], text_numbers):
             pooled.append(name)
     if pooled:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
@@ -116,8 +115,6 @@ def _run_tree(
     network: PreTrainedModel, lens: Lens | None, classes: Tensor, batch: Sequence[_Input]
 ) -> list[np.ndarray]:
     tree = grow([part.ids for part in batch])
-    with lens.recording() if lens else nullcontext({}) as states:
-        last_states = tree_states(network, tree)
     scored_nodes = [path[place] for part, path in zip(batch, tree.paths, strict=True) for place in part.places]
     nodes, place_of_node = torch.tensor(scored_nodes, device=network.device).unique(return_inverse=True)
     following = _following(batch, network.device)
@@ -131,8 +128,10 @@ def _run_tree(
         return _rows(next_logits, summarise(tiles, classes)[place_of_node])
 
     if lens:
+        with lens.recording() as states:
+            tree_states(network, tree)
         return _by_input(batch, [rows_from(lens.normed(states[layer][nodes])) for layer in lens.layers])
-    return _by_input(batch, [rows_from(last_states[nodes])])
+    return _by_input(batch, [rows_from(tree_states(network, tree)[nodes])])
 
 
 def _padded_batches(distinct: list[_Input], budget: int) -> Iterator[list[_Input]]:

@@ -136,6 +136,15 @@ def test_a_doubtful_number_gives_no_mean_until_it_is_settled(odd, doubt, remedy,
     assert per_word(rows, **remedy)["mean_rt"].tolist() == [expected, 420]
 
 
+def test_data_viewers_report_gives_the_means_of_its_fixations(corpora):
+    fixations, areas = (corpora / "dataviewer" / f"onestop_{name}.csv" for name in ("fixations", "ia"))
+    of_fixations = per_word(fixations, words=areas).query("n_readers > 0")
+    of_areas = per_word(areas, exclude={"reader_id": "l25_1042"})  # the sample lacks this reader's fixations
+    assert not [name for name in of_areas if name.startswith("mean_") and ("IA_" in name or "line" in name)]
+    for name in ("n_readers", "mean_gaze", "n_readers_gaze", "mean_skipped"):
+        assert of_areas[name].tolist() == pytest.approx(of_fixations[name].tolist(), nan_ok=True)
+
+
 def test_limits_in_the_shell_and_in_the_methods(cli, tmp_path):
     rows = measured(rt=[9000, 410, 280, 420, 320, "?"])
     rows.to_csv(tmp_path / "rows.csv", index=False)
