@@ -98,12 +98,14 @@ after_renaming <- function(new, old) {
 
 # Rows ----
 
+reshapings <- c("repeated", "summarised", "mixed")
+
 # The record of a table whose rows are no longer some of those made, so that their counts cannot be compared. `how` is
-# "repeated", "summarised" or "mixed", and the last of these is never taken back.
+# one of `reshapings`, and never takes the place of one that comes later there.
 reshaped_record <- function(record, how) {
-  if (is.null(record) || identical(record$reshaped, "mixed")) return(record)
+  if (is.null(record)) return(NULL)
   record["n_rows"] <- list(NULL)
-  record$reshaped <- how
+  record$reshaped <- utils::tail(intersect(reshapings, c(record$reshaped, how)), 1)
   record
 }
 
@@ -133,7 +135,8 @@ after_summary <- function(new, old) {
 # It holds only if every row is one of those that were made.
 stacked_record <- function(new, old) {
   made <- attr(old, "et_rows")
-  is_comparable <- length(made$columns) && all(made$columns %in% names(Filter(is.numeric, as.list(new))))
+  # Any two corpora share their word_index.
+  is_comparable <- any(made$columns != "word_index") && all(made$columns %in% names(Filter(is.numeric, as.list(new))))
   if (!is_comparable || !all(row_checksums(new, made$columns) %in% made$checksums)) {
     return(mixed_record(record_of(old)))
   }
@@ -169,7 +172,7 @@ is_simulated <- function(record) isTRUE(record_entry(record, "corpus", "simulate
 noting_repeats <- function(record, table) {
   ids <- intersect(c("reader_id", "text_id", "word_index", "region", "fixation_index"), names(table))
   are_distinct <- length(ids) > 0 && !anyDuplicated(group_codes(as.list(table)[ids]))
-  if (are_distinct || !is.null(record$reshaped)) record else reshaped_record(record, "repeated")
+  if (are_distinct) record else reshaped_record(record, "repeated")
 }
 
 # A number for each row. The weights are irrational, so that rows with other values get another sum.

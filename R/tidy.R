@@ -232,9 +232,9 @@ rows_fitted <- function(model, data = NULL) {
   } else {
     check_same_table(data, given, kept$sources)
   }
-  rows <- data[kept$rows, , drop = FALSE]
-  # The model's own table has a computed column as it was scaled.
   fitted <- environment(stats::formula(model))$model_data
+  rows <- data[match(rownames(fitted)[fitted$.used], rownames(given)), , drop = FALSE]
+  # The model's own table has a computed column as it was scaled.
   scaling <- et_summary(model)$scaling
   for (name in intersect(computed_names(kept$computed), setdiff(names(fitted), names(rows)))) {
     values <- fitted[[name]][fitted$.used]

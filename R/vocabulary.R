@@ -136,6 +136,8 @@ column_labels <- c(
   "is_sentence_first" = "first in its sentence",
   "is_sentence_last" = "last in its sentence",
   "sentence_position" = "position in the sentence",
+  "pos" = "part of speech",
+  "dependency" = "dependency length",
   "reader_id" = "reader",
   "text_id" = "text",
   "(Intercept)" = "intercept"

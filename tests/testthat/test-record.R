@@ -92,6 +92,7 @@ test_that("rows that were repeated, added or summarised have no count", {
     expect_identical(record_of(reshaped)[c("n_rows", "reshaped")], list(n_rows = NULL, reshaped = names(reshapings)[k]))
     expect_identical(credit(reshaped), "gpt2")
   }
+  expect_identical(record_of(dplyr::count(table, surprisal)[c(1, 1), ])$reshaped, "summarised")
   expect_warning(evalq(dplyr::left_join(x, twice, "reader_id"), list(x = table, twice = twice), globalenv()), "many")
 })
 
