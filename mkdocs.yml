@@ -27,11 +27,13 @@ plugins:
 nav:
   - index.md
   - Tutorials: [tutorial.md, tutorial-corpus.md, tutorial-eyelm.md, other-tools.md]
-  - How to:
-      [install.md, r.md, asc.md, da1.md, ibex-and-popeye.md, inspect.md, lines.md, tables-of-measures.md, experiments.md,
-       interactions.md, boundary-paradigm.md, bayes-factors.md, divergence.md, power.md, mixed-models.md, eyelm.md,
-       next-step.md, simulated-readers.md, readers.md, studies.md, cmcl.md, speed.md]
-  - Reference: [formats.md, design.md, features.md, reading-measures.md, commands.md, python.md, architecture.md]
+  - Setting up: [install.md, r.md, speed.md]
+  - Your data: [formats.md, asc.md, da1.md, ibex-and-popeye.md, tables-of-measures.md, inspect.md, lines.md]
+  - Experiments: [materials.md, power.md, experiments.md, interactions.md, boundary-paradigm.md, bayes-factors.md, divergence.md]
+  - Corpus studies: [features.md, reading-measures.md, mixed-models.md, smooths.md, comparing-models.md, cmcl.md]
+  - EyeLM: [eyelm.md, next-step.md, simulated-readers.md, readers.md, studies.md]
+  - Reference: [design.md, commands.md, python.md, architecture.md]
   - Results:
-      [results/validation.md, results/statistics.md, results/eyelm.md, results/next-step.md, results/simulated-readers.md,
-       results/studies.md, results/readers.md, results/cmcl.md, results/papers.md, results/published-studies.md, results/speed.md]
+      [results/validation.md, results/statistics.md, results/bayes-factors.md, results/divergence.md, results/eyelm.md,
+       results/next-step.md, results/simulated-readers.md, results/studies.md, results/readers.md, results/cmcl.md,
+       results/papers.md, results/published-studies.md, results/speed.md]
