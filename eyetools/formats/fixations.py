@@ -20,6 +20,21 @@ def name_trial(fixations: pd.DataFrame, row: int) -> str:
     return ", ".join(f"{noun} {fixations[key].iloc[row]}" for key, noun in nouns.items() if key in fixations)
 
 
+def without_row_numbers_as_x(table: Table) -> Table:
+    """R's read.csv() calls a column of row numbers `X`. It stays in the table, but is not the fixations' x."""
+    if table.parts("x") != ["X"] or table.is_chosen("x") or not _are_row_numbers(table.frame["X"]):
+        return table
+    return table.naming(x=[name for name in table.names.get("x", ()) if name != "x"])
+
+
+def _are_row_numbers(values: pd.Series) -> bool:
+    """Whether most steps are 1, as they still are after rows were left out or sorted, or files were joined."""
+    if values.dtype.kind not in "iuf":
+        return False
+    in_order = values.sort_values() if values.is_unique else values
+    return bool((in_order.diff() == 1).mean() >= 0.5)
+
+
 def shape_values(table: Table) -> Table:
     """Read the columns that need no other table."""
     table.require("duration", "reader_id")

@@ -1,12 +1,12 @@
 """One table from several files with the same columns, such as a report for each reader."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from ..io import as_text, find_name, fold
-from ..messages import note
+from ..messages import collect_notes, note
 from .parts import Part
 from .table import Table, use_column
 
@@ -18,18 +18,35 @@ def are_one_table(parts: Sequence[Part], role: str) -> bool:
     return role not in ("words", "readers") and len(headers) == 1 and len(stems) > 1
 
 
+def read_alike(
+    parts: Sequence[Part], role: str, text: Sequence[str], keep: Callable[[str], bool] | None
+) -> list[pd.DataFrame]:
+    """Each part's rows. A column that is text in one file keeps its spelling in all, or TRUE would be True in some."""
+    frames = [part.read(role, text, keep) for part in parts]
+    text_anywhere = _text_columns(frames)
+    for number, frame in enumerate(frames):
+        typed = [name for name in frame if fold(name) in text_anywhere and frame[name].dtype != "str"]
+        if frame[typed].notna().any(axis=None):
+            with collect_notes(quiet=True):
+                frames[number] = parts[number].read(role, [*text, *typed], keep)
+    return frames
+
+
+def _text_columns(frames: Sequence[pd.DataFrame]) -> set[str]:
+    """The folded names of the columns that are text in any of the frames."""
+    return {fold(name) for frame in frames for name in frame if frame[name].dtype == "str"}
+
+
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The frames' rows together. A column may be numbers in one and text in another, or have its name in capitals."""
     if len(frames) == 1:
         return frames[0]
     first_names = frames[0].columns
     renamed = [frame.rename(columns=lambda name: find_name(first_names, name) or name) for frame in frames]
-    text_columns: set[str] = set()
-    for frame in renamed:
-        text_columns.update(name for name in frame if frame[name].dtype == "str")
+    text_anywhere = _text_columns(frames)
     alike = []
     for frame in renamed:
-        as_texts = {name: as_text(frame[name]) for name in text_columns if name in frame}
+        as_texts = {name: as_text(frame[name]) for name in frame if fold(name) in text_anywhere}
         alike.append(frame.assign(**as_texts))
     return pd.concat(alike, ignore_index=True).copy()
 

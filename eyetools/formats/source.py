@@ -14,12 +14,13 @@ from ..io import plain_suffix, read_text
 from ..messages import InputError, listing, note, require_choice, spell
 from . import trackers
 from .chosen_columns import KEY_OF_JOINED, OpenedTable, chosen_for, refuse_unused_names, text_columns
+from .fixations import without_row_numbers_as_x
 from .given import checked_texts, existing_path, visible
 from .parts import DELIMITED_SUFFIXES, R_SUFFIXES, Part
 from .placeholders import without_placeholders
 from .reading import Reading
 from .saved import corpus_record, inherited_record, record_beside
-from .several_files import are_one_table, stacked, with_a_reader_each
+from .several_files import are_one_table, read_alike, stacked, with_a_reader_each
 from .table import USUAL_NAMES, Names, Table
 
 # A table as a caller gives it: a file or a data frame.
@@ -163,7 +164,7 @@ class Source:
                 part.refuse_export()
         head = parts[0].head(names)
         text = [*text_columns(head, role, self._opened), "other_layouts", UNTIMED]
-        frames = [part.read(role, text, keep) for part in parts]
+        frames = read_alike(parts, role, text, keep)
         if role == "measures" or (role == "fixations" and not parts[0].has_prefix("CURRENT_FIX_")):
             frames = with_a_reader_each(frames, parts, head, self.path)
         table = self.table(frames, parts, role, names)
@@ -185,7 +186,7 @@ class Source:
             raise InputError(f"{label} has {lack}. Check the export.")
         chosen = chosen_for(self.chosen, role)
         table = Table(frame, label, names, chosen, self.exact, self.options.decimal, stored=self.was_checked)
-        return without_placeholders(table) if role == "fixations" else table
+        return without_placeholders(without_row_numbers_as_x(table)) if role == "fixations" else table
 
     def text(self, path: Path) -> str:
         """A text file's content."""

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..corpus import Corpus, layout_indices, time_order
+from ..corpus import Corpus, layout_column, layout_indices, time_order
 from ..formats.boxes import corpus_landings
-from ..io import find_column, numbers, with_added
+from ..io import with_added
 from ..ledger import Step, steps_of
 from ..messages import InputError, note, progress, spell
 from .line_model import DecodedTrial, decode_trial, lacks_heights, most_fixations, rows_from_x
@@ -131,13 +131,13 @@ def _trials(fixations: pd.DataFrame, screens: dict[LayoutKey, ScreenLines]) -> l
 
 
 def _coordinate(fixations: pd.DataFrame, axis: str) -> np.ndarray:
-    column = find_column(fixations, axis)
-    if column is None or fixations[column].isna().all():
+    pixels = layout_column(fixations, axis)
+    if np.isnan(pixels).all():
         raise InputError(
             f"{spell('assign_lines')} needs each fixation's {axis} in pixels, and the fixations have none. Export it, "
             f"or name its column with {spell('columns', {axis: 'NAME'})}."
         )
-    return numbers(fixations[column], "The fixations").to_numpy("float64", na_value=np.nan)
+    return pixels
 
 
 def _check_trials(screens: dict[LayoutKey, ScreenLines], trials: list[_TrialGaze]) -> None:

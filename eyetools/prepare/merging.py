@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..corpus import layout_column
 from ..io import find_column, numbers
 from ..ledger import Step
 from ..measures import letter_areas
@@ -86,12 +87,11 @@ def _gaps_in_letters(fixations: RemainingFixations) -> np.ndarray:
 def _gaps_in_degrees(fixations: RemainingFixations, pixels_per_degree: float | None) -> np.ndarray:
     """The horizontal angle from each fixation to the next."""
     table = fixations.table
-    column = find_column(table, "x") or find_column(table, "CURRENT_FIX_X")
-    if column is None:
+    x = layout_column(table, "x")
+    if np.isnan(x).all():
         raise InputError("A distance in degrees needs each fixation's x in pixels. Export it, or merge by letters.")
     scale = pixels_per_degree or _recorded_scale(table)[fixations.rows][:-1]
-    x = numbers(table[column], "The fixations").to_numpy()[fixations.rows]
-    return np.abs(np.diff(x)) / scale
+    return np.abs(np.diff(x[fixations.rows])) / scale
 
 
 def _recorded_scale(table: pd.DataFrame) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..corpus import Corpus, layout_column, layout_indices, shown_rows, time_order, trial_keys
-from ..io import as_text, find_column, look_up, numbers
+from ..io import as_text, look_up
 from ..ledger import rows_as_read, rows_in, steps_of
 from ..prepare.lines import fixation_lines
 from .layout import laid_out
@@ -63,8 +63,8 @@ def scene_of(corpus: Corpus, cleaned: Corpus, source_words: pd.Series) -> Scene:
     page_numbers = shown.drop_duplicates("page").set_index(["text_id", "layout_index"])[["page"]]
     page = look_up(fixations.assign(layout_index=layout_indices(fixations)), page_numbers)["page"].to_numpy()
     word_rows = shown_rows(shown, fixations)
-    x = _coordinate(fixations, "x")
-    y = _coordinate(fixations, "y")
+    x = layout_column(fixations, "x")
+    y = layout_column(fixations, "y")
     words = _laid_out_pages(shown, word_rows, y)
     middles = (words["top"] + words["bottom"]) / 2
     lines = middles.groupby([words["page"], words["line"]]).median()
@@ -130,13 +130,6 @@ def _laid_out_pages(shown: pd.DataFrame, word_rows: np.ndarray, y: np.ndarray) -
     words = pd.concat([laid_out(page, heights.get(number)) for number, page in shown.groupby("page")])
     words["has_y"] &= np.isfinite(y).any()
     return words
-
-
-def _coordinate(fixations: pd.DataFrame, axis: str) -> np.ndarray:
-    column = find_column(fixations, axis) or find_column(fixations, f"CURRENT_FIX_{axis.upper()}")
-    if not column:
-        return np.full(len(fixations), np.nan)
-    return numbers(fixations[column], "The fixations").to_numpy()
 
 
 def _x_in_word(words: pd.DataFrame, landing: np.ndarray) -> np.ndarray:

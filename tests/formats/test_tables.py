@@ -499,3 +499,16 @@ def test_data_viewers_row_of_dots_is_no_fixation(read, with_areas):
     )
     corpus = read("fixations.txt", report, words=areas if with_areas else None)
     assert corpus.fixations[["TRIAL_INDEX", "duration"]].to_numpy().tolist() == [[2, 200], [2, 90]]
+
+
+@pytest.mark.parametrize("row_numbers", [[1, 2, 3, 4], [7, 8, 9, 30], [3, 1, 4, 2]])
+def test_the_row_numbers_that_r_calls_x_are_no_pixels(row_numbers):
+    words = pd.DataFrame({"text_id": 1, "word": ["Owls", "hunt."], "left": [0, 50], "right": [50, 110]})
+    fixations = pd.DataFrame({"reader_id": "a", "fixation_index": range(4), "word_index": [1, 1, 2, 2], "duration": 99})
+    read = read_corpus(fixations.assign(X=row_numbers), words=words).fixations
+    assert read["X"].tolist() == row_numbers
+    assert "x" not in read and "landing" not in read
+
+    pixels = [5, 25, 60, 80]
+    for columns in ({"X": pixels}, {"X": row_numbers, "CURRENT_FIX_X": pixels}):
+        assert read_corpus(fixations.assign(**columns), words=words).fixations["landing"].tolist() == [0.5, 2.5, 1, 3]

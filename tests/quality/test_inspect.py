@@ -151,3 +151,14 @@ def test_lines_are_assigned_to_the_trials_that_are_left_after_an_exclusion(drift
     both = drifted | {"fixations": pd.concat([sinking[:8].assign(reader_id="out"), sinking])}
     quality = eyetools.inspect(both, assign_lines=True, exclude="reader_id=out")
     pd.testing.assert_frame_equal(quality.trials, eyetools.inspect(drifted, assign_lines=True).trials)
+
+
+def test_a_variable_called_x_or_y_is_not_taken_for_the_gaze(drifted):
+    """The gaze is in the columns that the user named, for assigning lines, for merging and for the drawing."""
+    gaze = drifted["fixations"].assign(duration=[50, 200] + [200] * (len(drifted["fixations"]) - 2))
+    renamed = gaze.rename(columns={"x": "gaze_x", "y": "gaze_y"}).assign(x=512, y=384)
+    options = {"assign_lines": True, "merge_short": 80, "merge_within": "0.1deg", "pixels_per_degree": 40}
+    expected = eyetools.inspect(drifted | {"fixations": gaze}, **options)
+    found = eyetools.inspect(drifted | {"fixations": renamed}, columns={"x": "gaze_x", "y": "gaze_y"}, **options)
+    assert found._scene.fixations["x"].tolist() == gaze["x"].tolist()
+    pd.testing.assert_frame_equal(found._scene.fixations, expected._scene.fixations)
