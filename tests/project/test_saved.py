@@ -5,6 +5,7 @@ that it is found beside them.
 """
 
 import shutil
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -103,3 +104,86 @@ def test_a_model_moved_without_its_language_model_says_what_to_bring(tmp_path):
     shutil.copytree(SAVED / "eyelm-1-full", tmp_path / "model")
     with pytest.raises(InputError, match=r"tiny-lm\. Copy that folder beside"):
         eyetools.EyeLM.load(tmp_path / "model").score(SAVED / "corpus-1")
+
+
+def test_a_corpus_with_display_changes_and_a_dropped_blink_opens_whole():
+    """Each word had one fixation of 181 ms. The second trial's change was late, and the third ended in a blink."""
+    table = eyetools.features(SAVED / "corpus-1-changes", "reader-word", "none")
+    assert table.groupby("text_id")["change_delay"].first().to_dict() == {"E1I1D0": -4, "E1I3D0": 6}
+    assert table["gaze"].iloc[:9].tolist() == [181] * 9
+    last = table.iloc[9]
+    assert pd.isna(last["gaze"])
+    assert (last["skipped"], last["n_fixations"]) == (False, 1)
+
+
+@pytest.mark.needs_r
+def test_the_cleaning_of_a_stored_corpus_reaches_the_methods():
+    table = eyetools.features(SAVED / "corpus-1-changes", "reader-word", "length")
+    methods = eyetools.lmer("first_landing ~ length", table).methods()
+    assert "1 of 3 trials" in methods
+    assert "from 4 ms before to 6 ms after" in methods
+    assert "next to a blink (1 fixation" in methods
+
+
+def test_a_corpus_of_regions_without_words_opens_whole():
+    """Its fixations last 200, 210, 180 and 250 ms, on regions 1, 2, 1 and 3."""
+    table = eyetools.features(SAVED / "corpus-1-regions", "reader-region")
+    assert table[["n_characters", "gaze", "go_past"]].to_numpy().tolist() == [
+        [9, 200, 200],
+        [11, 210, 390],
+        [10, 250, 250],
+    ]
+    with pytest.raises(InputError, match="words"):
+        eyetools.features(SAVED / "corpus-1-regions", "word", "length")
+
+
+def test_a_stored_list_of_files_tells_an_unchanged_folder_from_an_edited_one(tmp_path):
+    corpus = eyetools.read_corpus(SAVED / "corpus-1-changes")
+    unchanged, edited = (shutil.copytree(SAVED / "corpus-1-regions", tmp_path / name) for name in ("a", "b"))
+    corpus.save(unchanged)
+    assert len(eyetools.read_corpus(unchanged).fixations) == 9
+    with (edited / "words.csv").open("a", encoding="utf-8") as words:
+        words.write("\n")
+    with pytest.raises(InputError, match="has been changed"):
+        corpus.save(edited)
+
+
+def test_exclusions_with_the_words_of_each_trial_leave_out_that_trial():
+    corpus = eyetools.read_corpus(SAVED / "corpus-1", exclude_trials=SAVED / "excluded-trials-0.3.csv")
+    trials = corpus.fixations[["reader_id", "text_id"]].drop_duplicates()
+    assert trials.to_numpy().tolist() == [["sim1", "1"], ["sim2", "1"], ["sim2", "2"]]
+
+
+def test_a_plan_of_version_0_3_keeps_every_choice():
+    stored = tomllib.loads((SAVED / "study-0.3-plan.toml").read_text(encoding="utf-8"))
+    planned = tomllib.loads(eyetools.experiment(config=SAVED / "study-0.3-plan.toml", plan=True))
+    assert {key: planned.get(key) for key in stored} == stored
+
+
+@pytest.mark.needs_r
+def test_a_study_file_of_version_0_3_gives_its_results_again():
+    source, config = SAVED / "study-0.3-simulated.csv", SAVED / "study-0.3-results.toml"
+    tables = eyetools.experiment(source, config=config, cores=1).tables
+    for name in ("effects", "bayes_factors", "divergence"):
+        stored = pd.read_csv(SAVED / f"study-0.3-results-{name}.csv")
+        pd.testing.assert_frame_equal(tables[name][stored.columns], stored, check_dtype=False, rtol=1e-3)
+
+
+@pytest.mark.needs_r
+def test_a_table_of_version_0_2_credits_its_model_and_its_cleaning():
+    methods = eyetools.lmer("gaze ~ surprisal_lag1", SAVED / "table-0.2.csv").methods()
+    for fact in ("distilgpt2 (revision 2290a62682d0)", "in bits", "text_id = 1 (2 trials", "under 60 ms (1 fixation"):
+        assert fact in methods
+
+
+@pytest.mark.needs_r
+def test_a_table_of_version_0_3_tells_its_means_its_context_and_its_layer():
+    limited, whole = (
+        eyetools.lmer(f"mean_gaze ~ {name}", SAVED / "table-0.3.csv").methods()
+        for name in ("surprisal_context2", "surprisal")
+    )
+    for fact in ("distilgpt2 (revision 2290a62682d0)", "layer 1 of 6", "averaged gaze duration", "1 of 12"):
+        assert fact in limited
+        assert fact in whole
+    assert "2 words before" in limited
+    assert "words before" not in whole
