@@ -172,6 +172,17 @@ def write_table(table: "pd.DataFrame", output: str | None) -> None:
 def show_table(table: "pd.DataFrame", output: str | None) -> None:
     """Write a table of results. Without a file, a terminal gets aligned columns and a pipe gets CSV."""
     if output is None and sys.stdout.isatty():
-        click.echo(table.round(4).astype("string").fillna("").to_string(index=False))
+        click.echo(table.astype(object).map(_for_terminal).to_string(index=False))
     else:
         write_table(table, output)
+
+
+def _for_terminal(value: Any) -> str:
+    """A cell as text. A number below 1 keeps four significant digits, so that a small p value never shows as 0."""
+    import pandas as pd
+
+    if pd.isna(value):
+        return ""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.4g}" if abs(value) < 1 else str(round(value, 4))

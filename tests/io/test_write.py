@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cli.command import show_table
 from eyetools import InputError
 from eyetools.io import Outputs, check_output, read_table, replacing, replacing_folder, write_table
 from eyetools.io.ownership import LIST_FILE, locked
@@ -217,3 +218,10 @@ def test_pandas_and_eyetools_both_read_back_what_was_written(tmp_path_factory, r
         read_table(path),
     ):
         assert list(table.itertuples(index=False, name=None)) == rows
+
+
+def test_a_terminal_shows_no_small_p_value_as_zero(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    table = pd.DataFrame({"df": pd.array([1, None]), "gain": [1234.56789, None], "p_value": [3e-7, 0.04996]})
+    show_table(table, None)
+    assert capsys.readouterr().out.split() == ["df", "gain", "p_value", "1", "1234.5679", "3e-07", "0.04996"]
