@@ -117,10 +117,8 @@ computing_hint <- function(name) {
 # Whether a row's value depends on which other rows there are.
 is_pooled_code <- function(code) {
   has_own_breaks <- function(call) function_name(matched_arguments(call)$breaks) %in% c("c", ":")
-  labels_in_order <- function(call) identical(setdiff(names(matched_arguments(call)), "x"), "labels")
   length(calls_to(c("scale", summary_functions), list(code))) > 0 ||
-    !all(vapply(calls_to("cut", list(code)), has_own_breaks, TRUE)) ||
-    any(vapply(calls_to("factor", list(code)), labels_in_order, TRUE))
+    !all(vapply(calls_to("cut", list(code)), has_own_breaks, TRUE))
 }
 
 # The columns that are read as text, and so must keep their spelling when they come from a file.
@@ -138,7 +136,8 @@ with_table_spellings <- function(computations, known, label) {
     computation <- computations[[k]]
     typed <- columns_in(list(computation$code), known)
     spellings <- vapply(typed, find_column, "", known, label)
-    for (name in typed[is.na(spellings)]) {
+    if (anyNA(spellings)) {
+      name <- typed[is.na(spellings)][1]
       refuse(
         label, " has no column ", name, ", which the expression for ", computation$name, " uses. ",
         nearest(name, known), " A label needs quotes, and a computed column must come before its use."
@@ -195,15 +194,10 @@ compute_columns <- function(computations, missing, work) {
 }
 
 # A column's code is counted once, however many expressions read it.
-without_repeats <- function(codes) {
-  codes <- unique(codes)
-  rownames(codes) <- NULL
-  codes
-}
+without_repeats <- function(codes) data.frame(unique(codes), row.names = NULL)
 
 compute_column <- function(computation, missing, work) {
-  given <- table_of(work)[computation$inputs]
-  inputs <- given
+  inputs <- table_of(work)[computation$inputs]
   blanking <- list()
   blanked <- data.frame(column = character(), value = numeric(), n = integer())
   for (name in names(inputs)) {

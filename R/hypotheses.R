@@ -40,10 +40,11 @@ read_hypothesis <- function(text) {
   if (!all(is.finite(weights))) {
     refuse(what, " has a weight that is not a finite number. Check its divisions.")
   }
-  for (typed in names(weights)[!grepl(".", names(weights), fixed = TRUE)]) {
+  without_dot <- names(weights)[!grepl(".", names(weights), fixed = TRUE)]
+  if (length(without_dot)) {
     refuse(
-      what, " has ", typed, ", which is not a factor, a dot and a level, as cond.a is. A level that has spaces or ",
-      "signs needs backticks: cond.`low-freq`."
+      what, " has ", without_dot[1], ", which is not a factor, a dot and a level, as cond.a is. A level that has ",
+      "spaces or signs needs backticks: cond.`low-freq`."
     )
   }
   list(name = name, text = text, weights = weights)
@@ -102,9 +103,10 @@ with_factor <- function(hypothesis, factors, levels = list()) {
   typed <- names(hypothesis$weights)
   what <- paste("The hypothesis", hypothesis$name)
   factors_of <- lapply(typed, function(text) Filter(function(name) !is.na(level_in(text, name)), factors))
-  for (text in typed[lengths(factors_of) == 0]) {
-    hint <- nearest(sub("[.].*", "", text), factors)
-    refuse(what, " has ", text, ", which begins with no factor of the model. ", hint)
+  unknown <- typed[lengths(factors_of) == 0]
+  if (length(unknown)) {
+    hint <- nearest(sub("[.].*", "", unknown[1]), factors)
+    refuse(what, " has ", unknown[1], ", which begins with no factor of the model. ", hint)
   }
   shared <- Reduce(intersect, factors_of)
   if (!length(shared)) {
@@ -115,11 +117,11 @@ with_factor <- function(hypothesis, factors, levels = list()) {
     )
   }
   fitting <- Filter(function(name) all(level_in(typed, name) %in% levels[[name]]), shared)
-  is_spelt_so <- vapply(shared, function(name) all(startsWith(typed, name)), TRUE)
+  has_same_case <- vapply(shared, function(name) all(startsWith(typed, name)), TRUE)
   if (n_distinct(fold_name(fitting)) > 1) {
     refuse(what, " could be about ", paste(fitting, collapse = " or "), ". Rename one of those columns.")
   }
-  hypothesis$factor <- shared[order(!shared %in% fitting, -nchar(shared), !is_spelt_so)][1]
+  hypothesis$factor <- shared[order(!shared %in% fitting, -nchar(shared), !has_same_case)][1]
   weights <- hypothesis$weights
   levels_typed <- level_in(typed, hypothesis$factor)
   hypothesis$weights <- vapply(split(unname(weights), factor(levels_typed, unique(levels_typed))), sum, 0)
@@ -147,8 +149,9 @@ check_balance <- function(hypothesis) {
 }
 
 check_hypothesis_names <- function(hypotheses, columns) {
-  for (name in intersect(hypothesis_names(hypotheses), columns)) {
-    refuse("The hypothesis ", name, " has the name of a column, so their terms could not be told apart. Rename it.")
+  taken <- intersect(hypothesis_names(hypotheses), columns)
+  if (length(taken)) {
+    refuse("The hypothesis ", taken[1], " has the name of a column, so their terms could not be told apart. Rename it.")
   }
 }
 
@@ -161,9 +164,10 @@ hypothesis_matrix <- function(hypotheses, levels) {
   weights <- matrix(0, length(names), length(levels), dimnames = list(names, levels))
   for (k in seq_along(hypotheses)) {
     given <- hypotheses[[k]]$weights
-    for (level in setdiff(names(given), levels)) {
-      hint <- nearest(level, levels)
-      refuse("The hypothesis ", names[k], " names '", level, "', which is no level of ", factor, ". ", hint)
+    unknown <- setdiff(names(given), levels)
+    if (length(unknown)) {
+      hint <- nearest(unknown[1], levels)
+      refuse("The hypothesis ", names[k], " names '", unknown[1], "', which is no level of ", factor, ". ", hint)
     }
     check_balance(hypotheses[[k]])
     weights[k, match(names(given), levels)] <- given

@@ -35,7 +35,7 @@ def power(table: str | None, output: tuple[str, ...], **options: Any) -> None:
     """
     from eyetools.mixed.power_results import check_outputs
 
-    check_outputs(output, [table, f"{table}.json"] if table else [])
+    check_outputs(output, [table] if table else [])
     result = eyetools.power(data=table, **with_pairs(options))
     result.save(*output)
     click.echo(result)

@@ -286,9 +286,8 @@ def refuse_negative_times(values: pd.Series) -> None:
 
 def refuse_unclear_zeros(values: pd.Series) -> None:
     """Refuse times of 0 that may be real, as a rereading time's are, or may stand for a skip."""
-    n_zeros = (values == 0).sum()
-    if n_zeros and _zero_is_unclear(values):
-        name = str(values.name)
+    if has_unclear_zeros(values):
+        name, n_zeros = str(values.name), (values == 0).sum()
         raise InputError(
             f"{name} is 0 in {n_zeros:,} of {values.count():,} rows. If that means skipped or not measured, say "
             f"{spell('missing', 0)}. If it is a real time of 0, as when a word was not read again, say "
@@ -296,7 +295,10 @@ def refuse_unclear_zeros(values: pd.Series) -> None:
         )
 
 
-def _zero_is_unclear(values: pd.Series) -> bool:
+def has_unclear_zeros(values: pd.Series) -> bool:
+    """Whether a measure has values of 0 that may be real times, or may stand for a skip."""
+    if not (values == 0).any():
+        return False
     name = our_name(values.name)
     if name:
         return KINDS[name].zero == "unclear"

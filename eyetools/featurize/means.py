@@ -11,8 +11,9 @@ from ..factors import holds_labels
 from ..io import fold
 from ..ledger import Limits, MissingCode
 from ..measures import FURTHER_MEASURES, KINDS, MEASURES, our_name, trial_columns, word_measures
-from ..messages import InputError, collect_notes, listing, note, spell, tell
-from ..missing import Missing, in_ms, refuse_unclear_zeros, suspected_codes
+from ..messages import collect_notes, listing, note, spell, tell
+from ..missing import Missing, has_unclear_zeros, in_ms, suspected_codes
+from ..names import READER_NAMES, named_as
 
 _WORD_KEYS = ["text_id", "word_index"]
 _NEEDED_FOR_MEASURES = ("fixation_index", "word_index", "duration", "landing", "layout_index", UNTIMED)
@@ -133,9 +134,7 @@ def _doubt(values: pd.Series, limits: Limits) -> str:
     from_zero = spell("limits", {name: "0:"})
     if in_ms(values) and (values < 0).any():
         return f"{name} is below 0 in {(values < 0).sum():,} row(s). To leave those out, say {from_zero}."
-    try:
-        refuse_unclear_zeros(values)
-    except InputError:
+    if has_unclear_zeros(values):
         return (
             f"{name} is 0 in {(values == 0).sum():,} row(s). If that means skipped or not measured, say "
             f"{spell('missing', {name: 0})}. If 0 is a real time, say {from_zero}."
@@ -151,7 +150,8 @@ def note_pooled_conditions(corpus: Corpus) -> None:
         trials = trial_columns(corpus.readings).drop_duplicates(trial_keys(corpus.readings))
     text_numbers = pd.factorize(trials["text_id"])[0]
     pooled = []
-    for name in trials.columns.difference(["reader_id", "text_id", "trial_id", "trial_order"], sort=False):
+    keys = ["text_id", "trial_id", "trial_order", *named_as(trials, READER_NAMES)]
+    for name in trials.columns.difference(keys, sort=False):
         n_levels = trials[name].astype("str").nunique()
         is_like_a_condition = n_levels <= _MOST_CONDITIONS and n_levels < len(trials) and not our_name(name)
         if is_like_a_condition and not constant_within(trials[name], text_numbers):

@@ -8,6 +8,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
+from ..grouping import group_codes, groups_by
 from ..io import as_text, first_row, ids, limits, whole_numbers
 from ..messages import InputError, tell
 from .table import Table, use_column
@@ -50,10 +51,9 @@ def _given_positions(table: Table) -> pd.Series:
 def _positions_by_order(rows: pd.DataFrame, label: str) -> pd.Series:
     """Positions for a table that has none. A missing row would then pass for another wording, so that is refused."""
     text_keys = [name for name in ("item", "condition") if name in rows]
-    keys = [rows[name] for name in ("reader", *text_keys)]
-    trials = group_numbers(*keys)
+    trials = groups_by(rows, ["reader", *text_keys])
     if "trial" in rows:
-        by_trial_column = group_numbers(*keys, rows["trial"])
+        by_trial_column = groups_by(rows, ["reader", *text_keys, "trial"])
         each_word_is_a_trial = by_trial_column.max() > len(rows) / 2  # as in some programs' output
         if not each_word_is_a_trial:
             trials = by_trial_column
@@ -76,12 +76,6 @@ def _is_subsequence(short: tuple[str, ...], long: tuple[str, ...]) -> bool:
     return all(word in remaining for word in short)  # `in` uses up the iterator as far as the word
 
 
-def group_numbers(*keys: np.ndarray | pd.Series) -> np.ndarray:
-    """A number for each combination of the keys, from 0 in order of first appearance."""
-    rows = pd.Series(0, index=range(len(keys[0])))
-    return rows.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
-
-
 def number_trials(rows: pd.DataFrame, table: Table) -> np.ndarray:
     """Number each row's trial from 0.
 
@@ -90,7 +84,7 @@ def number_trials(rows: pd.DataFrame, table: Table) -> np.ndarray:
     """
     frame = table.frame
     is_original = ~frame.duplicated().to_numpy()  # an exact copy of a row is no second reading
-    trials = group_numbers(rows["reader"], rows["item"])
+    trials = groups_by(rows, ["reader", "item"])
     for name in ("trial", "condition"):
         if name in rows:
             trials = _split(trials, rows[name], rows, is_original)
@@ -126,7 +120,7 @@ def _split(trials: np.ndarray, by: pd.Series, rows: pd.DataFrame, is_original: n
     has_several = n_readings > 1
     if not has_several.any():
         return trials
-    split = group_numbers(trials, np.where(has_several[trials], pd.factorize(by)[0], 0))
+    split = group_codes(np.column_stack([trials, np.where(has_several[trials], pd.factorize(by)[0], 0)]))
     # A column that tells readings apart gives about as many parts as there are readings.
     n_parts = split.max() + 1 - (~has_several).sum()
     return split if n_parts < 1.5 * n_readings[has_several].sum() else trials

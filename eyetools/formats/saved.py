@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..corpus import FORMAT_VERSION
-from ..io import read_text
+from ..io import read_text, record_path
 from ..messages import InputError
 from ..record import Record
 
@@ -27,7 +27,7 @@ def corpus_record(path: Path) -> dict[str, Any]:
 def record_beside(file: Path) -> dict[str, Any] | None:
     """The record beside a table, if eyetools wrote it."""
     with suppress(OSError, ValueError, TypeError, KeyError):
-        stored = json.loads(Path(f"{file}.json").read_bytes())
+        stored = json.loads(record_path(file).read_bytes())
         if "eyetools" in stored["versions"]:
             return stored
     return None

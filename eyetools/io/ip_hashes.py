@@ -65,15 +65,15 @@ def hash_columns(table: pd.DataFrame) -> list[str]:
     cells = {name: _distinct_texts(table[name]) for name in table}
     hexadecimal = [name for name in table if any(map(HASH.fullmatch, cells[name]))]
     with_times = [name for name in table if any(map(_TIME_AND_HASH.fullmatch, cells[name]))]
-    named_so = [name for name in hexadecimal if _is_ip_name(name) or _is_checksum_of_readers(table, name)]
-    if not (named_so or with_times or _has_ibex_columns(table, hexadecimal)):
+    named_as_hashes = [name for name in hexadecimal if _is_ip_name(name) or _is_checksum_of_readers(table, name)]
+    if not (named_as_hashes or with_times or _has_ibex_columns(table, hexadecimal)):
         return []
-    hashed = [name for name in hexadecimal if name in named_so or not _NAME_ABOUT_TEXTS.search(name)]
+    hashed = [name for name in hexadecimal if name in named_as_hashes or not _NAME_ABOUT_TEXTS.search(name)]
     prefixes: set[str] = set()
     for name in hashed:
         prefixes.update(cell[:PREFIX_DIGITS].lower() for cell in cells[name] if HASH.fullmatch(cell))
     copies = [name for name in table if any(_holds_a_prefix(cell, prefixes) for cell in cells[name])]
-    return list(dict.fromkeys([*named_so, *hashed, *with_times, *copies]))
+    return list(dict.fromkeys([*named_as_hashes, *hashed, *with_times, *copies]))
 
 
 def hints_at_hashes(header: Iterable[str], start: str) -> bool:

@@ -60,7 +60,7 @@ def check_output(
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InputError(f"{path} cannot be written: permission denied. Choose another name or folder.")
     sources = [user_path(source) for source in inputs]
-    for file in (path, _record_path(path)):
+    for file in (path, record_path(path)):
         if is_among(file, sources):
             raise InputError(f"{file} is also an input, and would be overwritten. Choose another name for the output.")
 
@@ -72,7 +72,8 @@ def _check_file_name(path: Path, suffixes: list[str]) -> None:
         raise InputError(f"Cannot tell a format from the name {path}. End it in one of: {', '.join(suffixes)}.")
 
 
-def _record_path(path: str | Path) -> Path:
+def record_path(path: str | Path) -> Path:
+    """Where a table's record is kept."""
     return Path(f"{path}.json")
 
 
@@ -104,7 +105,7 @@ def write_table(table: pd.DataFrame, path: str | Path | None, record: Mapping[st
             with scratch.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(_delimited_chunks(table, "\t" if suffix == ".tsv" else ","))
         if record is not None:
-            write_json(record, outputs.file(_record_path(path)))
+            write_json(record, outputs.file(record_path(path)))
 
 
 def write_json(content: Mapping[str, object], path: Path) -> None:

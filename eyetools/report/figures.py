@@ -10,7 +10,6 @@ from ..style import BLUE, GREEN, GREY, ORANGE, RED
 _COLOURS = [BLUE, ORANGE, GREEN, RED, "#CC79A7", "#56B4E9", "#000000", GREY]
 _MARKERS = "os^Dv<>"
 _DASHES: list[LineStyleType] = ["-", "--", ":", "-."]
-_N_LOOKS = 24  # after so many lines, the looks repeat
 
 
 class Look(NamedTuple):
@@ -23,8 +22,7 @@ class Look(NamedTuple):
 
 def line_look(index: int) -> Look:
     """The look of a figure's line, counted from 0."""
-    look = index % _N_LOOKS
-    return Look(_COLOURS[look % len(_COLOURS)], _MARKERS[look % len(_MARKERS)], _DASHES[look % len(_DASHES)])
+    return Look(_COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)], _DASHES[index % len(_DASHES)])
 
 
 def put_warning(figure: Figure, text: str) -> None:

@@ -113,6 +113,10 @@ def test_conditions_within_a_text_get_a_note(study):
     assert "differ in noise, and the means pool them" in notes(per_word(study))
 
 
+def test_the_sources_column_of_readers_is_no_condition():
+    assert "pool" not in notes(per_word(pd.concat([measured(rt=300), measured(rt=350).assign(item=2)])))
+
+
 def test_another_tools_zero_is_a_skip_and_a_trials_number_is_no_measure():
     table = per_word(measured(GD=[200, 0, 300, 0, 0, 240], age=[20, 20, 30, 30, 40, 40]))
     assert [name for name in table if name.startswith("mean_")] == ["mean_GD"]
