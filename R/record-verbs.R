@@ -5,23 +5,27 @@
 #'
 #' A table from [et_features()] is a data frame with the class `et_table` in front. Its attribute `"eyetools"` records
 #' the cleaning and the models, for [et_methods()] and [et_save()]. The record follows the table through `[`, `subset`,
-#' `transform`, `within`, `merge`, `rbind`, `cbind`, dplyr's verbs, `as_tibble`, `pivot_longer` and `saveRDS`.
+#' `transform`, `within`, `merge`, `rbind`, `cbind`, dplyr's verbs, `as_tibble`, `pivot_longer`, `separate`, `unite`
+#' and `saveRDS`.
 #'
 #' @section What the methods then say:
 #' * After rows are left out: how many, with a gap for your rule.
 #' * After a column is renamed: the same, under its new name.
-#' * After a column's values are changed: nothing about what made it. Setting values to `NA` is no change. To
+#' * After a column's values are changed: a gap for how it was computed. Setting values to `NA` is no change. To
 #'   standardise a predictor and keep its credit, use `scale` in [et_lmer()].
+#' * After a reading measure is changed, or a new column is made: nothing. For the methods to report that, use `limits`
+#'   or `compute` in [et_lmer()].
 #' * After a join that repeats or adds rows, or `summarise`: no count of rows, and a gap in which to say what you did.
 #' * After a join of two such tables: the cleaning of the one that has a row for each reader, and the models of both if
-#'   they were computed with the same options.
+#'   they were computed with the same options. Otherwise, a gap.
 #' * After `rbind` or `bind_rows` of different tables: only a gap, for their cleaning and their models. `bind_rows`
 #'   knows the parts of one table by their features and reading times, so these must be unchanged.
 #'
 #' @section Where it is lost:
-#' R chooses a method by the first table, so give this one first in `merge`, `cbind` and a join. `aggregate` and
-#' `pivot_wider` make new tables. [et_lmer()] says when a table has lost its record. You can copy it, as in
-#' `attr(new, "eyetools") <- attr(old, "eyetools")`, and must then check the methods yourself.
+#' R chooses a method by the first table, so give this one first in `merge`, `cbind` and a join. `data.frame`,
+#' `aggregate`, `pivot_wider`, `complete` and `unnest` make new tables. [et_lmer()] says when a table has lost its
+#' record. You can copy it, as in `attr(new, "eyetools") <- attr(old, "eyetools")`, and must then check the methods
+#' yourself.
 #'
 #' `as.data.frame` gives a plain data frame, which has the record but does not follow it further.
 #' @name et_table
@@ -56,6 +60,10 @@ as.data.frame.et_table <- function(x, ...) {
   class(plain) <- setdiff(class(plain), "et_table")
   plain
 }
+
+# The record would add hundreds of lines.
+#' @exportS3Method utils::str
+str.et_table <- function(object, ...) utils::str(without_record(object), ...)
 
 #' @export
 merge.et_table <- function(x, y, ...) {
@@ -139,6 +147,12 @@ pivot_longer.et_table <- function(data, ...) {
   new <- NextMethod()
   keeping_record(new, data, reshaped_record(checked_record(new, data, among_values), "repeated"))
 }
+
+#' @exportS3Method tidyr::separate
+separate.et_table <- function(data, ...) after_assignment(NextMethod(), data)
+
+#' @exportS3Method tidyr::unite
+unite.et_table <- separate.et_table
 
 # NextMethod() passes the marked tables on. dplyr warns of a many-to-many join only if it is called in this way.
 #' @exportS3Method dplyr::left_join

@@ -42,15 +42,15 @@ without_record <- function(table) {
 
 # Columns ----
 
+# The origin of a column whose values the record cannot vouch for. The methods ask the author about it.
+unknown_origin <- list(feature = "unknown", lag = 0L, sketch = "")
+
 # The record without credit for these columns.
 without_credit <- function(record, columns) {
   for (name in intersect(columns, names(record$columns))) {
-    if (identical(record$columns[[name]]$model, "eyelm")) {
-      # A rescaled score is still in-sample, and must be warned of. So it keeps its origin, with a sketch of no values.
-      record$columns[[name]]$sketch <- "ffffffff"
-    } else {
-      record$columns[[name]] <- NULL
-    }
+    # A rescaled score is still in-sample, and must be warned of.
+    is_of_eyelm <- identical(record$columns[[name]]$model, "eyelm")
+    record$columns[[name]] <- c(unknown_origin, if (is_of_eyelm) list(model = "eyelm"))
   }
   record
 }
@@ -210,20 +210,23 @@ after_join <- function(new, x, y) {
 side_by_side <- function(new, sides) {
   if (!length(sides)) return(new)
   is_whole <- vapply(sides, function(side) !anyNA(side$rows) && !anyDuplicated(side$rows), TRUE)
-  has_measures <- vapply(sides, function(side) is_of_readers(record_of(side$table)), TRUE)
+  records <- lapply(sides, function(side) record_of(side$table))
+  has_readers <- vapply(records, function(record) grepl("reader|fixation", toString(record$options$per)), TRUE)
+  has_means <- vapply(records, function(record) length(record$means) > 0, TRUE)
   # Where the words' features are joined to each reader's measures, the rows and the cleaning are those of the measures.
-  first <- order(!has_measures, !is_whole)[1]
+  first <- order(!has_readers, !has_means, !is_whole)[1]
   main <- sides[[first]]
   origins <- origins_in(new, main)
-  record <- without_credit(record_of(main$table), setdiff(names(new), names(origins)))
+  record <- without_credit(records[[first]], setdiff(names(new), names(origins)))
   record$columns[names(origins)] <- origins
   for (other in sides[-first]) {
     record <- with_origins_of(record, record_of(other$table), origins_in(new, other), taken = names(origins))
   }
+  if (length(unique(lapply(records[has_readers], record_entry, "corpus", "cleaning"))) > 1) {
+    record <- mixed_record(record)
+  }
   keeping_record(new, main$table, if (is_whole[first]) record else reshaped_record(record, "repeated"))
 }
-
-is_of_readers <- function(record) grepl("reader|fixation", toString(record$options$per)) || length(record$means) > 0
 
 # The origins of one side's columns, under their names in `new`, where a join may have given them a suffix.
 origins_in <- function(new, side) {
@@ -247,15 +250,23 @@ own_options <- c("per", "add", "lags", "lm", "bert", "vectors", "context_words",
 # The record with the `origins` of another table's columns, and their models. A record has only one unit, one set of
 # options and one EyeLM, so a column that differs in those stays without credit.
 with_origins_of <- function(record, other, origins, taken) {
+  libraries <- intersect(names(record$versions), names(other$versions))
   shared_facts <- function(one) {
     options <- one$options[!names(one$options) %in% own_options]
-    list(one$unit, one$versions, options, grepl("region", toString(one$options$per)))
+    list(one$unit, one$versions[libraries], options, grepl("region", toString(one$options$per)))
   }
+  added <- setdiff(names(origins), taken)
+  record$columns[added] <- list(unknown_origin)
   if (!identical(shared_facts(record), shared_facts(other))) return(record)
-  for (name in setdiff(names(origins), taken)) {
+  record$versions <- c(record$versions, other$versions[setdiff(names(other$versions), libraries)])
+  for (name in added) {
     origin <- origins[[name]]
-    # A mean over readers depends on the other table's cleaning.
-    if (!is.null(origin$mean_of)) next
+    if (!is.null(origin$mean_of)) {
+      facts <- other$means[[origin$mean_of]]
+      # A mean over readers depends on its table's cleaning and limits.
+      if (!identical(record$corpus, other$corpus) || !identical(record$means[[origin$mean_of]] %||% facts, facts)) next
+      record$means[[origin$mean_of]] <- facts
+    }
     if (!is.null(origin$model)) {
       model <- other$models[[origin$model]]
       role <- free_role(record$models, origin$model, model)

@@ -16,6 +16,8 @@ from .ledger import Step, steps_of
 
 _SKETCH_SIZE = 32
 _MOST_LAGS = 20
+# The feature of a column that was computed, but whose values have been changed since. R/record.R gives it too.
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,10 @@ class Origin:
             # The column had more values than the sketch holds, so it says nothing of the larger hashes.
             found = found[found <= known[-1]]
         return bool(np.isin(found, known).all())
+
+    def checked(self, values: pd.Series) -> "Origin":
+        """This origin if it describes the values, and otherwise one that says only that they were changed."""
+        return self if self.describes(values) else Origin(UNKNOWN)
 
 
 def _hashes(values: pd.Series) -> np.ndarray:
@@ -127,11 +133,9 @@ class Record:
         return steps_of(self.corpus)
 
     def checked(self, table: pd.DataFrame) -> Self:
-        """The record with only those columns that `table` has, and that still hold the values computed."""
-        present = {name: origin for name, origin in self.columns.items() if name in table}
-        return replace(
-            self, columns={name: origin for name, origin in present.items() if origin.describes(table[name])}
-        )
+        """The record with only those columns that `table` has. Those that were changed are `UNKNOWN`."""
+        origins = {name: origin.checked(table[name]) for name, origin in self.columns.items() if name in table}
+        return replace(self, columns=origins)
 
     def to_dict(self) -> dict[str, Any]:
         """The record as it is stored."""

@@ -6,18 +6,21 @@
 \description{
 A table from \code{\link[=et_features]{et_features()}} is a data frame with the class \code{et_table} in front. Its attribute \code{"eyetools"} records
 the cleaning and the models, for \code{\link[=et_methods]{et_methods()}} and \code{\link[=et_save]{et_save()}}. The record follows the table through \code{[}, \code{subset},
-\code{transform}, \code{within}, \code{merge}, \code{rbind}, \code{cbind}, dplyr's verbs, \code{as_tibble}, \code{pivot_longer} and \code{saveRDS}.
+\code{transform}, \code{within}, \code{merge}, \code{rbind}, \code{cbind}, dplyr's verbs, \code{as_tibble}, \code{pivot_longer}, \code{separate}, \code{unite}
+and \code{saveRDS}.
 }
 \section{What the methods then say}{
 
 \itemize{
 \item After rows are left out: how many, with a gap for your rule.
 \item After a column is renamed: the same, under its new name.
-\item After a column's values are changed: nothing about what made it. Setting values to \code{NA} is no change. To
+\item After a column's values are changed: a gap for how it was computed. Setting values to \code{NA} is no change. To
 standardise a predictor and keep its credit, use \code{scale} in \code{\link[=et_lmer]{et_lmer()}}.
+\item After a reading measure is changed, or a new column is made: nothing. For the methods to report that, use \code{limits}
+or \code{compute} in \code{\link[=et_lmer]{et_lmer()}}.
 \item After a join that repeats or adds rows, or \code{summarise}: no count of rows, and a gap in which to say what you did.
 \item After a join of two such tables: the cleaning of the one that has a row for each reader, and the models of both if
-they were computed with the same options.
+they were computed with the same options. Otherwise, a gap.
 \item After \code{rbind} or \code{bind_rows} of different tables: only a gap, for their cleaning and their models. \code{bind_rows}
 knows the parts of one table by their features and reading times, so these must be unchanged.
 }
@@ -25,9 +28,10 @@ knows the parts of one table by their features and reading times, so these must 
 
 \section{Where it is lost}{
 
-R chooses a method by the first table, so give this one first in \code{merge}, \code{cbind} and a join. \code{aggregate} and
-\code{pivot_wider} make new tables. \code{\link[=et_lmer]{et_lmer()}} says when a table has lost its record. You can copy it, as in
-\code{attr(new, "eyetools") <- attr(old, "eyetools")}, and must then check the methods yourself.
+R chooses a method by the first table, so give this one first in \code{merge}, \code{cbind} and a join. \code{data.frame},
+\code{aggregate}, \code{pivot_wider}, \code{complete} and \code{unnest} make new tables. \code{\link[=et_lmer]{et_lmer()}} says when a table has lost its
+record. You can copy it, as in \code{attr(new, "eyetools") <- attr(old, "eyetools")}, and must then check the methods
+yourself.
 
 \code{as.data.frame} gives a plain data frame, which has the record but does not follow it further.
 }

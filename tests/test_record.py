@@ -12,6 +12,8 @@ import eyetools
 from eyetools.io import read_table, write_table
 from eyetools.ledger import row_ranges, rows_in
 from eyetools.record import Origin, Record
+from eyetools.report.document import plain
+from eyetools.report.methods import feature_sentences
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])
@@ -21,7 +23,10 @@ def test_a_column_keeps_its_origin_through_a_file_and_loses_it_when_replaced(tin
     record, again = Record.from_dict(json.loads(path.with_name(f"{path.name}.json").read_text())), read_table(path)
     origins = {name: (one.feature, one.model, one.lag) for name, one in record.checked(again[2:]).columns.items()}
     assert origins == {"surprisal": ("surprisal", "lm", 0), "surprisal_lag1": ("surprisal", "lm", 1)}
-    assert list(record.checked(again.assign(surprisal=again["surprisal"] / 2)).columns) == ["surprisal_lag1"]
+    halved = record.checked(again.assign(surprisal=again["surprisal"] / 2))
+    assert [origin.model for origin in halved.columns.values()] == [None, "lm"]
+    (gap,) = feature_sentences(halved, ["surprisal"])
+    assert plain(gap).startswith("[To complete: the values of surprisal were changed")
 
 
 def test_a_users_column_has_no_origin():

@@ -94,8 +94,8 @@ def test_a_text_that_lacks_a_word_is_not_parsed(english):
 def test_the_record_follows_the_tags_and_the_methods_cite_the_pipeline(english):
     table = parsed(["The owls ate mice."])
     record = Record.from_dict(table.attrs["eyetools"])
-    assert "pos" in record.checked(table[:2]).columns
-    assert "pos" not in record.checked(table.assign(pos="content")).columns
+    assert record.checked(table[:2]).columns["pos"].model == "spacy"
+    assert record.checked(table.assign(pos="content")).columns["pos"].model is None
     methods = plain(" ".join(feature_sentences(record, ["pos", "dependency"])))
     assert (
         f"Parts of speech and dependencies came from the pipeline en_core_web_sm {english.meta['version']}" in methods

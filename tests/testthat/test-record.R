@@ -37,6 +37,7 @@ verbs <- alist(
   dplyr::distinct(x, surprisal), dplyr::add_count(x, text_id), dplyr::as_tibble(x)[1:2, ],
   dplyr::left_join(x, ages, "reader_id"), dplyr::inner_join(x, ages[1:2, ], "reader_id"),
   dplyr::semi_join(x, ages[1, ], "reader_id"), dplyr::anti_join(x, ages[1, ], "reader_id"),
+  tidyr::unite(x, id, text_id, word_index), tidyr::separate(x, text_id, c("a", NA), sep = 1),
   dplyr::bind_cols(x, z = 1), dplyr::bind_rows(x[1:3, ], x[10:12, ]), dplyr::mutate(dplyr::rowwise(x), z = 1),
   dplyr::group_by(x, reader_id) |> dplyr::filter(gaze > mean(gaze)) |> dplyr::mutate(z = 1) |> dplyr::ungroup(),
   dplyr::group_by(x, reader_id) |> dplyr::select(reader_id, surprisal) |> dplyr::left_join(ages, "reader_id"),
@@ -52,6 +53,7 @@ test_that("each verb keeps the record, and gives what it gives for a plain data 
     expect_identical(without_record(result), expected, label = as_code(verb))
   }
   expect_identical(capture.output(table), capture.output(plain))
+  expect_identical(capture.output(str(table)), capture.output(str(plain)))
   expect_identical(capture.output(dplyr::group_by(table, text_id)), capture.output(dplyr::group_by(plain, text_id)))
   expect_identical(table[, "gaze"], plain$gaze)
   expect_identical(unserialize(serialize(table, NULL)), table)
@@ -120,6 +122,23 @@ test_that("after a join of two tables, each column has its own model, and the cl
   }
   in_nats <- made_table("pythia", per = "word", unit = "nats", seed = 2)
   expect_null(credit(merge(table[c(keys, "gaze")], in_nats)))
+
+  # Only a table with parses names spaCy, and means go with their cleaning.
+  attr(table, "eyetools")$versions <- list(torch = "2")
+  words <- transform(words, mean_gaze = 201:206)
+  attr(words, "eyetools")$versions <- list(torch = "2", spacy = "3")
+  attr(words, "eyetools")$columns$mean_gaze <- list(feature = "mean", lag = 0L, sketch = "", mean_of = "gaze")
+  attr(words, "eyetools")$means <- list(gaze = list(n_values = 24))
+  joined <- merge(words, table[1:6, ], by = keys)
+  expect_identical(c(credit(joined, "surprisal.x"), record_of(joined)$versions$spacy), c("pythia", "3"))
+  expect_identical(record_of(joined)$corpus, record$corpus)
+  expect_identical(record_of(joined)$columns$mean_gaze$feature, "unknown")
+  attr(words, "eyetools")$corpus <- record$corpus
+  expect_identical(record_of(merge(words, table, by = keys))$means$gaze$n_values, 24)
+
+  other <- table
+  attr(other, "eyetools")$corpus$cleaning <- list("another step")
+  expect_identical(record_of(merge(table, other, by = c("reader_id", keys)))$reshaped, "mixed")
 })
 
 test_that("a rescaled EyeLM score is still in-sample", {
@@ -133,10 +152,14 @@ test_that("the methods say what holds after each kind of change", {
   attr(table, "eyetools")$corpus$cleaning <- NULL
   expect_match(methods_of(subset(table, reader_id < 4)), "came from gpt2.* Of the 24 rows computed, 6 had been removed")
   expect_no_match(methods_of(transform(table, eyelm_entropy = gaze %% 7), gaze ~ eyelm_entropy), "EyeLM scores")
+  expect_match(methods_of(transform(table, surprisal = surprisal / 2)), "To complete: the values of surprisal were")
+  in_nats <- made_table("pythia", per = "word", unit = "nats", seed = 2)
+  joined <- methods_of(merge(table, in_nats, by = c("text_id", "word_index")), gaze ~ surprisal.x + surprisal.y)
+  expect_match(joined, "came from gpt2.*To complete: the values of surprisal.y were changed, or joined")
   means <- dplyr::summarise(table, gaze = mean(gaze), .by = c(text_id, word_index, surprisal))
   expect_match(methods_of(means), "came from gpt2.*To complete: the table was summarised")
   expect_no_match(methods_of(means), "had been removed")
   bound <- methods_of(dplyr::bind_rows(table[1:6, ], made_table("pythia", seed = 2)[7:12, ]))
   expect_match(bound, "rows that its record does not describe")
-  expect_no_match(bound, "gpt2|had been removed")
+  expect_no_match(bound, "gpt2|had been removed|the values of")
 })

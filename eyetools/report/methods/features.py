@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...measures import KINDS, our_name
-from ...record import Origin, Record
-from ..document import plain
+from ...record import UNKNOWN, Origin, Record
+from ..document import code, plain
 from ..labels import Labels
 from ..references import CORPORA, cite, cite_model, cite_program
 from ..wording import capital, counted, percent, series
@@ -40,7 +40,8 @@ _OF_NEXT_STEP = {
 
 def feature_sentences(record: Record, columns: Iterable[str]) -> list[str]:
     """Where those of `columns` came from that the record shows to have been computed."""
-    origins = [record.columns[name] for name in columns if name in record.columns]
+    recorded = {name: record.columns[name] for name in columns if name in record.columns}
+    origins = [origin for origin in recorded.values() if origin.feature != UNKNOWN]
     averaged = list(dict.fromkeys(origin.mean_of for origin in origins if origin.mean_of))
     # Only frequency has no model. Any other feature is credited only if the record names its model.
     origins = [origin for origin in origins if origin.feature == "frequency" or "name" in _model_of(origin, record)]
@@ -64,6 +65,13 @@ def feature_sentences(record: Record, columns: Iterable[str]) -> list[str]:
         sentences += _frequency_sentences(record)
     if "region" in str(record.options.get("per")):
         sentences += _region_sentences([feature for feature in model_of_feature if feature not in of_eyelm])
+    # Without this, another column's model would be taken for theirs. Mixed rows have a gap of their own.
+    unknown = [code(name) for name, origin in recorded.items() if origin.feature == UNKNOWN]
+    if unknown and record.reshaped != "mixed":
+        sentences.append(
+            f"[To complete: the values of {series(unknown)} were changed, or joined from another table. Say how they "
+            "were computed.]"
+        )
     return sentences
 
 
