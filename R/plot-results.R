@@ -25,7 +25,11 @@ plot_gains <- function(table, ...) {
     ggplot2::geom_pointrange(columns_as(xmin = "conf_low", xmax = "conf_high"), size = 0.25, na.rm = TRUE) +
     stacked_panels("panel") +
     ggplot2::labs(x = "Held-out log-likelihood, nats a row (\u00b1 1.96 SE)", y = NULL)
-  warning <- if (all(table[["converged"]])) "" else "Some fits did not converge."
+  warning <- paste(collapse = " ", c(
+    if (any(table[["singular"]])) "Some fits are singular.",
+    if (!all(table[["converged"]])) "Some fits did not converge.",
+    if (is_simulated(attr(attr(table, "per_row"), "eyetools"))) "The data are simulated."
+  ))
   finished_plot(plot, 6.5, 0.6 + 0.4 * n_distinct(gains$panel) + 0.28 * nrow(gains), warning)
 }
 

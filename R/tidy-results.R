@@ -13,6 +13,15 @@ with_broom_names <- function(table, more = character()) {
   list2DF(columns, nrow(table))
 }
 
+# Were `exponentiate` or `newdata` ignored, the table would be misread. Intervals are given, asked for or not.
+refuse_tidier_options <- function(generic, ...) {
+  unknown <- setdiff(option_names(...), if (generic == "tidy") c("conf.int", "conf.level"))
+  if (length(unknown)) {
+    option <- if (nzchar(unknown[1])) paste0("`", unknown[1], "`") else "without a name"
+    refuse(generic, "() of this result has no option ", option, ". Leave it out; ?et_tidiers lists the options.")
+  }
+}
+
 # Comparisons ----
 
 # nolint start: object_name_linter. The options have broom's names.
@@ -20,6 +29,7 @@ with_broom_names <- function(table, more = character()) {
 #' @rdname et_tidiers
 #' @export
 tidy.et_comparison <- function(x, conf.level = 0.95, ...) {
+  refuse_tidier_options("tidy", ...)
   # The held-out gain is not the `estimate`, or the p value of the other test would be taken for its own.
   table <- with_broom_names(x, c(
     delta_log_lik = "delta.logLik", held_out_gain = "held.out.gain", held_out_std_error = "held.out.std.error",
@@ -45,6 +55,7 @@ glance.et_comparison <- function(x, ...) {
 
 #' @export
 augment.et_comparison <- function(x, ...) {
+  refuse_tidier_options("augment", ...)
   attr(x, "per_row") %||% refuse("Only held-out rows have a gain each. Give et_compare() folds = 10.")
 }
 
@@ -65,6 +76,7 @@ tidied_tables <- list(
 #' @rdname et_tidiers
 #' @export
 tidy.et_object <- function(x, table = NULL, ...) {
+  refuse_tidier_options("tidy", ...)
   if (!identical(list(...)[["conf.level"]] %||% 0.95, 0.95)) {
     refuse("This result's intervals were worked out when it was made, so `conf.level` cannot change them.")
   }
@@ -79,6 +91,7 @@ tidy.et_object <- function(x, table = NULL, ...) {
 
 #' @export
 augment.et_object <- function(x, ...) {
+  refuse_tidier_options("augment", ...)
   kind <- result_kind(x)
   name <- tidied_tables[[kind]]$augment %||% refuse("This result has no row for each observation. Use tidy().")
   rows <- table_in(x, name)

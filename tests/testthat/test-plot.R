@@ -47,8 +47,10 @@ test_that("a withheld estimate is not drawn, and the fit's trouble survives a ne
 
 test_that("gains are drawn with their intervals", {
   formulas <- list(line = Reaction ~ Days, log = Reaction ~ log1p(Days))
+  attr(sleep, "eyetools") <- list(corpus = list(simulated = TRUE))
   gains <- quietly(et_compare(formulas, Reaction ~ 1, sleep, folds = 3, fold_by = "Subject"))
   plot <- et_plot(gains)
+  expect_identical(plot$labels$subtitle, "The data are simulated.")
   expect_identical(as.character(plot$data$label), c("line", "log", "line - log"))
   expect_equal(drawn(plot, "GeomPointrange")$xmin, gains$held_out_gain - 1.959964 * gains$held_out_std_error)
 })

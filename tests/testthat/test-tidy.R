@@ -76,3 +76,30 @@ test_that("a comparison keeps its two tests apart, and has each row's gain", {
   expect_equal(mean(rows[[grep("^gain", names(rows))]]), test$held_out_gain)
   expect_error(augment(quietly(et_compare(Reaction ~ Days, Reaction ~ 1, sleep))), "folds = 10")
 })
+
+test_that("a study's tables are tidied, and an option that would be ignored is refused", {
+  skip_without_python()
+  texts <- list("Owls hunt small rodents after dark.", "Rain fell on the old town all day.", "We left before noon.")
+  corpus <- quietly(et_eyelm_simulate(c(texts, "Her brother keeps bees in the garden."), readers = 12))
+  ids <- unique(corpus$fixations$reader_id)
+  corpus$readers <- data.frame(reader_id = ids, score = withr::with_seed(1, sample(12)))
+
+  quality <- quietly(et_inspect(corpus))
+  expect_equal(sum(tidy(quality)$n_fixations), nrow(corpus$fixations))
+  expect_equal(glance(quality)[c("nobs", "n.readers")], data.frame(nobs = 48, n.readers = 12))
+
+  study <- quietly(et_proficiency(corpus, "score"))
+  first <- subset(tidy(study), measure == "mean_entropy" & adjusted_for == "none")
+  by_hand <- cor.test(~ mean_entropy + score, augment(study))
+  expect_equal(c(first$estimate, first$p.value), unname(c(by_hand$estimate, by_hand$p.value)))
+  expect_true(glance(study)$simulated)
+  expect_error(tidy(study, exponentiate = TRUE), "no option `exponentiate`")
+  expect_error(augment(study, newdata = corpus$readers), "no option `newdata`")
+  expect_error(tidy(study, "effects"), "There are: correlations")
+
+  predicted <- quietly(et_predict_readers(corpus, "score", folds = 2, shuffles = 0))
+  rows <- augment(predicted)
+  expect_equal(rows$.fitted + rows$.resid, corpus$readers$score[match(rows$reader_id, ids)])
+  expect_equal(tidy(predicted, "gains")$estimate, predicted$tables$gains$gain)
+  expect_equal(glance(predicted)$n.readers, 12)
+})
