@@ -23,9 +23,12 @@ def read_alike(
 ) -> list[pd.DataFrame]:
     """Each part's rows. A column that is text in one file keeps its spelling in all, or TRUE would be True in some."""
     frames = [part.read(role, text, keep) for part in parts]
+    if len(frames) == 1:
+        return frames
     text_anywhere = _text_columns(frames)
     for number, frame in enumerate(frames):
-        typed = [name for name in frame if fold(name) in text_anywhere and frame[name].dtype != "str"]
+        own_names = {find_name(frame.columns, name) for name in text_anywhere}
+        typed = [name for name in frame if name in own_names and frame[name].dtype != "str"]
         if frame[typed].notna().any(axis=None):
             with collect_notes(quiet=True):
                 frames[number] = parts[number].read(role, [*text, *typed], keep)
@@ -33,8 +36,8 @@ def read_alike(
 
 
 def _text_columns(frames: Sequence[pd.DataFrame]) -> set[str]:
-    """The folded names of the columns that are text in any of the frames."""
-    return {fold(name) for frame in frames for name in frame if frame[name].dtype == "str"}
+    """The columns that are text in any of the frames."""
+    return {name for frame in frames for name in frame if frame[name].dtype == "str"}
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -43,10 +46,10 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
         return frames[0]
     first_names = frames[0].columns
     renamed = [frame.rename(columns=lambda name: find_name(first_names, name) or name) for frame in frames]
-    text_anywhere = _text_columns(frames)
+    text_anywhere = _text_columns(renamed)
     alike = []
     for frame in renamed:
-        as_texts = {name: as_text(frame[name]) for name in frame if fold(name) in text_anywhere}
+        as_texts = {name: as_text(frame[name]) for name in frame if name in text_anywhere}
         alike.append(frame.assign(**as_texts))
     return pd.concat(alike, ignore_index=True).copy()
 

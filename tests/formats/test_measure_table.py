@@ -171,8 +171,9 @@ def test_an_item_whose_versions_have_one_reader_each_is_two_texts():
 def test_a_column_that_is_text_in_one_readers_file_keeps_its_spelling_in_all(tmp_path):
     cells = {"a": ["TRUE,1.1", "timeout,1.10"], "b": ["TRUE,1.10", "FALSE,2"]}
     for reader, (first, second) in cells.items():
-        rows = f"{reader},1,1,Owls.,300,{first}\n{reader},2,1,Rain.,310,{second}\n"
-        (tmp_path / f"{reader}.csv").write_text(f"subject,item,position,word,rt,correct,version\n{rows}")
+        rows = f"{reader},1,1,Owls.,300,5,{first}\n{reader},2,1,Rain.,310,6,{second}\n"
+        (tmp_path / f"{reader}.csv").write_text(f"subject,item,position,word,rt,Correct,correct,version\n{rows}")
     measures = eyetools.read_corpus(tmp_path).measures
     assert measures["correct"].tolist() == ["TRUE", "timeout", "TRUE", "FALSE"]
     assert measures["version"].tolist() == ["1.1", "1.10", "1.10", "2"]
+    assert measures["Correct"].tolist() == [5, 6, 5, 6]
