@@ -7,6 +7,7 @@ check_design <- function(plan, work) {
   outcome <- fitted_outcome(plan, work)
   check_outcome(outcome, as_code(plan$roles$outcome), plan)
   if (!is.null(plan$weights)) check_weights(plan, work, outcome)
+  for (predictor in plan$roles$predictors) check_flag(predictor, work)
   if (plan$any_smooth) check_smooths(plan, work)
   check_widths(plan, work)
   if (uses_lme4(plan) && !plan$simplify) {
@@ -30,6 +31,16 @@ fitted_outcome <- function(plan, work) {
   outcome <- value_of(plan$roles$outcome, work)
   oldClass(outcome) <- setdiff(oldClass(outcome), "AsIs")
   if (is.matrix(outcome)) drop(outcome[used, , drop = FALSE]) else outcome[used]
+}
+
+# A predictor that is true or false is a factor to R, and needs both values.
+check_flag <- function(predictor, work) {
+  values <- value_of(predictor, work)
+  if (!is.logical(values)) return()
+  present <- unique(values[table_of(work)$.used])
+  if (length(present) < 2) {
+    refuse(as_code(predictor), " is ", present, " in every row fitted. Take it out of the formula.")
+  }
 }
 
 # Whether lme4 fits any of the plan's formulas.

@@ -197,7 +197,10 @@ fit_once <- function(call, formula, scope, optimizer) {
     fit$error <- first_line(heard$value)
     return(fit)
   }
-  fit$model <- heard$value
+  fit$model <- mended(heard$value)
   fit$log_lik <- as.numeric(stats::logLik(fit$model))
   engine$judge(fit, scope)
 }
+
+# A model as its engine gave it, without the engine's known faults. The standalone script mends them too.
+mended <- function(model) with_true_likelihood(with_true_root(model))

@@ -23,8 +23,20 @@ script_comments <- function(kept, data_name, verdict) {
     sprintf("%s stands for the column %s.", kept$stand_ins, names(kept$stand_ins)),
     sprintf("The term %s is the hypothesis %s.", names(kept$planned_terms), kept$planned_terms),
     search_comments(kept$calls),
-    if (result$engine == "bam") "with_true_root() clears the stray numbers that bam() leaves where its tests read.",
+    sprintf("%s() %s", names(script_mendings(kept)), script_mendings(kept)),
     describe_rows(result), verdict[nzchar(verdict)], result$messages, result$notes
+  )
+}
+
+# What each function of mended() that the script needs does, under its name.
+script_mendings <- function(kept) {
+  used <- vapply(kept$calls, engine_name, "")
+  is_skewed <- kept$result$family %in% c("Gamma", "inverse.gaussian")
+  c(
+    with_true_root = if ("bam" %in% used) "clears the stray numbers that bam() leaves where its tests read.",
+    with_true_likelihood = if (is_skewed && !is.null(kept$result$weights) && !"glmmTMB" %in% used) {
+      "takes a row of weight n as the mean of n observations, where logLik() would take it as n rows."
+    }
   )
 }
 
@@ -49,9 +61,9 @@ script_steps <- function(model, data_name) {
   result <- kept$result
   fitting <- Map(function(name, code) call("<-", as.name(name), code), names(kept$calls), kept$calls)
   steps <- c(read_step(kept$data, data_name), restore_factors(kept$data), kept$steps, fitting)
-  if (any(vapply(kept$calls, engine_name, "") == "bam")) {
-    mending <- lapply(names(kept$calls), function(name) bquote(.(as.name(name)) <- with_true_root(.(as.name(name)))))
-    steps <- c(steps, definition_of("with_true_root"), mending)
+  for (mending in names(script_mendings(kept))) {
+    mend <- function(name) call("<-", as.name(name), call(mending, as.name(name)))
+    steps <- c(steps, definition_of(mending), lapply(names(kept$calls), mend))
   }
   if (result$engine == "glmer" && is.null(model@optinfo$derivs)) {
     # The standard errors take the variances as known: the fit is singular, or judge_lme4() found the others unsound.

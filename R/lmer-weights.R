@@ -27,6 +27,9 @@ check_weights <- function(plan, work, outcome) {
   if (plan$family == "poisson") {
     refuse("Weights would count each row several times. For counts out of n, add offset(log(", name, ")) instead.")
   }
+  if (plan$family == "inverse.gaussian" && uses_lme4(plan)) {
+    refuse("lme4 would count each row of this family several times. With weights, use ", spell("family", "gamma"), ".")
+  }
   if (plan$family == "binomial") check_shares(outcome, weights, plan)
 }
 
@@ -50,6 +53,24 @@ with_tmb_weights <- function(shared, family) {
   shared$dispformula <- bquote(~ offset(.(power) * log(.(shared$weights))))
   shared$weights <- NULL
   shared
+}
+
+# glm() and mgcv fit a weighted gamma or inverse Gaussian model rightly, but its logLik() and AIC() count a row of
+# weight n as n rows. A likelihood-ratio test would then be n times too large.
+# This function is copied into the standalone script, so it can call no other of this package.
+with_true_likelihood <- function(model) {
+  if (!inherits(model, "glm") || all(model$prior.weights == 1)) return(model)
+  # As in glm() without weights, the dispersion is the mean deviance.
+  dispersion <- model$deviance / length(model$y) / model$prior.weights
+  if (model$family$family == "Gamma") {
+    by_row <- stats::dgamma(model$y, 1 / dispersion, scale = model$fitted.values * dispersion, log = TRUE)
+  } else if (model$family$family == "inverse.gaussian") {
+    by_row <- -(log(2 * pi * dispersion * model$y^3) + 1) / 2
+  } else {
+    return(model)
+  }
+  model$aic <- model$aic + 2 * (as.numeric(stats::logLik(model)) - sum(by_row))
+  model
 }
 
 # The weight of each row fitted, which is 1 if the user gave none.

@@ -122,7 +122,20 @@ predict.et_model <- function(object, newdata = NULL, ..., scaled = NA) {
   if (!is.null(newdata)) {
     object$call$subset <- NULL
   }
-  predict_scaled(stats::predict, object, newdata, scaled, ...)
+  predict_scaled(engine_predict, object, newdata, scaled, ...)
+}
+
+engine_predict <- function(object, newdata = NULL, ...) {
+  if (is.null(newdata)) return(stats::predict(object, ...))
+  if (inherits(object, "bam") && !"discrete" %in% ...names()) {
+    # bam()'s quick way rounds the new rows, and fails on a plain term such as log(length).
+    return(stats::predict(object, newdata = newdata, discrete = FALSE, ...))
+  }
+  if (inherits(object, "glmmTMB")) {
+    # Its weights are in its dispersion, which it works out even for a prediction of the mean.
+    newdata[setdiff(all.vars(object$call$dispformula), names(newdata))] <- 1
+  }
+  stats::predict(object, newdata = newdata, ...)
 }
 
 # The class of the models that users saved with version 0.2.
@@ -141,7 +154,7 @@ update.et_model <- function(object, ..., evaluate = TRUE) {
   call$formula <- stats::as.formula(call$formula, scope)
   # glmmTMB makes this the formula's environment, so it needs all that predict() looks for there.
   inner <- list2env(c(as.list(scope, all.names = TRUE), ns = splines::ns, bs = splines::bs), parent = parent.frame())
-  model <- eval(call, inner)
+  model <- mended(eval(call, inner))
   if (inherits(model, "gam")) {
     # What rows_for_mgcv() needs. mgcv puts the global environment in the place of the formula's.
     environment(model$formula) <- scope

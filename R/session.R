@@ -159,7 +159,8 @@ action_residuals <- function(state, request, bytes) {
   require_packages(engine_of(model)$package)
   result <- et_summary(model)
   is_linear <- result$family == "gaussian" && result$link == "identity"
-  residuals <- if (is_linear && is.null(result$weights)) stats::residuals(model) else stats::residuals(model, type = "pearson")
+  is_plain <- is_linear && is.null(result$weights)
+  residuals <- if (is_plain) stats::residuals(model) else stats::residuals(model, type = "pearson")
   list(fitted = I(as.numeric(stats::fitted(model))), residual = I(as.numeric(residuals)))
 }
 

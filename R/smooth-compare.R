@@ -6,13 +6,15 @@
 smooth_nesting <- function(larger, smaller) {
   inner <- penalty_layout(smaller)
   outer <- penalty_layout(larger)
-  is_inside <- function(inner, outer) all(inner$smooths %in% outer$smooths) && spans(outer$free, inner$free)
+  is_inside <- function(inner, outer) {
+    all(inner$smooths %in% outer$smooths) && spans(outer$free, cbind(inner$free, inner$offset - outer$offset))
+  }
   df <- outer$n_parameters - inner$n_parameters
   list(df = df, is_nested = df > 0 && is_inside(inner, outer), is_reversed = df < 0 && is_inside(outer, inner))
 }
 
 # The `free` columns, which no penalty touches, such as the line inside a smooth; what identifies the penalised
-# `smooths`; and the number of parameters in the marginal likelihood.
+# `smooths`; the `offset`; and the number of parameters in the marginal likelihood.
 penalty_layout <- function(model) {
   free <- fixed_design(model)
   for (smooth in fixed_smooths(model)) {
@@ -26,7 +28,7 @@ penalty_layout <- function(model) {
   penalised <- Filter(function(smooth) length(smooth$S) > 0, model$smooth)
   identify <- function(smooth) paste(smooth$label, class(smooth)[1], smooth$df, toString(smooth$p.order))
   list(
-    free = cbind(free, offset_of(model)), smooths = vapply(penalised, identify, ""),
+    free = free, offset = offset_of(model), smooths = vapply(penalised, identify, ""),
     n_parameters = qr(free)$rank + length(model$sp)
   )
 }

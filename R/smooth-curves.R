@@ -73,12 +73,15 @@ smooth_surface <- function(fit, pair, plan, work) {
 # The grid ----
 
 # The values of each column of the fixed effects: those in `at` first, and then a factor's levels or a number's mean.
+# As in emmeans, a number with just two values counts as a factor.
 grid_levels <- function(formula, at, work) {
   variables <- fixed_variables(formula)
-  factors <- names_in(Filter(function(code) !is.numeric(value_of(code, work)), variables))
+  factors <- names_in(Filter(function(code) is.factor(value_of(code, work)), variables))
   rows <- used_rows(work)
   for (name in setdiff(intersect(names_in(variables), names(rows)), names(at))) {
-    at[[name]] <- if (name %in% factors) sort(unique(rows[[name]])) else mean(rows[[name]])
+    values <- unique(rows[[name]])
+    is_factor <- name %in% factors || !is.numeric(values) || length(values) == 2
+    at[[name]] <- if (is_factor) sort(values) else mean(rows[[name]])
   }
   at
 }
@@ -103,6 +106,15 @@ grid_design <- function(model, levels, n_kept = prod(lengths(levels))) {
   list(x = means[, -1, drop = FALSE], offset = means[, 1])
 }
 
+# The directions in which the fixed part's coefficients can move without changing any row's fit, as they can where a
+# cell has no rows. mgcv sets a coefficient to 0, and would predict that cell all the same.
+undetermined_directions <- function(model) {
+  if (!anyNA(mgcv_estimates(model))) return(NULL)
+  spectrum <- svd(mgcv_design(model), nu = 0)
+  directions <- spectrum$v[, spectrum$d < 1e-10 * spectrum$d[1], drop = FALSE]
+  rbind(directions, matrix(0, length(fixed_part_columns(model)) - nrow(directions), ncol(directions)))
+}
+
 # The fixed part at each combination of the values in `at`, with mgcv's 95% interval.
 fitted_at <- function(fit, at, work) {
   model <- fit$model
@@ -110,6 +122,10 @@ fitted_at <- function(fit, at, work) {
   columns <- fixed_part_columns(model)
   estimate <- drop(design$x %*% stats::coef(model)[columns]) + design$offset
   std_error <- sqrt(rowSums((design$x %*% model$Vp[columns, columns]) * design$x))
+  directions <- undetermined_directions(model)
+  if (length(directions) && any(abs(design$x %*% directions) > 1e-6)) {
+    caution("The curves are averaged over a cell that has no rows, so their heights and bands are arbitrary.")
+  }
   margin <- stats::qnorm(0.975) * std_error
   estimates <- data.frame(
     estimate, std_error, df = NA_real_, conf_low = estimate - margin, conf_high = estimate + margin
@@ -125,6 +141,10 @@ smooth_reference_grid <- function(model, work) {
   df <- if (model$scale.estimated) stats::df.residual(model) else Inf
   grid <- emmeans::emmobj(stats::coef(model)[columns], model$Vp[columns, columns], levels, design$x, df = df)
   grid@grid$.offset. <- design$offset
+  directions <- undetermined_directions(model)
+  if (length(directions)) {
+    grid@nbasis <- directions
+  }
   grid
 }
 

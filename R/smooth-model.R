@@ -19,7 +19,7 @@ bam_call <- function(shared) {
 }
 
 judge_mgcv <- function(fit, scope) {
-  model <- with_true_root(fit$model)
+  model <- fit$model
   # mgcv puts the global environment in the place of the formula's, where ns() would not be found again.
   for (part in c("formula", "pred.formula", "terms", "pterms")) {
     environment(model[[part]]) <- scope
@@ -41,9 +41,8 @@ judge_mgcv <- function(fit, scope) {
 # values are then too large, up to 1 for a clear bend. With those rows at 0, they are gam()'s.
 # This function is copied into the standalone script, so it can call no other of this package.
 with_true_root <- function(model) {
-  rank <- attr(model$R, "rank")
-  if (inherits(model, "bam") && !is.null(rank)) {
-    model$R[-seq_len(rank), ] <- 0
+  if (inherits(model, "bam") && !is.null(attr(model$R, "rank"))) {
+    model$R[-seq_len(attr(model$R, "rank")), ] <- 0
   }
   model
 }
@@ -116,7 +115,10 @@ predict_without <- function(model, rows, excluded, type) {
   kept <- Filter(function(smooth) !smooth$label %in% smooth_labels(excluded), model$smooth)
   in_smooths <- gather(kept, function(smooth) all.vars(str2expression(c(smooth$term, smooth$by))))
   needed <- c(all.vars(model$pterms), in_smooths)
-  for (name in setdiff(all.vars(model$pred.formula), needed)) rows[[name]] <- model$var.summary[[name]][1]
+  for (name in setdiff(all.vars(model$pred.formula), needed)) {
+    # The summary is of the whole table, so its level may have no row that was fitted.
+    rows[[name]] <- model$model[[name]][1] %||% model$var.summary[[name]][1]
+  }
   # bam() would round the new rows' values as well.
   stats::predict(model, rows, type = type, exclude = smooth_labels(excluded), discrete = FALSE)
 }

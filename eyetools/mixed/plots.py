@@ -171,8 +171,9 @@ def residual_plot(estimates: Estimates, residuals: pd.DataFrame) -> Figure:
     with drawing(7 if estimates.is_linear else 4.5, 3.3) as figure:
         if estimates.is_linear:
             left, right = figure.subplots(1, 2)
-            _draw_residuals(left, residuals, "Residual")
-            _draw_quantiles(right, residuals["residual"])
+            label = "Pearson residual" if estimates.weights else "Residual"
+            _draw_residuals(left, residuals, label)
+            _draw_quantiles(right, residuals["residual"], label)
         else:
             _draw_residuals(figure.subplots(), residuals, "Pearson residual")
         put_warning(figure, verdict(estimates))
@@ -192,11 +193,11 @@ def _draw_residuals(axes: Axes, residuals: pd.DataFrame, y_label: str) -> None:
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), borderpad=0)
 
 
-def _draw_quantiles(axes: Axes, residuals: pd.Series) -> None:
+def _draw_quantiles(axes: Axes, residuals: pd.Series, y_label: str) -> None:
     normal = stats.norm.ppf((np.arange(len(residuals)) + 0.5) / len(residuals))
     axes.scatter(normal, np.sort(residuals), **_DOTS)
     # As in R's qqline(), the line goes through the quartiles.
     low, high = np.quantile(residuals, [0.25, 0.75])
     slope = (high - low) / (2 * stats.norm.ppf(0.75))
     axes.axline((0, (low + high) / 2), slope=slope, **_REFERENCE_LINE)
-    axes.set(xlabel="Normal quantile", ylabel="Residual")
+    axes.set(xlabel="Normal quantile", ylabel=y_label)

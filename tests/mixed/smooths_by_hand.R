@@ -2,8 +2,8 @@
 suppressMessages(library(mgcv))
 d <- read.csv("study.csv", stringsAsFactors = TRUE)
 d$word <- factor(paste(d$text_id, d$word_index))
-tables <- function(model) {
-  tests <- summary(model)
+tables <- function(model, ...) {
+  tests <- summary(model, ...)
   list(
     fixed = unname(tests$p.table), smooths = unname(tests$s.table), log_lik = logLik(model)[1], aic = AIC(model)
   )
@@ -39,8 +39,8 @@ out$random_curves <- tables(suppressWarnings(
 
 # A word has three readings, so these are slow enough by gam() and are left to bam() by eyetools.
 with_words <- gaze ~ s(x) + s(word, bs = "re")
-out$large <- tables(bam(with_words, data = d, discrete = TRUE))
-out$large_by_gam <- tables(gam(with_words, data = d, method = "REML"))
+out$large <- tables(bam(with_words, data = d, discrete = TRUE), re.test = FALSE)
+out$large_by_gam <- tables(gam(with_words, data = d, method = "REML"), re.test = FALSE)
 out$bend <- summary(gam(gaze ~ x + s(x, m = c(2, 0)) + s(word, bs = "re"), data = d, method = "REML"))$s.table[1, ]
 
 score <- function(formula) -gam(formula, data = d, method = "ML")$gcv.ubre[[1]]

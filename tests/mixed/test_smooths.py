@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from eyetools import InputError, compare, lmer, power
+from eyetools import InputError, compare, lmer
 
 pytestmark = pytest.mark.needs_r
 
@@ -95,6 +95,17 @@ def test_a_surface_is_left_out_where_there_are_no_data(table):
     assert (surface["other_value"] - surface["value"]).between(-1, 1.5).all()
 
 
+def test_means_hold_and_withhold_what_emmeans_does(table):
+    rows = table.assign(half=table["word_index"] % 2, size=np.where(table["u"] > 0.5, "large", "small"))
+    rows = rows.query("cond == 'a' or size == 'large'")
+    formula = "gaze ~ cond * size + half + I(n > 5) + x"
+    by_lm = lmer(formula, rows, means="cond * size").means
+    # Any smooth in hand makes mgcv fit this formula too.
+    by_gam = lmer(formula, rows, means="cond * size", against="gaze ~ s(z, k = 3)").means
+    assert by_lm["estimate"].isna().sum() == 1
+    assert by_gam["estimate"].tolist() == pytest.approx(by_lm["estimate"].tolist(), nan_ok=True)
+
+
 def test_curves_by_a_factor_weights_shares_and_random_curves(table, by_hand):
     by_level = lmer("gaze ~ cond + s(x, by = cond)", table, weights="n")
     assert_same(by_level, by_hand["by_level"])
@@ -126,6 +137,7 @@ def test_models_are_compared_by_their_marginal_likelihoods(table, large, by_hand
     assert large.comparison["delta_log_lik"] == pytest.approx(by_hand["large_gain"], abs=0.15)
     assert compare("gaze ~ s(x) + s(z)", "gaze ~ s(x)", table)["df"].item() == 2
     assert np.isnan(compare("gaze ~ s(x) + u + z", "gaze ~ s(z)", table)["p_value"].item())
+    assert not compare("gaze ~ s(x) + z + offset(n)", "gaze ~ s(x)", table)["nested"].item()
     with pytest.raises(InputError, match="Swap"):
         compare("gaze ~ x", "gaze ~ s(x)", table)
 
@@ -138,6 +150,12 @@ def test_the_held_out_gain_of_each_row(table, by_hand, tmp_path):
     )
     assert pd.read_csv(path)["gain_bend"].tolist() == pytest.approx(by_hand["per_row"], abs=1e-5)
     assert row["held_out_gain"].item() == pytest.approx(np.mean(by_hand["per_row"]), abs=1e-6)
+
+
+def test_a_held_out_group_raises_no_warning(table):
+    """The largest text is left out in one fold."""
+    fit = lmer("gaze ~ s(z, k = 3) + (1 | text_id)", table[:500], against="gaze ~ (1 | text_id)", folds=4)
+    assert fit.to_dict()["messages"] == []
 
 
 def test_the_script_repeats_the_fit_and_its_test(large, r_bin, tmp_path):
@@ -183,6 +201,7 @@ def test_names_scales_and_missing_rows_change_nothing(table):
         ("s(x, by = cond)", "Add cond to the formula"),
         ("s(cond)", "needs a column of numbers"),
         ("x + s(x)", "holds the straight line"),
+        ("s(x) + I(x < 99)", "is TRUE in every row"),
         ("s(x + z)", r"inside I\(\)"),
         ("s(scale(x))", "Make it a column"),
         ("s(x) + I(z - mean(z))", "another value"),
@@ -204,8 +223,6 @@ def test_a_formula_that_mgcv_would_change_or_fail_on_is_refused(table, terms, re
 
 
 def test_what_smooths_cannot_do_is_refused(table):
-    with pytest.raises(InputError, match="takes no smooths"):
-        power("gaze ~ s(x) + (1 | reader_id)", table)
     with pytest.raises(InputError, match="is for lme4's models"):
         lmer("gaze ~ s(x) + (1 | reader_id)", table, simplify=True)
     many = pd.concat([table.assign(text_id=table["text_id"] + str(k), x=table["x"] + k / 99) for k in range(40)])

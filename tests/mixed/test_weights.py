@@ -63,6 +63,26 @@ def test_only_the_ratios_of_the_weights_matter(means, family):
     assert fit.fixed["std_error"][1] == pytest.approx((6 * (means["n"] * means["x"] ** 2).sum()) ** -0.5, rel=0.2)
 
 
+@pytest.mark.parametrize(
+    ("family", "terms"), [("gamma", "x"), ("gamma", "s(x, k = 3, fx = TRUE)"), ("inverse.gaussian", "x")]
+)
+def test_the_likelihood_is_that_of_means(means, family, terms):
+    """R's own counts a row n times, and here a chi-square would be 20 times too large."""
+    time, n = means["time"], means["n"]
+
+    def log_lik(fitted):
+        if family == "gamma":
+            shape = n / np.mean(2 * n * (time / fitted - 1 - np.log(time / fitted)))
+            return stats.gamma.logpdf(time, shape, scale=fitted / shape).sum()
+        shape = n / np.mean(n * (time - fitted) ** 2 / (time * fitted**2))
+        return stats.invgauss.logpdf(time, fitted / shape, scale=shape).sum()
+
+    fit = lmer(f"time ~ {terms}", means, family=family, link="log", weights="n", against="time ~ 1")
+    expected = log_lik(fit.residuals()["fitted"])
+    assert (fit.log_lik, fit.aic) == pytest.approx((expected, 2 * (fit.comparison["df"] + 2 - expected)))
+    assert fit.comparison["chisq"] == pytest.approx(2 * (expected - log_lik(np.average(time, weights=n))), rel=1e-4)
+
+
 def test_a_share_with_weights_is_its_counts(means):
     options = {"family": "binomial", "folds": 4}
     shares = compare("share ~ x + (1 | text_id)", "share ~ (1 | text_id)", means, weights="n", **options)
@@ -84,6 +104,7 @@ def test_a_row_without_a_weight_is_dropped_and_counted(means):
         ("time ~ x", {"weights": ["n", "x"]}, "one column"),
         ("time ~ x + n", {"weights": "n", "scale": "n"}, "cannot be scaled"),
         ("skips ~ x", {"weights": "n", "family": "poisson"}, r"offset\(log\(n\)\)"),
+        ("time ~ x + (1 | text_id)", {"weights": "n", "family": "inverse.gaussian"}, "gamma"),
         ("share ~ x", {"weights": "time", "family": "binomial"}, "not a count of successes"),
         ("share ~ x", {"family": "binomial"}, "number of trials as `weights`"),
     ],
