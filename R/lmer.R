@@ -217,7 +217,7 @@ tell_of_model <- function(result, data) {
   for (text in c(describe_rows(result), describe_coding(result$coding), describe_scaling(result$scaling))) {
     message(text)
   }
-  is_from_eyetools <- "text_id" %in% names(data) && any(c("go_past", "nscd", "surprisal") %in% names(data))
+  is_from_eyetools <- "text_id" %in% names(data) && any(grepl("^(mean_)?go_past$|^nscd$|^surprisal", names(data)))
   if (is_from_eyetools && is.null(attr(data, "eyetools"))) {
     message(
       "Note: This table has lost eyetools' record, so the methods paragraph will lack its cleaning and models. ",

@@ -57,8 +57,9 @@ def lmer(table: str, output: tuple[str, ...], residual_plot: str | None, as_json
       eyetools lmer words.csv --formula "mean_gaze ~ s(surprisal) + te(length, frequency)" -o results
     """
     from eyetools import mixed
+    from eyetools.io import record_path
 
-    mixed.check_outputs(output, residual_plot, [table, f"{table}.json"])
+    mixed.check_outputs(output, residual_plot, [table, record_path(table)])
     fit = mixed.lmer(data=table, **with_pairs(options))
     fit.save(*output, residual_plot=residual_plot)
     click.echo(fit.to_json() if as_json else str(fit))
@@ -89,9 +90,10 @@ def compare(table: str, formula: tuple[str, ...], against: str, output: str | No
           --formula "GPT-2=gaze ~ length * frequency + surprisal_gpt2" \\
           --formula "DistilGPT-2=gaze ~ length * frequency + surprisal_distilgpt2"
     """
+    from eyetools.io import record_path
     from eyetools.report.saving import check_distinct
 
-    check_table_output(output, [table, f"{table}.json"])
+    check_table_output(output, [table, record_path(table)])
     check_distinct([Path(path) for path in (output, options.get("per_row")) if path])
     show_table(eyetools.compare(_formulas(formula), against, table, **with_pairs(options)), output)
 

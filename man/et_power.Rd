@@ -62,6 +62,7 @@ variances are those of a pilot's model, or those that you state.
 
 \examples{
 \dontrun{
-et_power(Reaction ~ Days + (Days | Subject), lme4::sleepstudy, readers = c(10, 20, 40), effect = c(Days = 3))
+et_power(Reaction ~ Days + (Days | Subject), lme4::sleepstudy,
+         readers = c(10, 20, 40), effect = c(Days = 3))
 }
 }

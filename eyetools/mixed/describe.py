@@ -18,6 +18,7 @@ from ..io import (
     column_named,
     find_name,
     provenance,
+    record_path,
     require_columns,
 )
 from ..ledger import REASON, Limits
@@ -173,7 +174,7 @@ def describe(
     for path in choices.paths:
         if path.suffix.lower() in TABLE_SUFFIXES:
             files[path] = result
-            files[Path(f"{path}.json")] = result.attrs["eyetools"]
+            files[record_path(path)] = result.attrs["eyetools"]
         else:
             shown = _for_manuscript(means, rows[cells], labels, _unit_name(over, labels))
             shown = replace(shown, simulated=record.simulated, pooled=choices.pooled)

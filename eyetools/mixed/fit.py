@@ -201,7 +201,7 @@ class Fit:
 def _record_of_model(
     stored: dict[str, Any] | None, sources: Mapping[str, str], columns: Mapping[str, pd.Series]
 ) -> dict[str, Any] | None:
-    """The table's record, with the origins of only those of the model's columns that still hold the values computed.
+    """The table's record, with the origins of only the model's columns, checked against their values.
 
     `sources` gives the table's name for each column. The origins are put under the formula's own spellings.
     """
@@ -211,6 +211,6 @@ def _record_of_model(
     origins = {}
     for name, values in columns.items():
         origin = record.columns.get(sources[name])
-        if origin and len(values) > 0 and origin.describes(values):
-            origins[name] = origin
+        if origin and len(values) > 0:
+            origins[name] = origin.checked(values)
     return stored | replace(record, columns=origins).to_dict()

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ..io import as_text, read_header, read_table
+from ..io import as_text, read_header, read_table, record_path
 from ..io.ip_hashes import has_hex_digits, hash_columns
 from ..messages import InputError, collect_notes, name_list, note, spell
 from ..options import changed_options, parse_options
@@ -67,7 +67,7 @@ class UserTable:
     @property
     def files(self) -> list[Path]:
         """What no output may replace: its file, and the record beside that."""
-        return [self.path.absolute(), Path(f"{self.path}.json").absolute()] if self.path else []
+        return [self.path.absolute(), record_path(self.path).absolute()] if self.path else []
 
     def names(self) -> list[str]:
         """The names of all its columns."""
@@ -109,7 +109,7 @@ class UserTable:
         if isinstance(self.data, pd.DataFrame):
             record = self.data.attrs.get("eyetools")
         else:
-            record = _read_record(Path(f"{self.data}.json"))
+            record = _read_record(record_path(self.data))
         return record if isinstance(record, dict) else None
 
 
