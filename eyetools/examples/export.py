@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..corpus import FORMAT_VERSION, RECORD_FILE
 from ..io import check_folder, replacing_folder, write_json, write_table
+from ..io.ownership import LIST_FILE, written_in
 from ..messages import InputError
 from ..paths import user_path
 
@@ -50,11 +51,13 @@ def example_export(folder: str | Path) -> str:
     Parameters
     ----------
     folder : path
-        A folder that is empty or does not exist yet.
+        A folder that is empty, does not exist yet, or holds only this example.
     """
     check_folder(folder, "example")
     path = user_path(folder)
-    if path.exists() and any(path.iterdir()):
+    # Beside a user's reports, the simulated ones would be read as part of the data.
+    own_files = {LIST_FILE, *written_in(path).get("example", ())}
+    if path.exists() and any(file.name not in own_files for file in path.iterdir()):
         raise InputError(f"{folder} already holds files. Choose a new folder for the example.")
     fixations, areas = simulated_reports()
     with replacing_folder(folder, "example") as scratch:

@@ -79,4 +79,6 @@ def test_the_example_export_holds_the_effects_that_it_says(cli, tmp_path):
     )
     assert fit.fixed["estimate"][1:].tolist() == pytest.approx([0.15, 0.08], abs=0.04)
     assert fit.to_dict()["simulated"]
+    assert cli("example", "-o", tmp_path).exit_code == 0
+    (tmp_path / "my-report.tsv").touch()
     assert "already holds files" in cli("example", "-o", tmp_path).stderr
