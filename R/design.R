@@ -92,7 +92,9 @@ check_units <- function(plan, work, outcome) {
   predictors <- rows[intersect(names_in(fixed), names(rows))]
   predictors <- Filter(function(values) n_distinct(values) > 1, predictors)
 
-  if (!plan$repeated && !is.null(units$reader)) {
+  # Most tables have one row for each reader and word, and then neither check can find anything.
+  keys <- if (is.null(units$item)) units else units[names(units) != "text"]
+  if (!plan$repeated && !is.null(units$reader) && n_groups(keys) < nrow(rows)) {
     check_copied_rows(c(units, predictors), outcome, rownames(rows))
     if (!is.null(units$item)) {
       check_reused_ids(plan, units, predictors)
@@ -111,7 +113,6 @@ check_units <- function(plan, work, outcome) {
 check_copied_rows <- function(columns, outcome, row_names) {
   if (is.matrix(outcome)) return()
   original <- group_codes(c(columns, list(outcome)))
-  if (all(original == seq_along(original))) return()
   reader <- group_codes(columns["reader"])
   has_copy <- original %in% original[duplicated(original)]
   reader_is_copied <- stats::ave(has_copy, reader, FUN = all)
@@ -144,7 +145,7 @@ check_reused_ids <- function(plan, units, predictors) {
   if (!all(id_names %in% groups)) return()
   keys <- group_codes(units[names(units) != "text"])
   is_repeated <- tabulate(keys, length(keys))[keys] > 1
-  if (!any(is_repeated) || !repeats_are_widespread(is_repeated, units)) return()
+  if (!repeats_are_widespread(is_repeated, units)) return()
 
   # The predictors that differ between the repeats must account for nearly all of them.
   few_levels <- Filter(function(values) n_distinct(values) <= most_condition_codes, predictors)

@@ -58,10 +58,18 @@ binned_data <- function(model, values, is_shown, points, curve) {
   )
   shown <- which(is_shown & !is.na(rows$curve))
   n_bins <- min(curve_bins, max(2, length(shown) %/% 20))
-  in_bins <- split(shown, as.integer(ceiling(rank(values[shown]) / length(shown) * n_bins)))
+  in_bins <- split(shown, as.integer(ceiling(mean_ranks(values[shown]) / length(shown) * n_bins)))
   link <- stats::family(model)$linkfun
   bins <- do.call(rbind, lapply(in_bins, function(members) summarise_bin(list2DF(lapply(rows, `[`, members)), link)))
   bins[is.finite(bins$conf_low + bins$conf_high), ]
+}
+
+# As rank() gives them, which is slow on a corpus.
+mean_ranks <- function(values) {
+  distinct <- sort(unique(values))
+  place <- match(values, distinct)
+  counts <- tabulate(place, length(distinct))
+  (cumsum(counts) - (counts - 1) / 2)[place]
 }
 
 # One row: a bin's mean partial residual with its 95% interval, on the scale of the link.

@@ -233,7 +233,7 @@ def test_neither_the_locale_nor_a_profile_changes_the_result(table, tmp_path):
     assert terms[-2:] == [f"cond{AWKWARD[2]}", "`délai (ms)`"]
 
 
-# A fit of hours, so that only an interrupt can end it.
+# A fit of hours by lme4's own search, so that only an interrupt can end it.
 ENDLESS = """
 import numpy as np, pandas as pd, eyetools
 rng = np.random.default_rng(0)
@@ -243,7 +243,7 @@ slopes = "+".join("abcdefghijkl")
 eyetools.lmer("y ~ a", table)
 print("ready", flush=True)
 try:
-    eyetools.lmer(f"y ~ ({slopes} | r) + ({slopes} | s)", table)
+    eyetools.lmer(f"y ~ ({slopes} | r) + ({slopes} | s)", table, optimizer="nloptwrap")
 except KeyboardInterrupt:
     print("stopped", eyetools.lmer("y ~ a", table).n_obs)
 """
