@@ -99,7 +99,7 @@ check_features <- function(plan, work, record) {
 check_unlisted_words <- function(name, work) {
   values <- used_rows(work)[[name]]
   if (!is.numeric(values) || n_distinct(values) <= 2) return()
-  n_unlisted <- sum(abs(unscaled(values, name, work)) < 1e-9)
+  n_unlisted <- sum(abs(unscaled(values, name, work$scaling)) < 1e-9)
   if (n_unlisted > 0) {
     caution(
       name, " is 0 in ", count(n_unlisted), ", whose words are not in the frequency list (numbers and signs, say). ",

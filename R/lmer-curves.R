@@ -24,7 +24,7 @@ curve_tables <- function(model, name, points, curve, plan, work, rows = TRUE, le
     response <- lapply(estimates[c("estimate", "conf_low", "conf_high")], to_response, model, plan, work)
     # A transformation such as 1 / y swaps the limits.
     data.frame(
-      column = name, level, value = unscaled(at, name, work), estimates, response = response$estimate,
+      column = name, level, value = unscaled(at, name, work$scaling), estimates, response = response$estimate,
       response_low = pmin(response$conf_low, response$conf_high),
       response_high = pmax(response$conf_low, response$conf_high), row.names = NULL
     )

@@ -169,8 +169,8 @@ without_infinite <- function(estimates, weights, fit) {
 }
 
 # A column's values in the units that it had before `scale` or `center`.
-unscaled <- function(values, name, work) {
-  scaling <- work$scaling[work$scaling$column == name, ]
+unscaled <- function(values, name, scalings) {
+  scaling <- scalings[scalings$column == name, ]
   if (!nrow(scaling)) return(values)
   scaling$mean + values * divisor_of(scaling)
 }
@@ -182,7 +182,7 @@ divisor_of <- function(scaling) ifelse(is.na(scaling$std_dev), 1, scaling$std_de
 held_values <- function(levels, of, shown, plan, work) {
   others <- levels[intersect(setdiff(names(levels), shown), plan$columns)]
   held <- names(Filter(function(levels) is.numeric(levels) && length(levels) == 1, others))
-  values <- vapply(held, function(name) unscaled(others[[name]], name, work), 0, USE.NAMES = FALSE)
+  values <- vapply(held, function(name) unscaled(others[[name]], name, work$scaling), 0, USE.NAMES = FALSE)
   data.frame(of = rep(of, length(held)), column = as.character(held), value = values)
 }
 

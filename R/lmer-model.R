@@ -18,7 +18,6 @@ run_model <- function(settings, data, label, known, record) {
   names(table) <- rename(names(table), stand_ins)
   with_context("stand_ins", stand_ins, {
     remarks <- collect_remarks(run <- with_progress(analyse(rename_in_plan(plan, stand_ins), table, record)))
-    run$per_row <- in_real_names(run$per_row)
     run$result <- c(in_real_names(run$result), remarks, plan[c("labels", "reason")])
   })
   planned_terms <- hypothesis_terms(plan$hypotheses)

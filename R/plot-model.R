@@ -26,6 +26,9 @@ fit_verdict <- function(model) {
 
 is_linear_result <- function(result) result$family == "gaussian" && result$link == "identity"
 
+# Raw residuals can be compared with each other only in a linear model without weights.
+needs_pearson <- function(result) !is_linear_result(result) || !is.null(result[["weights"]])
+
 outcome_label <- function(result, labels) {
   paste0(variable_label(result$outcome, labels), if (result$link != "identity") paste0(", ", result$link, " scale"))
 }
@@ -42,7 +45,7 @@ plot_coefficients <- function(result, labels, warning) {
   # A point without its interval would look certain.
   fixed$estimate[is.na(fixed$conf_low)] <- NA
   plot <- ggplot2::ggplot(fixed, columns_as(x = "estimate", y = "label")) +
-    zero_line("x") +
+    zero_line() +
     ggplot2::geom_pointrange(columns_as(xmin = "conf_low", xmax = "conf_high"), size = 0.25, na.rm = TRUE) +
     ggplot2::labs(x = paste0("Effect on ", outcome_label(result, labels), " (95% CI)"), y = NULL)
   if (anyNA(fixed$estimate)) {
@@ -160,7 +163,7 @@ plot_surfaces <- function(result, labels, warning) {
 # Residuals against fitted values, with their means in bins; and, for a linear model, against normal quantiles.
 plot_residuals <- function(model, warning) {
   is_linear <- is_linear_result(et_summary(model))
-  is_pearson <- !is_linear || !is.null(et_summary(model)[["weights"]])
+  is_pearson <- needs_pearson(et_summary(model))
   values <- action_residuals(list(model = model))
   fitted <- as.numeric(values$fitted)
   residual <- as.numeric(values$residual)

@@ -21,7 +21,7 @@ plot_gains <- function(table, ...) {
     gains <- gains[!is_pair | gains$model == best | gains$against == best, ]
   }
   plot <- ggplot2::ggplot(gains, columns_as(x = "held_out_gain", y = "label")) +
-    zero_line("x") +
+    zero_line() +
     ggplot2::geom_pointrange(columns_as(xmin = "conf_low", xmax = "conf_high"), size = 0.25, na.rm = TRUE) +
     stacked_panels("panel") +
     ggplot2::labs(x = "Held-out log-likelihood, nats a row (\u00b1 1.96 SE)", y = NULL)

@@ -67,12 +67,8 @@ columns_as <- function(...) do.call(ggplot2::aes, lapply(Filter(length, list(...
 # A factor whose levels are in the order in which they first come.
 in_order <- function(values) factor(values, unique(values))
 
-zero_line <- function(direction) {
-  if (direction == "x") {
-    ggplot2::geom_vline(xintercept = 0, colour = reference_grey, linetype = "dashed", linewidth = 0.3)
-  } else {
-    ggplot2::geom_hline(yintercept = 0, colour = reference_grey, linetype = "dashed", linewidth = 0.3)
-  }
+zero_line <- function() {
+  ggplot2::geom_vline(xintercept = 0, colour = reference_grey, linetype = "dashed", linewidth = 0.3)
 }
 
 # Colours and shapes for `n` lines. The shape changes with the colour, so that a figure survives printing in grey.

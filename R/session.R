@@ -157,10 +157,8 @@ action_residuals <- function(state, request, bytes) {
   model <- state$model
   # readRDS() does not load the package that has a model's methods.
   require_packages(engine_of(model)$package)
-  result <- et_summary(model)
-  is_linear <- result$family == "gaussian" && result$link == "identity"
-  is_plain <- is_linear && is.null(result$weights)
-  residuals <- if (is_plain) stats::residuals(model) else stats::residuals(model, type = "pearson")
+  is_pearson <- needs_pearson(et_summary(model))
+  residuals <- if (is_pearson) stats::residuals(model, type = "pearson") else stats::residuals(model)
   list(fitted = I(as.numeric(stats::fitted(model))), residual = I(as.numeric(residuals)))
 }
 

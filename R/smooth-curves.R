@@ -59,8 +59,8 @@ smooth_surface <- function(fit, pair, plan, work) {
     points <- expand.grid(at[pair])
     estimates <- fitted_at(fit, at, work)[c("estimate", "conf_low", "conf_high")]
     surface <- data.frame(
-      term, level, column = pair[1], value = unscaled(points[[1]], pair[1], work), other_column = pair[2],
-      other_value = unscaled(points[[2]], pair[2], work), estimates,
+      term, level, column = pair[1], value = unscaled(points[[1]], pair[1], work$scaling), other_column = pair[2],
+      other_value = unscaled(points[[2]], pair[2], work$scaling), estimates,
       response = to_response(estimates$estimate, fit$model, plan, work)
     )
     values <- values[!duplicated(group_codes(values)), ]

@@ -148,9 +148,10 @@ smooth_table <- function(model) {
   smooths <- Filter(Negate(is_random_effect), model$smooth)
   term <- smooth_labels(smooths)
   tests <- summary(model, re.test = needs_random_tests(model))$s.table
+  # A last row of NA serves the smooths that have no test.
   tests <- rbind(tests, matrix(NA_real_, 1, 4))
-  rows <- match(term, intersect(rownames(tests), smooth_labels(fixed_smooths(model))))
-  rows <- ifelse(is.na(rows), nrow(tests), match(term, rownames(tests)))
+  rows <- match(term, rownames(tests), nomatch = nrow(tests))
+  rows[!term %in% smooth_labels(fixed_smooths(model))] <- nrow(tests)
   data.frame(
     term, edf = vapply(smooths, function(smooth) sum(model$edf[columns_of_smooth(smooth)]), 0),
     ref_df = tests[rows, 2], statistic = tests[rows, 3], p_value = tests[rows, 4], row.names = NULL

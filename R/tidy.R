@@ -237,9 +237,7 @@ rows_fitted <- function(model, data = NULL) {
   # The model's own table has a computed column as it was scaled.
   scaling <- et_summary(model)$scaling
   for (name in intersect(computed_names(kept$computed), setdiff(names(fitted), names(rows)))) {
-    values <- fitted[[name]][fitted$.used]
-    for (k in which(scaling$column == name)) values <- values * divisor_of(scaling[k, ]) + scaling$mean[k]
-    rows[[name]] <- values
+    rows[[name]] <- unscaled(fitted[[name]][fitted$.used], name, scaling)
   }
   rows
 }

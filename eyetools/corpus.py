@@ -25,6 +25,7 @@ RECORD_FILE = "corpus.json"
 TABLES = ("fixations", "measures", "readers", "words")
 EDGES = ("left", "right", "top", "bottom")
 LAYOUT = ("line", *EDGES)
+WORD_KEYS = ["text_id", "word_index"]
 SHOWN_KEYS = ["text_id", "layout_index", "word_index"]
 UNTIMED = "untimed_fixations"
 _UNTIMED_PARTS = ["fixation_index", "word_index", "landing"]
@@ -405,4 +406,4 @@ def word_keys(texts: Mapping[str, Text]) -> pd.MultiIndex:
     sizes = [len(text.words) for text in texts.values()]
     ids = pd.Index(list(texts), dtype="str").repeat(sizes)
     positions = np.concatenate([np.arange(1, size + 1) for size in sizes])
-    return pd.MultiIndex.from_arrays([ids, positions], names=["text_id", "word_index"])
+    return pd.MultiIndex.from_arrays([ids, positions], names=WORD_KEYS)

@@ -8,7 +8,7 @@ from .compute.cache import cache_file, cache_size
 from .compute.runtime import devices
 from .eyelm import EyeLM
 from .lm import downloaded
-from .lm.parser import default_pipeline, how_to_run
+from .lm.parser import default_pipeline, how_to_run, installed_pipelines
 from .messages import InputError
 from .mixed import r_status
 from .options import DEFAULT_BERT, DEFAULT_LM
@@ -62,7 +62,7 @@ def _package(name: str) -> Finding:
 
 def _spacy() -> Finding:
     version = _package("spacy").found
-    pipelines = sorted({entry.name for entry in metadata.entry_points(group="spacy_models")})
+    pipelines = installed_pipelines()
     if version and pipelines:
         return Finding("spaCy", f"{version}, with {', '.join(pipelines)}")
     steps = [] if version else ["pip install spacy"]

@@ -183,7 +183,7 @@ FURTHER_MEASURES = (
     "reread",
 )
 # Columns that describe one fixation, even in a corpus so small that they never vary within a trial.
-_PER_FIXATION = ("fixation_index", "word_index", "duration", "landing", "layout_index", UNTIMED)
+PER_FIXATION = ("fixation_index", "word_index", "duration", "landing", "layout_index", UNTIMED)
 _PER_FIXATION_PREFIXES = ("CURRENT_FIX_", "NEXT_FIX_", "NEXT_SAC_", "PREVIOUS_FIX_", "PREVIOUS_SAC_")
 # Columns that are left out without a note when they vary within a trial.
 _KNOWN_TO_VARY = ("x", "y", "blink", "line", "line_confidence", "is_stray", "start", "fixation_start", "character")
@@ -408,7 +408,7 @@ def trial_columns(fixations: pd.DataFrame) -> pd.DataFrame:
     trial_of_row = fixations.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
     constant, varying = [], []
     for name in fixations.columns:
-        if name in (*keys, *_PER_FIXATION) or str(name).startswith(_PER_FIXATION_PREFIXES):
+        if name in (*keys, *PER_FIXATION) or str(name).startswith(_PER_FIXATION_PREFIXES):
             continue
         if constant_within(fixations[name], trial_of_row):
             constant.append(name)

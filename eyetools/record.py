@@ -18,6 +18,10 @@ _SKETCH_SIZE = 32
 _MOST_LAGS = 20
 # The feature of a column that was computed, but whose values have been changed since. R/record.R gives it too.
 UNKNOWN = "unknown"
+# These features come from the causal model's distribution over the next word, and so take a context and a layer.
+OF_NEXT_WORD = ("surprisal", "lm_entropy")
+# These features are labels, and not numbers.
+LABEL_FEATURES = ("pos", "dependency_relation")
 
 
 @dataclass(frozen=True)

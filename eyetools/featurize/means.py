@@ -6,17 +6,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..corpus import LAYOUT, UNTIMED, Corpus, constant_within, trial_keys, word_keys
+from ..corpus import LAYOUT, WORD_KEYS, Corpus, constant_within, trial_keys, word_keys
 from ..factors import holds_labels
 from ..io import fold
 from ..ledger import Limits, MissingCode
-from ..measures import FURTHER_MEASURES, KINDS, MEASURES, our_name, trial_columns, word_measures
+from ..measures import FURTHER_MEASURES, KINDS, MEASURES, PER_FIXATION, our_name, trial_columns, word_measures
 from ..messages import collect_notes, listing, note, spell, tell
 from ..missing import Missing, has_unclear_zeros, in_ms, suspected_codes
 from ..names import READER_NAMES, named_as
 
-_WORD_KEYS = ["text_id", "word_index"]
-_NEEDED_FOR_MEASURES = ("fixation_index", "word_index", "duration", "landing", "layout_index", UNTIMED)
 # These say where a word stood, which may differ between readers.
 _OF_LAYOUT = (*LAYOUT, "layout_index", "is_line_first", "is_line_last")
 # A variable of the trials with more values than this is taken for an order or a time, and not for a condition.
@@ -59,10 +57,10 @@ def reader_means(corpus: Corpus, no_values: Missing) -> ReaderMeans:
 
     # A trial with no fixation on its text was lost, and is no reading.
     was_read = rows["skipped"].notna() if "skipped" in rows else pd.Series(True, rows.index)
-    by_reader = pd.DataFrame(values, index=rows.index).groupby([rows[key] for key in [*_WORD_KEYS, "reader_id"]]).mean()
-    by_word = by_reader.groupby(level=_WORD_KEYS)
+    by_reader = pd.DataFrame(values, index=rows.index).groupby([rows[key] for key in [*WORD_KEYS, "reader_id"]]).mean()
+    by_word = by_reader.groupby(level=WORD_KEYS)
     every_word = word_keys(corpus.texts())
-    n_readers = rows[was_read].groupby(_WORD_KEYS)["reader_id"].nunique().rename("n_readers")
+    n_readers = rows[was_read].groupby(WORD_KEYS)["reader_id"].nunique().rename("n_readers")
     columns = [
         n_readers.reindex(every_word, fill_value=0),
         by_word.mean().add_prefix("mean_").reindex(every_word),
@@ -78,7 +76,7 @@ def _rows_and_measures(corpus: Corpus) -> tuple[pd.DataFrame, list[str]]:
         rows = rows[~rows.astype("str").duplicated()]
         return rows, _measures_among(rows, corpus.words)
     fixations = corpus.require_fixations("Means over readers")
-    needed = [*trial_keys(fixations), *(name for name in _NEEDED_FOR_MEASURES if name in fixations)]
+    needed = [*trial_keys(fixations), *(name for name in PER_FIXATION if name in fixations)]
     return word_measures(replace(corpus, fixations=fixations[needed])), [*MEASURES, *FURTHER_MEASURES]
 
 

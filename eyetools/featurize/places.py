@@ -7,22 +7,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..corpus import Corpus, Text, bare, word_keys
+from ..corpus import WORD_KEYS, Corpus, Text, bare, word_keys
 from ..lm.lexical import language_code
 from ..lm.sentences import sentences
-
-_WORD_KEYS = ["text_id", "word_index"]
 
 
 def text_flags(corpus: Corpus) -> pd.DataFrame:
     """`is_first_word`, `is_last_word` and `has_punctuation`, by `text_id` and `word_index`."""
     words = corpus.words
-    flags = words[_WORD_KEYS].assign(
+    flags = words[WORD_KEYS].assign(
         is_first_word=words["word_index"] == 1,
         is_last_word=words["word_index"] == words.groupby("text_id")["word_index"].transform("max"),
         has_punctuation=[bare(word) != unicodedata.normalize("NFC", word) for word in words["word"]],
     )
-    return flags.set_index(_WORD_KEYS)
+    return flags.set_index(WORD_KEYS)
 
 
 def sentence_places(corpus: Corpus, language: str) -> pd.DataFrame:

@@ -8,11 +8,11 @@ from pandas.api.typing import SeriesGroupBy
 from ..corpus import constant_within
 from ..io import look_up, with_computed
 from ..messages import note, spell
+from ..record import LABEL_FEATURES
 from .job import Job
 
 REGION_KEYS = ["text_id", "region"]
 _SUMMED = ("length", "surprisal", "masked_surprisal")
-_LABELS = ("pos", "dependency_relation")
 
 
 class TextRegions(NamedTuple):
@@ -65,7 +65,7 @@ def _pooled(values: SeriesGroupBy, feature: str, n_words: pd.Series) -> pd.Serie
 
     Labels are listed as the words are, and the rest are means.
     """
-    if feature in _LABELS:
+    if feature in LABEL_FEATURES:
         return values.agg(lambda labels: " ".join(labels.dropna())).where(values.count() == n_words)
     if feature in _SUMMED:
         return values.sum().where(values.count() == n_words)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ..corpus import Corpus, constant_within, trial_keys, with_untimed
+from ..corpus import WORD_KEYS, Corpus, constant_within, trial_keys, with_untimed
 from ..io import look_up, make_room, with_added, with_computed, with_own_columns
 from ..measures import (
     FURTHER_MEASURES,
@@ -21,7 +21,6 @@ from .measured import region_rows
 from .places import sentence_places, text_flags
 from .regions import REGION_KEYS, text_regions
 
-_WORD_KEYS = ["text_id", "word_index"]
 # The columns of the summaries of trials and readers that need no model. The others are EyeLM's.
 _SUMMARY_MEASURES = ["n_trials", "n_words", "n_fixations", "reading_time", "ms_per_word"]
 # Where the source has only regions, these would describe a region as if it were a word.
@@ -75,7 +74,7 @@ def _per_measured_word(job: Job, rows: pd.DataFrame) -> pd.DataFrame:
     if "regions" in job.corpus.record:  # the regions that the user defined replace those of the source
         rows = make_room(rows, ["region"])
     word_columns = [name for name in words if name not in rows and name != "region_source"]
-    table = with_own_columns(rows, words[[*_WORD_KEYS, *word_columns]], _WORD_KEYS, "word")
+    table = with_own_columns(rows, words[[*WORD_KEYS, *word_columns]], WORD_KEYS, "word")
     table = _with_readers(job.corpus, table)
     table = _with_word_features(job, table)
     table = _with_flags(job, table)
@@ -147,7 +146,7 @@ def _with_readers(corpus: Corpus, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_words_and_readers(corpus: Corpus, table: pd.DataFrame) -> pd.DataFrame:
-    return _with_readers(corpus, with_own_columns(table, corpus.words, _WORD_KEYS, "word"))
+    return _with_readers(corpus, with_own_columns(table, corpus.words, WORD_KEYS, "word"))
 
 
 def _with_conditions(corpus: Corpus, table: pd.DataFrame) -> pd.DataFrame:

@@ -22,7 +22,7 @@ from ..lm.tokens import straight
 from ..lm.vectors import vector_cosines
 from ..messages import InputError, listing, note, spell
 from ..options import DEFAULT_BERT, DEFAULT_LM, NATS_IN, changed_options
-from ..record import Origin
+from ..record import OF_NEXT_WORD, Origin
 from . import text_checks
 from .word_options import CosineRecipe, WordOptions, cosine_recipe
 
@@ -31,8 +31,6 @@ Columns = dict[str, np.ndarray]
 ModelRecords = dict[str, dict[str, Any]]
 
 DEFAULT_FEATURES = ("length", "frequency", "surprisal", "lm_entropy", "cosine")
-# These come from the causal model's distribution over the next word, and so take a context and a layer.
-_OF_NEXT_WORD = ("surprisal", "lm_entropy")
 _OF_SYNTAX = ("pos", "dependency")
 # The role of the model that computes a feature. The `LAYERED` features take a layer and a pooling.
 LAYERED = {"cosine": "bert", "cosine_additive": "bert", "lm_cosine": "lm"}
@@ -79,7 +77,7 @@ class _WordJob:
 
         # Where its feature does not say all about a column, its origin is here, without the model.
         self.origins: dict[str, Origin] = {}
-        if set(wanted) & set(_OF_NEXT_WORD):
+        if set(wanted) & set(OF_NEXT_WORD):
             self.sweep = options.sweep(self.models["lm"])
             if self.sweep.layers:
                 self.records["lm"]["n_layers"] = layer_count(self.models["lm"])
@@ -241,14 +239,14 @@ FEATURES: dict[str, Callable[[_WordJob], Columns]] = {
 # The features that each option changes.
 CHANGED_BY = {
     "lm": ("surprisal", "lm_entropy", "lm_cosine"),
-    "context_words": _OF_NEXT_WORD,
-    "lm_layer": _OF_NEXT_WORD,
+    "context_words": OF_NEXT_WORD,
+    "lm_layer": OF_NEXT_WORD,
     "bert": ("cosine", "cosine_additive", "masked_surprisal"),
     "layer": tuple(LAYERED),
     "subtokens": tuple(LAYERED),
     "unit": ("surprisal", "lm_entropy", "masked_surprisal", "eyelm"),
     "boundary_correction": ("surprisal",),
-    "bos": _OF_NEXT_WORD,
+    "bos": OF_NEXT_WORD,
     "keep_typography": tuple(FEATURES),
     "frequencies": ("frequency",),
     "vectors": ("vector_cosine",),

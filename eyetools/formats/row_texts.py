@@ -6,15 +6,13 @@
 import numpy as np
 import pandas as pd
 
-from ..corpus import EDGES, Corpus, constant_within
+from ..corpus import EDGES, WORD_KEYS, Corpus, constant_within
 from ..io import as_text, fold
 from ..messages import InputError, note, spell
 from .area_columns import is_measure
 from .table import Table, use_column
 from .trials import numbered_texts, one_id_per_wording
 from .wordings import Wording, among_texts, completed, frozen, least_length, with_gaps, wordings_of
-
-_WORD_KEYS = ["text_id", "word_index"]
 
 
 def name_texts(
@@ -85,7 +83,7 @@ def with_word_columns(words: pd.DataFrame, table: Table, is_report: bool) -> pd.
     """The words with the source's columns that describe a word or a text, whoever read it."""
     chosen = [name for name in ("region", "sentence_index", "context", "line") if table.is_chosen(name)]
     frame = table.frame.assign(**{name: table.column(name) for name in chosen})
-    by_word, by_text = table.groups(_WORD_KEYS), table.groups(["text_id"])
+    by_word, by_text = table.groups(WORD_KEYS), table.groups(["text_id"])
     # With under two rows a word, a reading time too would be the same for all of a word's rows. Then only columns that
     # are the same for a whole text are taken. Data Viewer's measures are known by their names, and need no such care.
     n_words = by_word.max() + 1
@@ -106,8 +104,8 @@ def with_word_columns(words: pd.DataFrame, table: Table, is_report: bool) -> pd.
         elif name in chosen:
             raise InputError(f"{table.label}: {name} differs between readers of one word. Name another column.")
 
-    columns = frame[[*_WORD_KEYS, *of_words, *of_texts]].drop_duplicates(_WORD_KEYS)
-    words = words.merge(columns, how="left", on=_WORD_KEYS)
+    columns = frame[[*WORD_KEYS, *of_words, *of_texts]].drop_duplicates(WORD_KEYS)
+    words = words.merge(columns, how="left", on=WORD_KEYS)
     # A word that has no row gets its text's values too.
     return words.assign(**{name: words.groupby("text_id")[name].transform("first") for name in of_texts})
 

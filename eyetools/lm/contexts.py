@@ -19,9 +19,11 @@ def first_tokens(
 ) -> np.ndarray:
     """Contexts x words: the first token that the model reads. A context counts words, and None is all of them."""
     firsts = np.zeros((len(contexts), len(text.words)), dtype=np.int64)
+    if all(n_words is None for n_words in contexts):
+        return firsts
+    starts, number_of_word = word_starts(tokenizer, text, tokens)
     for row, n_words in enumerate(contexts):
         if n_words is not None:
-            starts, number_of_word = word_starts(tokenizer, text, tokens)
             firsts[row] = starts[np.maximum(number_of_word - min(n_words, len(starts)), 0)]
     return firsts
 

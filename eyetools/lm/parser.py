@@ -45,6 +45,11 @@ def default_pipeline(language: str) -> str:
     )
 
 
+def installed_pipelines() -> list[str]:
+    """Their names in order, found without importing spaCy."""
+    return sorted({entry.name for entry in metadata.entry_points(group="spacy_models")})
+
+
 def load_pipeline(named: str | Path | None, language: str) -> Language:
     """The pipeline that the user named, or else the language's. It is never downloaded."""
     name = default_pipeline(language) if named is None else str(named)
@@ -78,9 +83,9 @@ def _lack_of_pipeline(name: str, language: str) -> str:
     else:
         message = f"{name} is neither an installed pipeline of spaCy nor a folder with one. Check the name on spacy.io."
     prefix = f"{_SPACY_CODES.get(language, language)}_"
-    installed = [entry.name for entry in metadata.entry_points(group="spacy_models") if entry.name.startswith(prefix)]
+    installed = [pipeline for pipeline in installed_pipelines() if pipeline.startswith(prefix)]
     if installed:
-        message += f"\nWith {spell('spacy')} you can name one that you have: {listing(sorted(set(installed)))}."
+        message += f"\nWith {spell('spacy')} you can name one that you have: {listing(installed)}."
     return message
 
 

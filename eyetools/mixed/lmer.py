@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..io import FIGURE_SUFFIXES, check_output
-from ..io.joins import with_added
+from ..io import FIGURE_SUFFIXES, check_output, with_added
 from ..messages import InputError, collect_notes, note, spell
 from ..options import option, parse_options, takes_options
 from ..paths import user_path

@@ -138,5 +138,5 @@ def test_the_default_features_need_no_spacy(no_spacy, tiny_lm, tiny_bert):
 
 def test_the_doctor_calls_spacy_optional(monkeypatch):
     monkeypatch.setattr("eyetools.doctor.r_status", list)
-    monkeypatch.setattr("eyetools.doctor.metadata.entry_points", lambda group: [])
+    monkeypatch.setattr("eyetools.lm.parser.metadata.entry_points", lambda group: [])
     assert "\noptional spaCy" in report()

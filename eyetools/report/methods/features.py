@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...measures import KINDS, our_name
-from ...record import UNKNOWN, Origin, Record
+from ...record import LABEL_FEATURES, OF_NEXT_WORD, UNKNOWN, Origin, Record
 from ..document import code, plain
 from ..labels import Labels
 from ..references import CORPORA, cite, cite_model, cite_program
@@ -13,7 +13,6 @@ from ..wording import capital, counted, percent, series
 # An entry of `Record.models`. Anyone may have edited a record, so no key is certain.
 ModelFacts = Mapping[str, Any]
 
-_OF_NEXT_WORD = ("surprisal", "lm_entropy")
 _OF_SYNTAX = {
     "pos": "parts of speech",
     "dependency": "dependencies",
@@ -125,12 +124,12 @@ def _surprisal_sentences(origins: Sequence[Origin], record: Record) -> list[str]
     sentences = []
     for role in dict.fromkeys(origin.model for origin in origins if origin.model):
         features = {origin.feature for origin in origins if origin.model == role}
-        scores = [name.removeprefix("lm_") for name in _OF_NEXT_WORD if name in features]
+        scores = [name.removeprefix("lm_") for name in OF_NEXT_WORD if name in features]
         if scores:
             model = record.models[role]
             correction = _boundary_correction(model) if "surprisal" in features else ""
             sentences.append(f"Word {series(scores)}{_in_unit(record)} came from {_model_name(model)}{correction}.")
-            of_model = [origin for origin in origins if origin.model == role and origin.feature in _OF_NEXT_WORD]
+            of_model = [origin for origin in origins if origin.model == role and origin.feature in OF_NEXT_WORD]
             sentences += _context_sentences(of_model, record) + _layer_sentences(of_model, model)
     return sentences
 
@@ -288,6 +287,6 @@ def _region_sentences(features: Sequence[str]) -> list[str]:
 def _region_rule(feature: str) -> str:
     if feature.endswith("surprisal"):
         return "the sum"
-    if feature in ("pos", "dependency_relation"):
+    if feature in LABEL_FEATURES:
         return "the sequence"
     return "that of the first" if "entropy" in feature else "the mean"
